@@ -1,0 +1,45 @@
+"""Reading what a user configures: `agentvisor.toml`, `.env` files and the environment."""
+
+import codecs
+import io
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+
+from agentvisor.model.errors import ConfigError
+from agentvisor.model.settings import ProjectSettings, Settings, variable_for
+
+SETTINGS_FILE = "agentvisor.toml"
+THREAD_ID_VARIABLE = "AGENTVISOR_THREAD_ID"
+
+
+def load_settings(environ: Mapping[str, str] = os.environ) -> Settings:
+    """Read the `agentvisor.toml` beside the project's `langgraph.json`, then the environment."""
+    config = environ.get(variable_for("project.config")) or ProjectSettings().config
+    path = Path(config).with_name(SETTINGS_FILE)
+    try:
+        document = tomllib.loads(read_text(path)) if path.exists() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}") from None
+    return Settings.parse(document, environ, str(path))
+
+
+def read_env_file(path: Path) -> dict[str, str]:
+    from dotenv import dotenv_values
+
+    values = dotenv_values(stream=io.StringIO(read_text(path)))
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def read_text(path: Path) -> str:
+    """A config file's text, whichever byte order mark and line endings its editor gave it."""
+    try:
+        data = path.read_bytes()
+        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path} is not UTF-8 text (byte {error.start})") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")

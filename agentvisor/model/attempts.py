@@ -1,0 +1,62 @@
+"""An attempt: one invocation of the guest on behalf of a run."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from agentvisor.model.base import Frozen
+from agentvisor.model.pointer import Proposal
+
+
+class Kind(StrEnum):
+    """How an attempt ended. `docs/failures.md` says what follows each."""
+
+    FINISHED = "finished"
+    PAUSED = "paused"
+    CRASH = "crash"
+    INFRASTRUCTURE = "infrastructure"
+    NOT_STARTED = "not_started"
+    HANDOFF = "handoff"
+    DEADLINE = "deadline"
+    TIMEOUT = "timeout"
+    AGENT_ERROR = "agent_error"
+    CANCELLED = "cancelled"
+    CONFLICT = "conflict"
+    DAMAGE = "damage"
+
+
+class Ticket(Frozen):
+    """What the workflow tells a guest about the attempt that it is to make."""
+
+    thread_id: str
+    generation: str
+    run_id: str
+    number: int
+    """Counts the thread's attempts. The log admits each number once, and in order."""
+    issued_at: datetime
+    expected_position: int | None = None
+    """Where the log must still stand: at the answer's question, or at this run's last `end`."""
+    time_left: float
+    heartbeat_timeout: float
+    longest_step: float = 0
+
+
+class Ending(Frozen):
+    """An attempt's outcome. It passes through Temporal, so `reason` never quotes the agent."""
+
+    kind: Kind
+    reason: str
+    started_at: datetime | None = None
+    ended_at: datetime
+    last_alive_at: datetime | None = None
+    """The last sign of life, when the guest vanished some time before `ended_at`."""
+    longest_step: float = 0
+    waiting: bool = False
+    """Work remains that needs a person: an open question or a breakpoint."""
+
+
+class Report(Frozen):
+    """An ending on its way to the workflow. `position` is that of its `end`, once committed."""
+
+    ending: Ending
+    position: int | None = None
+    proposal: Proposal | None = None

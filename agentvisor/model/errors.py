@@ -1,0 +1,70 @@
+"""Errors, one for each thing that a caller can do next."""
+
+from typing import ClassVar
+
+
+class AgentVisorError(Exception):
+    """The root of every error that AgentVisor raises. Its text is fit to show to a person."""
+
+    code: ClassVar[str] = "error"
+
+
+class ConfigError(AgentVisorError):
+    """A setting, a config file or the deployment is wrong. Mend it and start again."""
+
+    code = "config"
+
+
+class InvalidError(AgentVisorError, ValueError):
+    """The request or value can never be accepted as it is. Nothing was changed."""
+
+    code = "invalid"
+
+
+class TooLargeError(InvalidError):
+    """A value is past a stated limit. Nothing was changed."""
+
+    code = "too_large"
+
+
+class NotFoundError(AgentVisorError, LookupError):
+    """The thread, run or checkpoint does not exist, or no longer does."""
+
+    code = "not_found"
+
+
+class ConflictError(AgentVisorError):
+    """Someone else got there first. Read the thread again before deciding what to do."""
+
+    code = "conflict"
+
+
+class UnavailableError(AgentVisorError):
+    """S3, Temporal or Lambda did not answer. The operation may or may not have happened."""
+
+    code = "unavailable"
+
+
+class DamageError(AgentVisorError):
+    """A stored object is missing or corrupt. The text names it."""
+
+    code = "damage"
+
+
+_BY_CODE = {
+    error.code: error
+    for error in (
+        ConfigError,
+        InvalidError,
+        TooLargeError,
+        NotFoundError,
+        ConflictError,
+        UnavailableError,
+        DamageError,
+    )
+}
+
+
+def error_from(code: str | None, message: str) -> AgentVisorError:
+    """Rebuild an error that travelled from another process as its code and text."""
+    return _BY_CODE.get(code or "", AgentVisorError)(message)

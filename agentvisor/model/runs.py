@@ -1,0 +1,135 @@
+"""A run: what was asked for, how far it has got, and what came of it.
+
+`RunOrder` and `RunRecord` pass through Temporal and hold no content. The rest stay in S3.
+"""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal
+
+from pydantic import Field
+
+from agentvisor.model.attempts import Kind
+from agentvisor.model.base import Frozen
+from agentvisor.model.settings import RestartSettings
+
+Strategy = Literal["enqueue", "reject", "interrupt", "rollback"]
+Durability = Literal["sync", "async", "exit"]
+Breakpoints = Literal["*"] | list[str] | None
+
+
+class RunStatus(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    SUCCESS = "success"
+    ERROR = "error"
+    TIMEOUT = "timeout"
+    INTERRUPTED = "interrupted"
+
+    @property
+    def has_ended(self) -> bool:
+        return self not in (RunStatus.PENDING, RunStatus.RUNNING)
+
+
+class RunPolicy(Frozen):
+    """The settings that govern a run, fixed when it is accepted so that replay never changes."""
+
+    restart: RestartSettings
+    run_timeout: float
+    heartbeat_timeout: float
+
+
+class RunOrder(Frozen):
+    """What the workflow needs to know to carry out a run."""
+
+    run_id: str
+    generation: str
+    agent: str
+    strategy: Strategy
+    policy: RunPolicy
+    bound_position: int | None = None
+    """For an answer, the log position at which its question was open."""
+    start_at: datetime | None = None
+    cancel: Literal["interrupt", "rollback"] | None = None
+
+
+class AttemptRecord(Frozen):
+    number: int
+    kind: Kind
+    reason: str
+    started_at: datetime | None
+    ended_at: datetime
+
+
+class RunRecord(Frozen):
+    run_id: str
+    number: int
+    """Counts the thread's runs."""
+    status: RunStatus
+    updated_at: datetime
+    attempts: tuple[AttemptRecord, ...] = ()
+    reason: str | None = None
+    """Why the run failed or was cut short."""
+    rolled_back: bool = False
+
+
+class RunSpec(Frozen):
+    """What a caller asks of a run."""
+
+    agent: str
+    input: Any = None
+    answers: dict[str, Any] = Field(default_factory=dict)
+    """By interrupt id."""
+    update: Any = None
+    goto: Any = None
+    checkpoint_id: str | None = None
+    config: dict[str, Any] = Field(default_factory=dict)
+    context: Any = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    interrupt_before: Breakpoints = None
+    interrupt_after: Breakpoints = None
+    durability: Durability = "sync"
+    strategy: Strategy = "enqueue"
+    after_seconds: float = 0
+
+
+class RunRequest(Frozen):
+    """A run as it was submitted: who asked for what, and when."""
+
+    run_id: str
+    spec: RunSpec
+    created_at: datetime
+    caller: str | None = None
+    bound_position: int | None = None
+    fingerprint: str | None = None
+    """A digest of the call, to tell a repeat from another use of its idempotency key."""
+
+
+class Question(Frozen):
+    id: str
+    value: Any = None
+    response_schema: dict[str, Any] | None = None
+    task_id: str | None = None
+
+
+class Standing(Frozen):
+    """Where an agent has got to, as JSON that needs no agent code to read."""
+
+    checkpoint_id: str | None = None
+    values: Any = None
+    values_id: str | None = None
+    """Large values are kept in the log under this id instead, as a delta on the last run's."""
+    next: list[str] = Field(default_factory=list)
+    questions: list[Question] = Field(default_factory=list)
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self.next or self.questions)
+
+
+class Failure(Frozen):
+    """What an attempt said as it failed."""
+
+    error: str
+    message: str
+    traceback: str | None = None

@@ -1,0 +1,162 @@
+"""Settings: their names, defaults and parsing. `agentvisor.environment` does the reading."""
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from agentvisor.model.errors import ConfigError
+
+_PREFIX = "AGENTVISOR_"
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)?\s*")
+
+
+def parse_duration(value: object) -> float:
+    """Seconds, from `30s`, `10m`, `7d` or a bare number."""
+    match = _DURATION.fullmatch(str(value))
+    if match is None:
+        raise ValueError("expected a duration such as 30s, 10m, 2h or 7d")
+    return float(match[1]) * _UNITS[match[2] or "s"]
+
+
+def _unless_off(value: object) -> object:
+    return None if value is False or str(value).strip().lower() in ("off", "") else value
+
+
+Duration = Annotated[float, BeforeValidator(parse_duration)]
+PositiveDuration = Annotated[float, Field(gt=0), BeforeValidator(parse_duration)]
+OptionalDuration = Annotated[Duration | None, BeforeValidator(_unless_off)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class StorageSettings(Section):
+    url: str | None = None
+    gc_grace: Duration = 3600
+    max_state_bytes: int = Field(default=256 * 2**20, gt=0, le=2**31)
+
+
+class RestartSettings(Section):
+    max_attempts: int = Field(default=3, ge=0)
+    initial_interval: Duration = 2
+    max_interval: Duration = 30
+    max_elapsed: Duration = 600
+
+
+class TemporalSettings(Section):
+    task_queue: str = Field(default="agentvisor", pattern=r"^[\w.-]{1,200}$")
+    run_restart: RestartSettings = Field(default_factory=RestartSettings)
+    run_timeout: PositiveDuration = 1800
+    heartbeat_timeout: PositiveDuration = 30
+    pending_writes_enabled: bool = True
+    max_checkpoint_history: int = 1000
+    max_run_history: int = 100
+
+
+class RetentionSettings(Section):
+    idle_ttl: OptionalDuration = None
+    paused_ttl: OptionalDuration = None
+
+
+class ApprovalSettings(Section):
+    require_interrupt_id: bool = False
+
+
+class FunctionSettings(Section):
+    """The Lambda functions of this stack. `worker` is unset where a worker runs long-lived."""
+
+    guest: str | None = None
+    worker: str | None = None
+    endpoint: str | None = None
+
+
+class ProjectSettings(Section):
+    config: str = "langgraph.json"
+
+
+class Settings(Section):
+    storage: StorageSettings = Field(default_factory=StorageSettings)
+    temporal: TemporalSettings = Field(default_factory=TemporalSettings)
+    retention: RetentionSettings = Field(default_factory=RetentionSettings)
+    approvals: ApprovalSettings = Field(default_factory=ApprovalSettings)
+    functions: FunctionSettings = Field(default_factory=FunctionSettings)
+    project: ProjectSettings = Field(default_factory=ProjectSettings)
+
+    @classmethod
+    def parse(
+        cls,
+        document: Mapping[str, Any],
+        environ: Mapping[str, str],
+        source: str = "agentvisor.toml",
+    ) -> Self:
+        """Settings from a TOML document, overridden by the environment."""
+        given = {name: (value, source) for name, value in _from_document(document, source)}
+        given |= {name: (value, variable_for(name)) for name, value in _from_environ(environ)}
+        tree: dict[str, Any] = {}
+        for name, (value, _) in given.items():
+            *sections, leaf = name.split(".")
+            branch = tree
+            for section in sections:
+                branch = branch.setdefault(section, {})
+            branch[leaf] = value
+        try:
+            return cls.model_validate(tree)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = ".".join(map(str, problem["loc"]))
+            value, origin = given[name]
+            reason = problem["msg"].removeprefix("Value error, ")
+            raise ConfigError(f"{origin}: {name} cannot be {value!r}: {reason}") from None
+
+
+def setting_names(section: type[Section] = Settings, prefix: str = "") -> Iterator[str]:
+    for name, field in section.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
+            yield from setting_names(field.annotation, f"{prefix}{name}.")
+        else:
+            yield prefix + name
+
+
+def variable_for(name: str) -> str:
+    return _PREFIX + name.upper().replace(".", "_")
+
+
+def _from_document(
+    table: Mapping[str, Any], source: str, prefix: str = ""
+) -> Iterator[tuple[str, Any]]:
+    known = list(setting_names())
+    for key, value in table.items():
+        name = prefix + key
+        if name in known:
+            yield name, value
+        elif isinstance(value, Mapping):
+            yield from _from_document(value, source, f"{name}.")
+        else:
+            near = difflib.get_close_matches(name, known, n=1, cutoff=0.5)
+            raise ConfigError(f"{source}: unknown setting {name}{_suggest(near)}")
+
+
+def _from_environ(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    known = {variable_for(name).removeprefix(_PREFIX): name for name in setting_names()}
+    sections = tuple(f"{section.upper()}_" for section in Settings.model_fields)
+    for variable, value in environ.items():
+        if not variable.startswith(_PREFIX) or not value:
+            continue
+        stem = variable.removeprefix(_PREFIX)
+        if stem in known:
+            yield known[stem], value
+            continue
+        # The prefix is shared with variables that are not settings, such as AGENTVISOR_THREAD_ID,
+        # so only one that looks like a setting counts as misspelt.
+        near = [_PREFIX + name for name in difflib.get_close_matches(stem, known, n=1, cutoff=0.75)]
+        if near or stem.startswith(sections):
+            raise ConfigError(f"unknown setting {variable}{_suggest(near)}")
+
+
+def _suggest(near: list[str]) -> str:
+    return f" (did you mean {near[0]}?)" if near else ""
