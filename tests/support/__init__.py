@@ -1,0 +1,28 @@
+"""What tests share: waiting on conditions, real servers, and `agentvisor dev` as a subprocess."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import psutil
+
+T = TypeVar("T")
+
+
+def wait_for(condition: Callable[[], T | None], timeout: float = 60, what: str = "") -> T:
+    """Return the condition's first truthy value. The timeout only keeps a failure from hanging."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"waited {timeout:g} s for {what or condition}")
+        time.sleep(0.02)
+    return value
+
+
+def is_alive(process: psutil.Process | int) -> bool:
+    """A zombie counts as dead: in a container nothing may ever reap an orphan."""
+    try:
+        process = psutil.Process(process) if isinstance(process, int) else process
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
