@@ -2,6 +2,7 @@
 
 import errno
 import socket
+from collections.abc import Mapping
 from contextlib import ExitStack
 
 from agentvisor.model.errors import ConfigError
@@ -16,9 +17,12 @@ def free_ports(count: int) -> list[int]:
         return [probe.getsockname()[1] for probe in probes]
 
 
-def require_free(port: int, flag: str) -> None:
-    try:
-        socket.create_server((LOOPBACK, port)).close()
-    except OSError as error:
-        reason = "is in use" if error.errno == errno.EADDRINUSE else "may not be used by this user"
-        raise ConfigError(f"port {port} {reason}; choose another with {flag}") from None
+def require_free(ports: Mapping[str, int]) -> None:
+    """Raise `ConfigError` unless every port can be listened on. The keys are the ports' flags."""
+    with ExitStack() as held:
+        for flag, port in ports.items():
+            try:
+                held.enter_context(socket.create_server((LOOPBACK, port)))
+            except OSError as error:
+                reason = "is in use" if error.errno == errno.EADDRINUSE else "is not allowed"
+                raise ConfigError(f"port {port} {reason}; choose another with {flag}") from None

@@ -37,7 +37,7 @@ def temporal_server(
             while not asyncio.run(_is_ready(f"{LOOPBACK}:{port}", search_attributes)):
                 if server.restarts or time.monotonic() > deadline:
                     last_line = log_file.read_text(errors="replace").strip().rpartition("\n")[2]
-                    raise UnavailableError(f"Temporal did not start (see {log_file}): {last_line}")
+                    raise UnavailableError(f"Temporal did not start in {folder}: {last_line}")
                 time.sleep(0.05)
             yield server
         finally:

@@ -1,0 +1,109 @@
+"""One execution environment: a process, and the Runtime API that only it talks to."""
+
+import threading
+import time
+from queue import Empty, SimpleQueue
+
+from agentvisor.local.lambdas.context import MEMORY_MB, function_arn
+from agentvisor.local.lambdas.invocations import MAX_RESPONSE_BYTES, Function, Invocation, Result
+from agentvisor.local.processes import Child, describe_exit
+from agentvisor.local.server import Request, Response, Server
+
+# Lambda gives initialisation this long for free. The rest counts against the first invocation.
+_INIT_SECONDS = 10
+
+_TOO_LARGE = Result.error(
+    "Function.ResponseSizeTooLarge",
+    f"Response payload size exceeded maximum allowed payload size ({MAX_RESPONSE_BYTES} bytes).",
+)
+
+
+class Sandbox:
+    """Runs one invocation at a time, until it is closed, dies or overruns a deadline."""
+
+    def __init__(self, function: Function) -> None:
+        self.alive = True
+        self.initialised = False
+        self._function = function
+        self._init_ended = threading.Event()
+        self._request_id: str | None = None
+        self._deliveries: SimpleQueue[Response] = SimpleQueue()
+        self._outcomes: SimpleQueue[Result | int] = SimpleQueue()  # an int is an exit status
+        self._server = Server(self._runtime_api)
+        env = {
+            **function.env,
+            "AWS_LAMBDA_RUNTIME_API": self._server.address,
+            "AWS_LAMBDA_FUNCTION_NAME": function.name,
+            "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(MEMORY_MB),
+            "AWS_LAMBDA_FUNCTION_VERSION": "$LATEST",
+            "PYTHONUNBUFFERED": "1",
+        }
+        try:
+            self._child = Child([*function.runtime, function.handler], env, cwd=function.cwd)
+        except OSError:
+            self._server.server_close()
+            raise
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def wait_for_init(self) -> None:
+        if not self._init_ended.wait(_INIT_SECONDS):
+            self.initialised = True
+
+    def invoke(self, invocation: Invocation) -> Result:
+        timeout = self._function.timeout
+        self._request_id = invocation.request_id
+        headers = {
+            "Content-Type": "application/json",
+            "Lambda-Runtime-Aws-Request-Id": invocation.request_id,
+            "Lambda-Runtime-Deadline-Ms": str(int((time.time() + timeout) * 1000)),
+            "Lambda-Runtime-Invoked-Function-Arn": function_arn(self._function.name),
+        }
+        self._deliveries.put(Response(200, invocation.payload, list(headers.items())))
+        try:
+            outcome = self._outcomes.get(timeout=timeout)
+        except Empty:
+            self.close()
+            return self._fault("Sandbox.Timedout", f"Task timed out after {timeout:.2f} seconds")
+        if isinstance(outcome, Result):
+            return outcome
+        how = f"with error: {describe_exit(outcome)}" if outcome else "without providing a reason"
+        return self._fault("Runtime.ExitError", f"Runtime exited {how}")
+
+    def close(self) -> None:
+        """Kill the process and its whole group. An invocation in flight ends as a crash."""
+        self.alive = False
+        self._child.kill()
+
+    def _fault(self, error_type: str, message: str) -> Result:
+        return Result.error(error_type, f"RequestId: {self._request_id} Error: {message}")
+
+    def _watch(self) -> None:
+        status = self._child.wait()
+        self.close()
+        self._outcomes.put(status)
+        self._init_ended.set()
+        self._deliveries.put(Response(410))  # frees the thread that was holding `next` open
+        self._server.server_close()
+
+    def _runtime_api(self, request: Request) -> Response:
+        match request.method, request.path.removeprefix("/2018-06-01/runtime/").split("/"):
+            case "GET", ["invocation", "next"]:
+                self.initialised = True
+                self._init_ended.set()
+                return self._deliveries.get()
+            case "POST", ["invocation", request_id, "response" | "error" as outcome]:
+                if request_id != self._request_id:
+                    return Response.message(400, "Invalid request ID")
+                if len(request.body) > MAX_RESPONSE_BYTES:
+                    return self._finish(_TOO_LARGE, fatal=True)
+                return self._finish(Result(request.body, failed=outcome == "error"))
+            case "POST", ["init", "error"]:
+                return self._finish(Result(request.body, failed=True), fatal=True)
+        return Response.message(404, f"The Runtime API has no {request.method} {request.path}")
+
+    def _finish(self, result: Result, *, fatal: bool = False) -> Response:
+        if fatal:
+            self.alive = False
+        self._outcomes.put(result)
+        self._init_ended.set()
+        return Response(202)

@@ -1,0 +1,129 @@
+"""The whole of AgentVisor on one machine.
+
+    with run_stack(Options(config=Path("langgraph.json"))) as stack:
+        print(stack.url)
+
+The API's handlers run in the calling process and read its environment, so a process can run one
+stack in its life. For more, or to restart one, run `agentvisor dev` as a subprocess.
+"""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentvisor.api.handler import handler as api_handler
+from agentvisor.control.attributes import SEARCH_ATTRIBUTES
+from agentvisor.guest.failure import handler as failure_handler
+from agentvisor.guest.project import Project
+from agentvisor.local.data_dir import DataDir
+from agentvisor.local.gateway import Gateway
+from agentvisor.local.lambdas.host import Host
+from agentvisor.local.lambdas.invocations import Function
+from agentvisor.local.ports import LOOPBACK, free_ports, require_free
+from agentvisor.local.processes import Service
+from agentvisor.local.server import Server
+from agentvisor.local.temporal import temporal_server
+from agentvisor.local.wiring import (
+    GUEST_FUNCTION,
+    process_environment,
+    shared_variables,
+    stack_environment,
+)
+from agentvisor.model.errors import ConfigError, InvalidError
+from agentvisor.model.settings import variable_for
+from agentvisor.threads.agents import Agents
+
+_GUEST_HANDLER = "agentvisor.guest.handler.handler"
+_WORKER_COMMAND = (sys.executable, "-P", "-m", "agentvisor", "worker")
+
+
+@dataclass(frozen=True)
+class Options:
+    config: Path = Path("langgraph.json")
+    data_dir: Path = Path(".agentvisor")
+    port: int = 8090
+    temporal_port: int = 7233
+    ui_port: int = 8233
+    lambda_timeout: float = 900
+
+
+@dataclass(frozen=True)
+class Stack:
+    url: str
+    temporal_ui_url: str
+    storage_url: str
+    env_file: Path
+    agents: list[str]
+    broken_agents: Mapping[str, str]
+    """Why each agent that failed to load did so. It is tried again on every run."""
+
+
+@contextmanager
+def run_stack(options: Options) -> Iterator[Stack]:
+    """Enters once requests can be served, and leaves no process behind."""
+    config = options.config.resolve()
+    project = Project.load(config)
+    data_dir = DataDir(options.data_dir)
+    ports = {
+        "--port": options.port,
+        "--temporal-port": options.temporal_port,
+        "--ui-port": options.ui_port,
+    }
+    lambda_port = next(port for port in free_ports(len(ports) + 1) if port not in ports.values())
+    env = stack_environment(
+        os.environ,
+        project.environment,
+        config=config,
+        blobs_url=data_dir.blobs_url,
+        temporal_address=f"{LOOPBACK}:{options.temporal_port}",
+        lambda_url=f"http://{LOOPBACK}:{lambda_port}",
+    )
+    guest = Function(GUEST_FUNCTION, _GUEST_HANDLER, env, config.parent, options.lambda_timeout)
+
+    with ExitStack() as parts:
+        parts.enter_context(data_dir)
+        require_free(ports)
+        parts.enter_context(process_environment(env))
+        # The first guest loads while Temporal starts.
+        guests = parts.enter_context(Host(guest, failure_handler, lambda_port))
+        guests.pool.warm()
+        parts.enter_context(
+            temporal_server(
+                data_dir.path, options.temporal_port, options.ui_port, SEARCH_ATTRIBUTES
+            )
+        )
+        # Guests stop after the worker and before Temporal, which so hears of every attempt that
+        # was cut short and need not wait out a heartbeat timeout after the next start.
+        parts.callback(guests.close)
+        parts.callback(Service("worker", _WORKER_COMMAND, env).stop)
+        broken_agents = _check_agents(project.agents)
+
+        data_dir.publish(shared_variables(env))
+        require_free({"--port": options.port})
+        gateway = parts.enter_context(Server(Gateway(api_handler), options.port))
+        yield Stack(
+            url=gateway.url,
+            temporal_ui_url=f"http://{LOOPBACK}:{options.ui_port}",
+            storage_url=env[variable_for("storage.url")],
+            env_file=data_dir.env_file,
+            agents=list(project.agents),
+            broken_agents=broken_agents,
+        )
+
+
+def _check_agents(names: Iterable[str]) -> dict[str, str]:
+    """Load each agent in a guest, and return why those that failed did. At least one must load."""
+    agents = Agents.from_environment()
+    loaded, broken = [], {}
+    for name in names:
+        try:
+            agents.check(name)
+            loaded.append(name)
+        except InvalidError as error:
+            broken[name] = str(error)
+    if broken and not loaded:
+        raise ConfigError("\n".join(broken.values()))
+    return broken

@@ -1,0 +1,80 @@
+"""The environment from which every part of a local stack configures itself."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from agentvisor.environment import load_settings
+from agentvisor.local.temporal import NAMESPACE
+from agentvisor.model.settings import variable_for
+
+GUEST_FUNCTION = "agentvisor-guest"
+
+# What another process needs to join the stack. None of it is secret.
+_SHARED = (
+    variable_for("storage.url"),
+    variable_for("project.config"),
+    variable_for("functions.guest"),
+    variable_for("functions.endpoint"),
+    variable_for("temporal.task_queue"),
+    "TEMPORAL_ADDRESS",
+    "TEMPORAL_NAMESPACE",
+    "AWS_ENDPOINT_URL_S3",
+)
+
+
+def stack_environment(
+    real: Mapping[str, str],
+    dotenv: Mapping[str, str],
+    *,
+    config: Path,
+    blobs_url: str,
+    temporal_address: str,
+    lambda_url: str,
+) -> dict[str, str]:
+    """Our own wiring, over the real environment, over the project's `.env`.
+
+    Raises `ConfigError` if a setting is wrong.
+    """
+    # A user's Temporal variables and profile describe some other server, with its TLS and key.
+    env = {name: value for name, value in real.items() if not name.startswith("TEMPORAL_")}
+    env = _starting_with("AGENTVISOR_", dotenv) | env
+    env.pop(variable_for("functions.worker"), None)
+    env |= {
+        variable_for("project.config"): str(config),
+        variable_for("functions.guest"): GUEST_FUNCTION,
+        variable_for("functions.endpoint"): lambda_url,
+        "TEMPORAL_ADDRESS": temporal_address,
+        "TEMPORAL_NAMESPACE": NAMESPACE,
+        "TEMPORAL_CONFIG_FILE": os.devnull,
+    }
+    storage_url = load_settings(env).storage.url or blobs_url
+    if storage_url.startswith("s3:"):
+        env = _starting_with("AWS_", dotenv) | env
+    return env | {variable_for("storage.url"): storage_url}
+
+
+def shared_variables(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: env[name] for name in _SHARED if name in env}
+
+
+@contextmanager
+def process_environment(env: Mapping[str, str]) -> Iterator[None]:
+    """Make `env` this process's environment for a while."""
+    before = dict(os.environ)
+    _become(env)
+    try:
+        yield
+    finally:
+        _become(before)
+
+
+def _become(env: Mapping[str, str]) -> None:
+    for name in os.environ.keys() - env.keys():
+        del os.environ[name]
+    os.environ.update(env)
+
+
+def _starting_with(prefix: str, variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if name.startswith(prefix)}
