@@ -3,14 +3,14 @@
 import base64
 import logging
 import threading
-import time
 import uuid
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from queue import Empty, SimpleQueue
 from typing import Any
 from urllib.parse import parse_qsl
 
-from agentvisor.local.lambdas.context import Context, Handler
+from agentvisor.local.lambdas.context import ACCOUNT, Context, Handler
 from agentvisor.local.lambdas.invocations import MAX_SYNC_BYTES
 from agentvisor.local.ports import LOOPBACK
 from agentvisor.local.server import Request, Response
@@ -48,6 +48,7 @@ class Gateway:
 
 
 def _event_from(request: Request) -> dict[str, Any]:
+    now = datetime.now(UTC)
     headers = request.headers.items()
     query = parse_qsl(request.query, keep_blank_values=True)
     proxy = request.path.removeprefix("/")
@@ -67,10 +68,12 @@ def _event_from(request: Request) -> dict[str, Any]:
         "pathParameters": {"proxy": proxy} if proxy else None,
         "stageVariables": None,
         "requestContext": {
+            "accountId": ACCOUNT,
             "apiId": _STAGE,
             "stage": _STAGE,
             "requestId": str(uuid.uuid4()),
-            "requestTimeEpoch": int(time.time() * 1000),
+            "requestTime": now.strftime("%d/%b/%Y:%H:%M:%S %z"),
+            "requestTimeEpoch": int(now.timestamp() * 1000),
             "domainName": request.headers["Host"],
             "httpMethod": request.method,
             "path": request.path,

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -89,7 +90,7 @@ class Service:
     ) -> None:
         self.name = name
         self.restarts = 0
-        self._spawn = lambda: Child(command, env, output=output)
+        self._spawn = partial(Child, command, env, output=output)
         self._child = self._spawn()
         self._stopping = threading.Event()
         self._replacing = threading.Lock()

@@ -10,8 +10,8 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from email.message import Message
 from http import HTTPStatus
-from http.client import HTTPMessage
 from http.server import BaseHTTPRequestHandler
 from typing import Self
 from urllib.parse import quote
@@ -33,7 +33,7 @@ class Request:
     path: str
     """Still percent-encoded."""
     query: str
-    headers: HTTPMessage
+    headers: Message
     body: bytes
 
 

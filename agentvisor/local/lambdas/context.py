@@ -8,11 +8,12 @@ from typing import Any, Self
 
 Handler = Callable[[Any, Any], Any]
 
+ACCOUNT = "000000000000"
 MEMORY_MB = 1024  # reported to handlers, not enforced
 
 
 def function_arn(name: str) -> str:
-    return f"arn:aws:lambda:us-east-1:000000000000:function:{name}"
+    return f"arn:aws:lambda:us-east-1:{ACCOUNT}:function:{name}"
 
 
 @dataclass(frozen=True)
