@@ -1,0 +1,48 @@
+# Needs only Python 3.11+ and make. Every target installs what it needs into .venv.
+
+IS_RECENT := import sys; sys.exit(sys.version_info < (3, 11))
+PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$python -c '$(IS_RECENT)' 2>/dev/null && echo $$python && break; done)
+
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python \
+	--constraints requirements.txt --build-constraints requirements.txt
+
+.PHONY: help demo test lint format lock
+
+help:
+	@sed -n 's/^\([a-z]*\):.*## /make \1	/p' Makefile
+
+demo: $(VENV)/.runtime ## Kill an agent, restart the stack, approve, and audit the result
+	$(BIN)/agentvisor demo
+
+test: $(VENV)/.dev ## Run the tests, or some of them: make test ARGS=tests/local
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.dev ## Check style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.dev ## Mend what ruff can
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+lock: | $(BIN)/uv ## Pin pyproject.toml in requirements.txt; ARGS=--upgrade moves existing pins
+	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.11 --quiet \
+		--no-annotate --custom-compile-command 'make lock' --output-file requirements.txt $(ARGS)
+
+$(BIN)/uv:
+	$(if $(PYTHON),,$(error Python 3.11 or later was not found; name it with PYTHON=))
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.txt uv
+
+$(VENV)/.runtime: pyproject.toml requirements.txt | $(BIN)/uv
+	$(INSTALL) --compile-bytecode --editable .
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.runtime
+	$(INSTALL) --group dev
+	@touch $@
