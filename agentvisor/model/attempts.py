@@ -23,6 +23,11 @@ class Kind(StrEnum):
     CONFLICT = "conflict"
     DAMAGE = "damage"
 
+    @property
+    def may_leave_failure(self) -> bool:
+        """Whether S3 may hold an error's text for an attempt of this kind."""
+        return self in (Kind.AGENT_ERROR, Kind.INFRASTRUCTURE, Kind.CONFLICT, Kind.DAMAGE)
+
 
 class Ticket(Frozen):
     """What the workflow tells a guest about the attempt that it is to make."""
@@ -52,6 +57,13 @@ class Ending(Frozen):
     longest_step: float = 0
     waiting: bool = False
     """Work remains that needs a person: an open question or a breakpoint."""
+
+
+class Pulse(Frozen):
+    """A heartbeat. Each overwrites the last and some are lost, so it is only ever a hint."""
+
+    at: datetime
+    proposal: Proposal | None = None
 
 
 class Report(Frozen):

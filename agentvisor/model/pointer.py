@@ -30,9 +30,9 @@ class Pointer(Frozen):
         if offered.generation != self.generation:
             return self
         if offered.position > self.position:
-            accepted = self.model_copy(update={"position": offered.position, "head": offered.head})
+            accepted = self.evolve(position=offered.position, head=offered.head)
         if proposal.replaces == self.layout:
-            accepted = accepted.model_copy(update={"layout": offered.layout})
+            accepted = accepted.evolve(layout=offered.layout)
         return accepted
 
 
@@ -48,7 +48,7 @@ class Proposal(Frozen):
             return later
         if later.replaces is None:
             return Proposal(
-                pointer=later.pointer.model_copy(update={"layout": self.pointer.layout}),
+                pointer=later.pointer.evolve(layout=self.pointer.layout),
                 replaces=self.replaces,
             )
         if later.replaces == self.pointer.layout:

@@ -92,6 +92,18 @@ class RunSpec(Frozen):
     strategy: Strategy = "enqueue"
     after_seconds: float = 0
 
+    def continued(self) -> "RunSpec":
+        """A run that carries on after this one: the same config and breakpoints, and no input."""
+        return RunSpec(
+            agent=self.agent,
+            config=self.config,
+            context=self.context,
+            interrupt_before=self.interrupt_before,
+            interrupt_after=self.interrupt_after,
+            durability=self.durability,
+            strategy="reject",
+        )
+
 
 class RunRequest(Frozen):
     """A run as it was submitted: who asked for what, and when."""

@@ -57,4 +57,5 @@ class ThreadProfile(Frozen):
     """What a caller says about a thread. It is content, so it stays in S3."""
 
     thread_id: str
+    pending_writes: bool = True
     metadata: dict[str, Any] = Field(default_factory=dict)
