@@ -1,0 +1,48 @@
+"""The JSON objects that sit beside a log: a thread's profile, and each run's papers."""
+
+import json
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from agentvisor.storage import frames
+from agentvisor.storage.blobs import BlobStore
+
+M = TypeVar("M", bound=BaseModel)
+
+_MAX_BYTES = 2**31
+
+
+def to_json(value: Any) -> bytes:
+    """Compact JSON. A lone surrogate is written as its escape, so any text can be stored."""
+    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=_timestamp)
+    return text.encode(errors="backslashreplace")
+
+
+def encode(document: BaseModel) -> bytes:
+    return frames.seal(frames.DOCUMENT, frames.compress(to_json(document.model_dump()), 3))
+
+
+def write(store: BlobStore, key: str, document: BaseModel) -> None:
+    store.put(key, encode(document))
+
+
+def read(store: BlobStore, key: str, kind: type[M]) -> M | None:
+    data = store.get(key)
+    return None if data is None else decode(data, store.url + key, kind)
+
+
+def require(store: BlobStore, key: str, kind: type[M]) -> M:
+    return decode(store.get(key), store.url + key, kind)
+
+
+def decode(data: bytes | None, name: str, kind: type[M]) -> M:
+    body = frames.unseal(frames.DOCUMENT, data, name)
+    with frames.decoding(name):
+        return kind.model_validate(json.loads(frames.decompress(body, _MAX_BYTES)))
+
+
+def _timestamp(value: Any) -> str:
+    if not hasattr(value, "isoformat"):
+        raise TypeError(f"{type(value).__name__} is not JSON")
+    return str(value.isoformat())

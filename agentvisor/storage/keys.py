@@ -1,0 +1,42 @@
+"""Where a thread's objects live. `docs/format.md` draws the tree."""
+
+import hashlib
+import secrets
+import time
+
+THREADS = "threads/"
+PROFILE = "profile"
+DELETED = "deleted"
+RUNS = "runs/"
+SCRATCH = "scratch/"
+
+
+def thread_prefix(thread_id: str) -> str:
+    """A hash, so that any text is a safe id and no id is a prefix of another."""
+    return f"{THREADS}{hashlib.sha256(thread_id.encode()).hexdigest()[:32]}/"
+
+
+def generation_prefix(thread_id: str, generation: str) -> str:
+    return f"{thread_prefix(thread_id)}{generation}/"
+
+
+def new_generation() -> str:
+    """Unique, and later ones sort last."""
+    return f"{time.time_ns() // 1_000_000:011x}{secrets.token_hex(3)}"
+
+
+def run_request(run_id: str) -> str:
+    return f"{RUNS}{run_id}/request"
+
+
+def run_record(run_id: str) -> str:
+    return f"{RUNS}{run_id}/record"
+
+
+def run_result(run_id: str, attempt: int) -> str:
+    """Named by attempt, so that a fenced one cannot overwrite its replacement's."""
+    return f"{RUNS}{run_id}/result-{attempt}"
+
+
+def run_failure(run_id: str, attempt: int) -> str:
+    return f"{RUNS}{run_id}/failure-{attempt}"
