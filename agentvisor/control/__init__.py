@@ -1,0 +1,1 @@
+"""Temporal: the workflow that holds a thread's pointer and runs its attempts, and the worker."""

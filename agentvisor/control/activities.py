@@ -1,0 +1,114 @@
+"""What the workflows ask of a worker. Each is safe to repeat, except `dispatch`, which never is."""
+
+import base64
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+
+from agentvisor.control import erasure, marks
+from agentvisor.control.functions import InvokeError
+from agentvisor.control.messages import (
+    GUEST_LOST,
+    Generation,
+    Purge,
+    Recording,
+    Rollback,
+    Settlement,
+)
+from agentvisor.control.pointers import AttemptPointers
+from agentvisor.control.services import Services
+from agentvisor.model.attempts import Ending, Kind, Report, Ticket
+from agentvisor.model.classify import Evidence
+from agentvisor.model.errors import DamageError
+from agentvisor.model.pointer import Proposal
+from agentvisor.model.runs import Failure
+from agentvisor.storage import documents, keys
+from agentvisor.storage.changes import DropCheckpoints
+from agentvisor.storage.snapshot import AttemptMark
+
+
+class Activities:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self.needed_until: datetime | None = None
+        """When the last restart that this worker has heard of is due."""
+
+    def all(self) -> list[Callable[..., Any]]:
+        return [self.dispatch, self.settle, self.record_run, self.roll_back, self.erase, self.free]
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def dispatch(self, ticket: Ticket) -> Report:
+        """Start the guest and return at once. The guest completes this activity by its token."""
+        token = base64.b64encode(activity.info().task_token).decode()
+        try:
+            self._services.functions.send_to_guest(
+                {"ticket": ticket.model_dump(mode="json"), "token": token}
+            )
+        except InvokeError as error:
+            evidence = Evidence(lambda_error=error.error_type)
+            raise ApplicationError(str(error), evidence, type=GUEST_LOST) from None
+        activity.raise_complete_async()
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def settle(self, settlement: Settlement) -> Report:
+        ticket = settlement.ticket
+        target = Generation(thread_id=ticket.thread_id, generation=ticket.generation)
+        pointers = AttemptPointers(self._services.workflows, ticket.thread_id)
+
+        def decide(mark: AttemptMark | None) -> Ending:
+            if settlement.ending:
+                return settlement.ending
+            progressed = mark is not None and log.snapshot.count >= mark.first_order
+            evidence = settlement.evidence.evolve(began=mark is not None, progressed=progressed)
+            ending = marks.ending_of(evidence, mark)
+            if mark and evidence.lambda_error:  # Lambda says so as soon as it happens
+                return ending
+            last_alive = settlement.last_alive_at if mark else None
+            return ending.evolve(last_alive_at=last_alive or ending.started_at or ticket.issued_at)
+
+        try:
+            log = self._services.open_log(target, pointers)
+            mark = marks.end(log, ticket, decide)
+        except DamageError as error:
+            failure = Failure(error=type(error).__name__, message=str(error))
+            store = self._services.store_of(target)
+            documents.write(store, keys.run_failure(ticket.run_id, ticket.number), failure)
+            return Report(ending=marks.ending_of(Evidence(reported=Kind.DAMAGE)))
+        if mark.number != ticket.number or mark.ending is None:
+            return Report(ending=marks.ending_of(Evidence(reported=Kind.CONFLICT)))
+        ending = Ending.model_validate_json(mark.ending)
+        return Report(
+            ending=ending, position=mark.end_position, proposal=Proposal(pointer=log.pointer)
+        )
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def record_run(self, recording: Recording) -> None:
+        record, due = recording.record, recording.next_attempt_at
+        documents.write(self._services.store_of(recording), keys.run_record(record.run_id), record)
+        if due and not record.status.has_ended:
+            self.needed_until = max(due, self.needed_until or due)
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def roll_back(self, rollback: Rollback) -> Proposal:
+        pointers = AttemptPointers(self._services.workflows, rollback.thread_id)
+        try:
+            log = self._services.open_log(rollback, pointers)
+            made = log.read(lambda view: view.saved_by({rollback.run_id}))
+            if made:
+                log.commit([DropCheckpoints(made)], at=log.position)
+        except DamageError:  # which the run has reported; holding the thread busy would not help
+            pointer = pointers.read()
+            assert pointer is not None
+            return Proposal(pointer=pointer)
+        return Proposal(pointer=log.pointer)
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def erase(self, purge: Purge) -> None:
+        erasure.erase(self._services, purge)
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def free(self, purge: Purge) -> None:
+        erasure.free(self._services, purge)

@@ -1,0 +1,40 @@
+"""The arguments of the workflows' activities. None holds content."""
+
+from datetime import datetime
+
+from agentvisor.model.attempts import Ending, Ticket
+from agentvisor.model.base import Frozen
+from agentvisor.model.classify import Evidence
+from agentvisor.model.runs import RunRecord
+
+MEMO_KEY = "thread"
+GUEST_LOST = "GuestLost"
+"""The type of the failure with which the guest's on-failure destination ends an activity."""
+
+
+class Generation(Frozen):
+    """One life of a thread id."""
+
+    thread_id: str
+    generation: str
+
+
+class Settlement(Frozen):
+    ticket: Ticket
+    evidence: Evidence = Evidence()
+    last_alive_at: datetime | None = None
+    ending: Ending | None = None
+    """What the supervisor reported but could not commit."""
+
+
+class Recording(Generation):
+    record: RunRecord
+    next_attempt_at: datetime | None = None
+
+
+class Rollback(Generation):
+    run_id: str
+
+
+class Purge(Generation):
+    gc_grace: float

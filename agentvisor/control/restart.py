@@ -1,0 +1,94 @@
+"""What follows an attempt: the restart policy, as a pure function."""
+
+from datetime import datetime, timedelta
+
+from agentvisor.model.attempts import Ending, Kind
+from agentvisor.model.base import Frozen
+from agentvisor.model.runs import AttemptRecord, RunOrder, RunRecord, RunStatus
+
+_FINAL = {
+    Kind.FINISHED: RunStatus.SUCCESS,
+    Kind.PAUSED: RunStatus.SUCCESS,
+    Kind.CANCELLED: RunStatus.INTERRUPTED,
+    Kind.TIMEOUT: RunStatus.TIMEOUT,
+    Kind.AGENT_ERROR: RunStatus.ERROR,
+    Kind.CONFLICT: RunStatus.ERROR,
+    Kind.DAMAGE: RunStatus.ERROR,
+}
+_MIN_RESEND_SECONDS = 0.5
+
+
+class Progress(Frozen):
+    """A run that has reached the front of its thread's queue."""
+
+    order: RunOrder
+    number: int
+    status: RunStatus = RunStatus.RUNNING
+    reason: str | None = None
+    attempts: tuple[AttemptRecord, ...] = ()
+    waiting: bool = False
+    restarts: int = 0
+    resends: int = 0
+    spent: float = 0
+    longest_step: float = 0
+    failing_since: datetime | None = None
+    not_before: datetime | None = None
+    expected_position: int | None = None
+
+    @property
+    def time_left(self) -> float:
+        return self.order.policy.run_timeout - self.spent
+
+    def ended(self, status: RunStatus, reason: str | None) -> "Progress":
+        return self.evolve(status=status, reason=None if status is RunStatus.SUCCESS else reason)
+
+    def record(self, now: datetime) -> RunRecord:
+        return RunRecord(
+            run_id=self.order.run_id,
+            number=self.number,
+            status=self.status,
+            updated_at=now,
+            attempts=self.attempts,
+            reason=self.reason,
+            rolled_back=self.status.has_ended and self.order.cancel == "rollback",
+        )
+
+
+def after_attempt(run: Progress, number: int, ending: Ending, now: datetime) -> Progress:
+    """The run either has ended, or says when its next attempt may start."""
+    last_alive = ending.last_alive_at or ending.ended_at
+    attempt = AttemptRecord(
+        number=number,
+        kind=ending.kind,
+        reason=ending.reason,
+        started_at=ending.started_at,
+        ended_at=ending.ended_at,
+    )
+    run = run.evolve(
+        attempts=(*run.attempts, attempt),
+        spent=run.spent + (last_alive - (ending.started_at or last_alive)).total_seconds(),
+        longest_step=max(run.longest_step, ending.longest_step),
+        waiting=ending.waiting,
+    )
+    if ending.kind in _FINAL:
+        return run.ended(_FINAL[ending.kind], ending.reason)
+    if run.time_left <= 0:
+        return run.ended(RunStatus.TIMEOUT, "the run's time budget is spent")
+    if ending.kind is Kind.HANDOFF:
+        return run.evolve(not_before=None)
+
+    policy = run.order.policy.restart
+    if ending.kind is Kind.NOT_STARTED:  # nothing ran, so nothing is replayed
+        tries, run = run.resends, run.evolve(resends=run.resends + 1)
+    elif run.restarts >= policy.max_attempts:
+        return run.ended(RunStatus.ERROR, f"{ending.reason}, and no restart is left")
+    else:
+        tries, run = run.restarts, run.evolve(restarts=run.restarts + 1)
+    delay = min(policy.initial_interval * 2 ** min(tries, 30), policy.max_interval)
+    if ending.kind is Kind.NOT_STARTED:
+        delay = max(delay, _MIN_RESEND_SECONDS)
+    failing_since = run.failing_since or last_alive
+    not_before = now + timedelta(seconds=delay)
+    if (not_before - failing_since).total_seconds() > policy.max_elapsed:
+        return run.ended(RunStatus.ERROR, f"{ending.reason}, and the time for restarts is spent")
+    return run.evolve(failing_since=failing_since, not_before=not_before)

@@ -1,0 +1,146 @@
+"""The Temporal worker: long-lived, or polling only while there is work."""
+
+import asyncio
+import signal
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
+
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.client import Client
+from temporalio.worker import Worker
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+from agentvisor.control.activities import Activities
+from agentvisor.control.purge import PurgeWorkflow
+from agentvisor.control.services import Services
+from agentvisor.control.workflow import ThreadWorkflow
+from agentvisor.model.settings import Settings
+
+T = TypeVar("T")
+
+WORKFLOWS = (ThreadWorkflow, PurgeWorkflow)
+IDLE_SECONDS = 10.0
+_SHUTDOWN = timedelta(seconds=5)
+_SLOTS = 64
+_CHECK_SECONDS = 0.1
+
+
+def workflow_runner() -> SandboxedWorkflowRunner:
+    # With no cache, every task builds a sandbox. Importing our modules anew would be most of it.
+    return SandboxedWorkflowRunner(
+        SandboxRestrictions.default.with_passthrough_modules("agentvisor", "pydantic_core")
+    )
+
+
+class ThreadWorker:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._task_queue = services.settings.temporal.task_queue
+        self._activities = Activities(services)
+        self._pool = _WatchedPool(2 * _SLOTS)
+
+    def options(self) -> dict[str, Any]:
+        """The arguments for Temporal's `Worker`."""
+        return {
+            "task_queue": self._task_queue,
+            "workflows": WORKFLOWS,
+            "activities": self._activities.all(),
+            "workflow_runner": workflow_runner(),
+            "activity_executor": self._pool,
+            "workflow_task_executor": self._pool,
+            "max_concurrent_activities": _SLOTS // 2,
+            "max_concurrent_local_activities": _SLOTS // 2,
+            "max_concurrent_workflow_tasks": _SLOTS,
+            # A cache would tie each thread to this process, and stall it for 10 s when that goes.
+            "max_cached_workflows": 0,
+            "graceful_shutdown_timeout": _SHUTDOWN,
+        }
+
+    def run_until(self, stop: threading.Event) -> None:
+        async def is_stopped(_: Client) -> bool:
+            return stop.is_set()
+
+        self._poll(is_stopped)
+
+    def run_while_needed(self, seconds: float, idle_seconds: float = IDLE_SECONDS) -> bool:
+        """Poll until idle, for at most `seconds`. True if it left with work still to do."""
+        leave_at = time.monotonic() + seconds
+
+        async def is_done(client: Client) -> bool:
+            if time.monotonic() >= leave_at:
+                return True
+            return self._is_idle(idle_seconds) and not await self._has_backlog(client)
+
+        self._pool.touch()
+        self._poll(is_done)
+        # A task may have come in as the pollers stopped, with its sender seeing them still there.
+        return not self._is_idle(0) or self.has_backlog()
+
+    def has_backlog(self) -> bool:
+        return self._services.temporal.call(self._has_backlog)
+
+    def _poll(self, should_stop: Callable[[Client], Awaitable[bool]]) -> None:
+        async def poll(client: Client) -> None:
+            async with Worker(client, **self.options()):
+                while not await should_stop(client):
+                    await asyncio.sleep(_CHECK_SECONDS)
+
+        self._services.temporal.call(poll, timeout=None)
+
+    def _is_idle(self, seconds: float) -> bool:
+        due = self._activities.needed_until
+        is_expecting = due is not None and (datetime.now(UTC) - due).total_seconds() < seconds
+        return not is_expecting and self._pool.idle_for() >= seconds
+
+    async def _has_backlog(self, client: Client) -> bool:
+        # Dead pollers stay listed, so only the backlog tells whether anything is waiting.
+        for kind in TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW, TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY:
+            request = DescribeTaskQueueRequest(
+                namespace=client.namespace,
+                task_queue=TaskQueue(name=self._task_queue),
+                task_queue_type=kind,
+                report_stats=True,
+            )
+            response = await client.workflow_service.describe_task_queue(request, retry=True)
+            if response.stats.approximate_backlog_count:
+                return True
+        return False
+
+
+def serve(settings: Settings) -> None:
+    """Poll until SIGTERM or SIGINT."""
+    stop = threading.Event()
+    for number in signal.SIGTERM, signal.SIGINT:
+        signal.signal(number, lambda *_: stop.set())
+    ThreadWorker(Services(settings)).run_until(stop)
+
+
+class _WatchedPool(ThreadPoolExecutor):
+    """Every workflow task and activity runs here, so it knows when the worker was last of use."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size, thread_name_prefix="agentvisor-worker")
+        self._running: set[Future[Any]] = set()
+        self.touch()
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future = super().submit(fn, *args, **kwargs)
+        self._running.add(future)
+        future.add_done_callback(self._finished)
+        return future
+
+    def touch(self) -> None:
+        self._used_at = time.monotonic()
+
+    def idle_for(self) -> float:
+        return -1 if self._running else time.monotonic() - self._used_at
+
+    def _finished(self, future: Future[Any]) -> None:
+        self.touch()
+        self._running.discard(future)
