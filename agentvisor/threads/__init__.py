@@ -1,0 +1,1 @@
+"""A thread as every caller uses it: open, read, commit, start a run, answer, copy, delete."""

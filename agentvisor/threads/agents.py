@@ -1,0 +1,63 @@
+"""Asking a guest what only the agent's code can tell. The caller never imports that code."""
+
+import base64
+import time
+from typing import Any
+
+from agentvisor.control.services import Services, shared_services
+from agentvisor.model.errors import InvalidError, error_from
+from agentvisor.model.queries import Answer, Query
+from agentvisor.storage import documents
+from agentvisor.threads.thread import Thread
+
+_TRUST_SECONDS = 300
+
+
+class Agents:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._checked_at: dict[str, float] = {}
+
+    @classmethod
+    def from_environment(cls) -> "Agents":
+        return cls(shared_services())
+
+    def names(self) -> list[str]:
+        return list(self.ask(Query(name="agents")).value)
+
+    def check(self, agent: str) -> None:
+        """Raise `InvalidError` unless the agent is declared and its code imports."""
+        checked_at = self._checked_at.get(agent)
+        if checked_at is None or time.monotonic() - checked_at > _TRUST_SECONDS:
+            self.ask(Query(name="check", agent=agent))
+            self._checked_at[agent] = time.monotonic()
+
+    def of(self, thread: Thread) -> str:
+        """The agent that last ran on the thread, or else the only one that could have."""
+        if agent := thread.summary.agent or thread.profile.metadata.get("graph_id"):
+            return str(agent)
+        names = self.names()
+        if len(names) != 1:
+            raise InvalidError(
+                f"no run has said which agent thread {thread.id!r} belongs to: start one with an "
+                f"assistant_id, or put graph_id in its metadata (one of {', '.join(names)})"
+            )
+        return names[0]
+
+    def query(
+        self, thread: Thread, name: str, arguments: dict[str, Any], agent: str | None = None
+    ) -> Answer:
+        agent = agent or self.of(thread)
+        return self.ask(Query(name=name, agent=agent, thread_id=thread.id, arguments=arguments))
+
+    def ask(self, query: Query) -> Answer:
+        event = {"query": base64.b64encode(documents.encode(query)).decode()}
+        reply = self._services.functions.ask_guest(event)
+        if "error" in reply:
+            raise error_from(reply["error"], reply["message"])
+        if "answer" in reply:
+            return documents.decode(base64.b64decode(reply["answer"]), "the guest's answer", Answer)
+        # It was too large for a Lambda response.
+        answer = documents.require(self._services.store, reply["key"], Answer)
+        self._services.store.delete([reply["key"]])
+        return answer

@@ -1,0 +1,135 @@
+"""Finding, creating, copying and deleting threads."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from agentvisor.control import erasure
+from agentvisor.control.messages import Generation, Purge
+from agentvisor.control.services import Services
+from agentvisor.model.errors import ConflictError, DamageError, NotFoundError
+from agentvisor.model.pointer import Layout, Pointer
+from agentvisor.model.threads import ThreadProfile, ThreadStatus, ThreadSummary, check_thread_id
+from agentvisor.storage import documents, fold, keys
+from agentvisor.storage.blobs import BlobStore
+from agentvisor.storage.log import DeletedError, now
+from agentvisor.storage.records import Tombstone
+from agentvisor.storage.segment import LAYOUTS, SEGMENTS
+from agentvisor.threads.thread import Thread
+
+
+class ThreadExistsError(ConflictError):
+    pass
+
+
+class Threads:
+    def __init__(self, services: Services) -> None:
+        self.services = services
+
+    def find(self, thread_id: str) -> Thread | None:
+        """None only if the thread is not there. One whose workflow alone is gone is damage."""
+        check_thread_id(thread_id)
+        if thread := Thread.find(self.services, thread_id):
+            return thread
+        if (orphan := self._undeleted_data(thread_id)) is None:
+            return None
+        # It may have been created, or deleted, between the two looks.
+        thread = Thread.find(self.services, thread_id)
+        if thread is None and self._undeleted_data(thread_id) == orphan:
+            raise DamageError(
+                f"thread {thread_id!r} has data under {orphan} but no workflow in Temporal at "
+                f"{self.services.temporal.address}"
+            )
+        return thread
+
+    def get(self, thread_id: str) -> Thread:
+        if thread := self.find(thread_id):
+            return thread
+        raise NotFoundError(f"thread {thread_id!r} was not found")
+
+    def create(self, thread_id: str, metadata: dict[str, Any] | None = None) -> Thread:
+        pending_writes = self.services.settings.temporal.pending_writes_enabled
+        profile = ThreadProfile(
+            thread_id=thread_id, pending_writes=pending_writes, metadata=metadata or {}
+        )
+        return self._create(profile, lambda _, summary: summary)
+
+    def get_or_create(self, thread_id: str, metadata: dict[str, Any] | None = None) -> Thread:
+        while True:
+            with suppress(ThreadExistsError):
+                return self.find(thread_id) or self.create(thread_id, metadata)
+
+    def copy(self, source: Thread, thread_id: str) -> Thread:
+        """A new thread with all of the source's checkpoints and writes, sharing no object."""
+        log = source.open_log()
+
+        def fill(store: BlobStore, summary: ThreadSummary) -> ThreadSummary:
+            snapshot = log.read(lambda view: fold.fold_all(view, store, copying=True))
+            snapshot.attempt = None
+            layout = fold.store_layout(snapshot, store, Layout())
+            pointer = summary.pointer.evolve(
+                layout=layout, position=snapshot.position, head=snapshot.head_id
+            )
+            status = source.summary.status
+            status = ThreadStatus.INTERRUPTED if status is ThreadStatus.BUSY else status
+            return summary.evolve(pointer=pointer, status=status, agent=source.summary.agent)
+
+        return self._create(source.profile.evolve(thread_id=thread_id), fill)
+
+    def delete(self, thread: Thread) -> None:
+        """Fence every writer, remove the content, and leave the id free to be used afresh."""
+        # A thread that cannot be read can still be deleted: emptying its segments is the fence.
+        with suppress(DeletedError, DamageError):
+            log = thread.open_log()
+            while True:
+                try:
+                    log.commit([Tombstone()], at=log.position, attempt=sys.maxsize)
+                    break
+                except ConflictError:
+                    log.refresh(pointer_too=True)
+        self.finish_deleting(thread)
+
+    def finish_deleting(self, thread: Thread) -> None:
+        """All that follows the tombstone. Whoever finds one may call this."""
+        purge = Purge(**thread.generation.model_dump(), gc_grace=thread.summary.pointer.gc_grace)
+        self.services.workflows.start_purge(purge)
+        erasure.erase(self.services, purge)
+
+    def _create(
+        self, profile: ThreadProfile, fill: Callable[[BlobStore, ThreadSummary], ThreadSummary]
+    ) -> Thread:
+        thread_id = profile.thread_id
+        if self.find(thread_id) is None:
+            generation = keys.new_generation()
+            store = self.services.store_of(Generation(thread_id=thread_id, generation=generation))
+            asked_at, created_at = now(), datetime.now(UTC)
+            summary = ThreadSummary(
+                thread_id=thread_id,
+                pointer=Pointer(
+                    generation=generation, gc_grace=self.services.settings.storage.gc_grace
+                ),
+                pending_writes=profile.pending_writes,
+                created_at=created_at,
+                updated_at=created_at,
+            )
+            # The workflow starts last. Until it does, nothing here is a thread.
+            documents.write(store, keys.PROFILE, profile)
+            summary = fill(store, summary)
+            if self.services.workflows.start(summary):
+                return Thread(self.services, summary, asked_at)
+            store.delete([info.key for info in store.list()])
+        raise ThreadExistsError(f"thread {thread_id!r} already exists")
+
+    def _undeleted_data(self, thread_id: str) -> str | None:
+        store = self.services.store.under(keys.thread_prefix(thread_id))
+        with_data, deleted = set(), set()
+        for info in store.list():
+            generation, _, key = info.key.partition("/")
+            if key == keys.DELETED:
+                deleted.add(generation)
+            elif info.size and key.startswith((SEGMENTS, LAYOUTS)):
+                with_data.add(generation)
+        orphans = with_data - deleted
+        return f"{store.url}{max(orphans)}/" if orphans else None

@@ -1,0 +1,130 @@
+"""Starting a run: everything is checked and stored before the workflow hears of it."""
+
+import hashlib
+import uuid
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from agentvisor.model.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
+from agentvisor.model.runs import RunOrder, RunPolicy, RunRequest, RunSpec
+from agentvisor.storage import documents, keys
+from agentvisor.storage.records import ROOT
+from agentvisor.threads.agents import Agents
+from agentvisor.threads.answers import Answers, bind
+from agentvisor.threads.runs import Run, accepted_run, find_run
+from agentvisor.threads.standing import locate
+from agentvisor.threads.thread import Thread
+
+
+class Call(NamedTuple):
+    """Who is asking, and the key under which a repeat of the call is the same run."""
+
+    caller: str | None = None
+    idempotency_key: str | None = None
+
+
+class UnconfirmedError(UnavailableError):
+    def __init__(self, run_id: str, cause: UnavailableError) -> None:
+        super().__init__(
+            f"{cause}. Run {run_id} may still start: look it up, or repeat the call with the same "
+            "Idempotency-Key"
+        )
+        self.run_id = run_id
+
+
+def start_run(
+    thread: Thread,
+    agents: Agents,
+    spec: RunSpec,
+    call: Call,
+    answers: Answers | None = None,
+    intent: object = None,
+) -> Run:
+    """`intent` stands for `spec` in telling a repeat, if the caller did not choose it all."""
+    if call.idempotency_key is None:
+        request = _prepare(thread, agents, spec, answers, str(uuid.uuid4()), call)
+        documents.write(thread.store, keys.run_request(request.run_id), request)
+        try:
+            return _submit(thread, request)
+        except (ConflictError, NotFoundError):
+            thread.store.delete([keys.run_request(request.run_id)])
+            raise
+
+    run_id = _digest(thread.generation.generation, call.idempotency_key)
+    fingerprint = _digest(intent or spec.model_dump(), answers)
+    key = keys.run_request(run_id)
+    # A repeat is looked up before anything is bound, or it could answer the next question.
+    stored = documents.read(thread.store, key, RunRequest)
+    if stored is None:
+        try:
+            stored = _prepare(thread, agents, spec, answers, run_id, call).evolve(
+                fingerprint=fingerprint
+            )
+        except ConflictError:
+            if thread.store.get(key) is None:  # else a twin of this call has just got in
+                raise
+        if stored is None or not thread.store.create(key, documents.encode(stored)):
+            stored = documents.require(thread.store, key, RunRequest)
+    if stored.fingerprint != fingerprint:
+        raise InvalidError("this Idempotency-Key was already used for a different request")
+    return find_run(thread.again(), run_id) or _submit(thread, stored)
+
+
+def _prepare(
+    thread: Thread, agents: Agents, spec: RunSpec, answers: Answers | None, run_id: str, call: Call
+) -> RunRequest:
+    busy_with = thread.summary.active_run
+    if busy_with and (answers is not None or spec.strategy == "reject"):
+        raise ConflictError(f"the thread is busy with run {busy_with}")
+    bound_position = None
+    if answers is not None:
+        standing, bound_position = locate(thread, agents, spec.agent)
+        if spec.checkpoint_id not in (None, standing.checkpoint_id):
+            raise ConflictError(
+                f"an answer applies only at the thread's head: branch from checkpoint "
+                f"{spec.checkpoint_id} first, and answer the question that it asks"
+            )
+        require_id = thread.services.settings.approvals.require_interrupt_id
+        bound = bind(answers, standing.questions, require_id=require_id)
+        spec = spec.evolve(answers=bound, checkpoint_id=None)
+    elif spec.checkpoint_id and not _shows(thread, spec.checkpoint_id):
+        raise NotFoundError(f"checkpoint {spec.checkpoint_id!r} was not found on {thread.id!r}")
+    return RunRequest(
+        run_id=run_id,
+        spec=spec,
+        created_at=datetime.now(UTC),
+        caller=call.caller,
+        bound_position=bound_position,
+    )
+
+
+def _shows(thread: Thread, checkpoint_id: str) -> bool:
+    return thread.open_log().read(lambda view: view.get(ROOT, checkpoint_id)) is not None
+
+
+def _submit(thread: Thread, request: RunRequest) -> Run:
+    settings, spec = thread.services.settings.temporal, request.spec
+    order = RunOrder(
+        run_id=request.run_id,
+        generation=thread.generation.generation,
+        agent=spec.agent,
+        strategy=spec.strategy,
+        policy=RunPolicy(
+            restart=settings.run_restart,
+            run_timeout=settings.run_timeout,
+            heartbeat_timeout=settings.heartbeat_timeout,
+        ),
+        bound_position=request.bound_position,
+        start_at=request.created_at + timedelta(seconds=spec.after_seconds)
+        if spec.after_seconds
+        else None,
+    )
+    try:
+        thread.services.workflows.update(thread.id, "submit", order, f"submit-{request.run_id}")
+        return accepted_run(thread.again(), request)
+    except UnavailableError as error:
+        raise UnconfirmedError(request.run_id, error) from error
+
+
+def _digest(*parts: object) -> str:
+    return str(uuid.UUID(bytes=hashlib.sha256(documents.to_json(parts)).digest()[:16], version=4))

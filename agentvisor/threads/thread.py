@@ -1,0 +1,46 @@
+"""One thread, as one Describe found it."""
+
+from functools import cached_property
+
+from agentvisor.control.messages import Generation
+from agentvisor.control.pointers import WorkflowPointers
+from agentvisor.control.services import Services
+from agentvisor.model.errors import NotFoundError
+from agentvisor.model.threads import ThreadProfile, ThreadSummary
+from agentvisor.storage import documents, keys
+from agentvisor.storage.log import Log, Pointers, Sighting, now
+
+
+class Thread:
+    def __init__(self, services: Services, summary: ThreadSummary, asked_at: float) -> None:
+        self.services = services
+        self.summary = summary
+        self.id = summary.thread_id
+        self.generation = Generation(thread_id=self.id, generation=summary.pointer.generation)
+        self.store = services.store_of(self.generation)
+        self.pointers = WorkflowPointers(services.workflows, self.id)
+        self._sighting = Sighting(summary.pointer, asked_at)
+
+    @classmethod
+    def find(cls, services: Services, thread_id: str, *, freshest: bool = False) -> "Thread | None":
+        asked_at = now()
+        summary = services.workflows.describe(thread_id, freshest=freshest)
+        return cls(services, summary, asked_at) if summary else None
+
+    def again(self) -> "Thread":
+        """The same generation as it is now."""
+        thread = Thread.find(self.services, self.id)
+        if thread is None or thread.generation != self.generation:
+            raise NotFoundError(f"thread {self.id!r} was deleted")
+        return thread
+
+    @cached_property
+    def profile(self) -> ThreadProfile:
+        profile = documents.read(self.store, keys.PROFILE, ThreadProfile)
+        if profile is None:
+            self.again()  # a thread that is being deleted is not damaged
+        return profile or documents.require(self.store, keys.PROFILE, ThreadProfile)
+
+    def open_log(self, *, prefetch: bool = False, pointers: Pointers | None = None) -> Log:
+        log = Log(self.store, pointers or self.pointers, self._sighting, self.services.limits)
+        return log.load(prefetch=prefetch)
