@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from agentvisor.threads.idempotency import idempotency_key
+    from agentvisor.idempotency import idempotency_key
 
 __all__ = ["idempotency_key"]
 
 # Loaded on first use, because Temporal's workflow sandbox and `--help` both import this module.
-_HOMES = {"idempotency_key": "agentvisor.threads.idempotency"}
+_HOMES = {"idempotency_key": "agentvisor.idempotency"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,236 @@
+"""The checkpointer's state and its commit path, shared by every clone that LangGraph makes."""
+
+import asyncio
+import os
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+)
+
+from agentvisor.langgraph.address import Address, scopes
+from agentvisor.langgraph.codec import Codec
+from agentvisor.langgraph.held import CALLER, HeldWrites
+from agentvisor.langgraph.invocations import Invocation, Invocations, is_nested, is_running_graph
+from agentvisor.langgraph.metadata import merge_metadata
+from agentvisor.model.errors import ConflictError
+from agentvisor.storage.changes import Change, DropCheckpoints, SaveWrites
+from agentvisor.storage.records import ROOT, Key
+from agentvisor.storage.view import View
+from agentvisor.storage.writer import Cursor
+from agentvisor.threads import hosting
+from agentvisor.threads.session import Session, Sessions
+
+_START = "__start__"
+_PATIENCE_SECONDS = 60
+
+
+@dataclass
+class _Notes:
+    """What the adapter remembers about an open thread."""
+
+    held: HeldWrites = field(default_factory=HeldWrites)
+    delta_channels: set[str] = field(default_factory=set)
+
+
+class Backend:
+    def __init__(self, connect: Callable[[], Sessions]) -> None:
+        self.on_deadline: Callable[[], None] = lambda: None
+        """Called, in a hosted run, when the step just saved should be this invocation's last."""
+        self._connect = connect
+        self._pid = 0
+        self._lock = threading.Lock()
+        self._invocations = Invocations()
+        self._notes: weakref.WeakKeyDictionary[Session, _Notes] = weakref.WeakKeyDictionary()
+        self._starting: set[Future[Future[None]]] = set()
+        # Not the event loop's executor, where a save could queue behind the graph's own nodes.
+        self.executor = ThreadPoolExecutor(32, thread_name_prefix="agentvisor-saver")
+
+    @property
+    def sessions(self) -> Sessions:
+        """Connects on first use, so that a module can build its graph wherever it is imported."""
+        if hosting.current:
+            return hosting.current
+        with self._lock:
+            if not self._pid:
+                self._sessions, self._pid = self._connect(), os.getpid()
+            if self._pid != os.getpid():
+                raise RuntimeError("a checkpointer that has been used cannot cross a fork")
+            return self._sessions
+
+    def close(self) -> None:
+        if self._pid:
+            self.sessions.close()
+
+    def load(self, codec: Codec, config: RunnableConfig) -> CheckpointTuple | None:
+        at = Address.of(config)
+        running = self._invocations.find(at.thread_id, config) if is_nested(config) else None
+        session = self.sessions.open(at.thread_id, refresh=running is None)
+
+        def read(view: View) -> tuple[int, CheckpointTuple | None]:
+            entry = view.get(at.namespace, at.checkpoint_id)
+            return view.snapshot.position, codec.decode(
+                view, at.thread_id, entry
+            ) if entry else None
+
+        position, found = session.log.read(read) if session else (0, None)
+        if running is None:
+            cursor = self.sessions.cursor or Cursor(position)
+            running = Invocation(session.generation if session else None, cursor)
+            running.head = found.checkpoint["id"] if found and not at.checkpoint_id else None
+            self._invocations.begin(at.thread_id, config, running)
+        running.namespaces.add(at.namespace)
+        return found
+
+    def save(
+        self,
+        codec: Codec,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> Future[None]:
+        at = Address.of(config)
+        session, invocation = self._writing(at, config, creates=at.checkpoint_id is None)
+        session.writer.announce()
+        try:
+            merged = merge_metadata(config, metadata)
+            limit = session.settings.storage.max_state_bytes
+            change = session.log.read(
+                lambda view: codec.encode_checkpoint(
+                    view, at, checkpoint, merged, new_versions, limit
+                )
+            )
+            notes = self._notes_on(session)
+            notes.delta_channels.update(merged.get("counters_since_delta_snapshot") or ())
+            self._keep_pace(session, at, merged)
+            invocation.head = checkpoint["id"]
+            changes: list[Change] = [change]
+            changes += notes.held.release(change.checkpoint)
+            return session.submit(changes, invocation.cursor, applies_input=at.namespace == ROOT)
+        finally:
+            session.writer.withdraw()
+
+    def save_soon(self, *arguments: Any) -> Future[Future[None]]:
+        """`save` on another thread, for a caller on an event loop."""
+        saving = self.executor.submit(self.save, *arguments)
+        self._starting.add(saving)
+        saving.add_done_callback(self._starting.discard)
+        return saving
+
+    def await_saved(self, config: RunnableConfig, keys: Sequence[Key]) -> None:
+        """Block until a running graph's checkpoints are durable, and raise if they cannot be."""
+        wait(list(self._starting))
+        session, invocation = self._writing(Address.of(config), config, creates=True)
+        log, writer, cursor = session.log, session.writer, invocation.cursor
+        missing = log.read(lambda view: [key for key in keys if not view.stored(key)])
+        # On the event loop, a save that has not begun cannot begin while this call blocks.
+        on_loop = asyncio._get_running_loop() is not None
+
+        def is_over() -> bool:
+            is_saved = all(log.snapshot.at_hand(key) for key in missing)
+            return is_saved or cursor.failure is not None or (on_loop and writer.is_idle())
+
+        writer.wait_until(is_over, _PATIENCE_SECONDS)
+        if cursor.failure:
+            raise cursor.failure
+
+    def save_writes(
+        self,
+        codec: Codec,
+        config: RunnableConfig,
+        given: Sequence[tuple[str, Any]],
+        task_id: str,
+        path: str,
+    ) -> Future[None] | None:
+        at = Address.of(config)
+        key = at.namespace, at.checkpoint_id or ""
+        writes = codec.encode_writes(given, task_id, path)
+        session, invocation = self._writing(at, config, creates=True)
+        notes = self._notes_on(session)
+        if not session.pending_writes:
+            writes = notes.held.sift(key, writes, session.log.snapshot.at_hand(key))
+        if not writes:
+            return None
+        is_output = any(write.index >= 0 for write in writes)
+        if (
+            is_output
+            and task_id != CALLER
+            and not path.endswith(_START)
+            and (attempt := _attempt())
+        ):
+            attempt.pace.work_saved()
+        # The next checkpoint usually follows at once, unless it is itself waiting for these.
+        awaited = any(write.channel in notes.delta_channels for write in writes)
+        return session.submit(
+            [SaveWrites(key, writes)],
+            invocation.cursor,
+            linger=is_output and not awaited and is_running_graph(config),
+            applies_input=task_id == CALLER and at.namespace == ROOT,
+        )
+
+    def drop(self, thread_id: str, choose: Callable[[View], frozenset[Key]]) -> None:
+        """Hide the chosen checkpoints, then fold so that their bytes can be collected."""
+        if (session := self.sessions.open(thread_id, refresh=True)) is None:
+            return
+        position, keys = session.log.read(lambda view: (view.snapshot.position, choose(view)))
+        if keys:
+            session.submit(
+                [DropCheckpoints(keys)], self.sessions.cursor or Cursor(position)
+            ).result()
+            session.log.fold(full=True)
+
+    def has_loaded(self, config: RunnableConfig, namespace: str) -> bool:
+        invocation = self._invocations.find(Address.of(config).thread_id, config)
+        return invocation is not None and namespace in invocation.namespaces
+
+    def _writing(
+        self, at: Address, config: RunnableConfig, *, creates: bool
+    ) -> tuple[Session, Invocation]:
+        invocation = self._invocations.find(at.thread_id, config)
+        # A direct call is held to what was last read only if it builds on that.
+        is_bound = invocation is not None and (
+            is_running_graph(config)
+            or (at.checkpoint_id is not None and invocation.head == at.checkpoint_id)
+        )
+        bound = invocation if is_bound else None
+        generation = bound.generation if bound else None
+        if creates and generation is None:
+            session: Session | None = self.sessions.create(at.thread_id)
+        else:
+            session = self.sessions.open(at.thread_id, refresh=False)
+        if session is None or generation not in (None, session.generation):
+            raise ConflictError(f"thread {at.thread_id!r} does not exist: it may have been deleted")
+        if bound and not is_running_graph(config) and not self.sessions.cursor:
+            bound.cursor.failure = None  # a direct call may be tried again
+        if bound is None:
+            bound = self._invocations.direct(at.thread_id, session, self.sessions.cursor)
+        bound.generation = session.generation
+        return session, bound
+
+    def _notes_on(self, session: Session) -> _Notes:
+        with self._lock:
+            return self._notes.get(session) or self._notes.setdefault(session, _Notes())
+
+    def _keep_pace(self, session: Session, at: Address, metadata: dict[str, Any]) -> None:
+        if (attempt := _attempt()) is None:
+            return
+        parent = session.log.snapshot.at_hand((at.namespace, at.checkpoint_id or ""))
+        # Routing the input to the first node is a step to LangGraph, but it is no work.
+        is_routing = parent is not None and _START in parent.values
+        after_work = metadata.get("source") == "loop" and not is_routing
+        if attempt.pace.boundary(scopes(at.namespace), after_work=after_work):
+            self.on_deadline()
+
+
+def _attempt() -> hosting.Attempt | None:
+    return hosting.current.attempt if hosting.current else None
