@@ -1,0 +1,24 @@
+"""The guest's on-failure destination: it spares the workflow the wait for a heartbeat timeout."""
+
+from typing import Any
+
+from agentvisor.control.services import shared_services
+from agentvisor.control.tokens import Reply, TaskToken
+from agentvisor.model.attempts import Ticket
+from agentvisor.model.classify import Evidence
+
+
+def handler(event: dict[str, Any], context: object) -> None:
+    services, request = shared_services(), event["requestPayload"]
+    ticket = Ticket.model_validate(request["ticket"])
+    if TaskToken(services.temporal, request["token"]).fail(evidence_in(event)) is not Reply.GONE:
+        services.workflows.ensure_taken(ticket.thread_id)
+
+
+def evidence_in(record: dict[str, Any]) -> Evidence:
+    """Only the error's type is taken. Its message could quote the agent."""
+    response = record.get("responsePayload")
+    return Evidence(
+        lambda_error=response.get("errorType") if isinstance(response, dict) else None,
+        lambda_condition=record.get("requestContext", {}).get("condition"),
+    )

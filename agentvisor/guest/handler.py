@@ -1,0 +1,27 @@
+"""The guest function: an attempt when invoked asynchronously, and a query when synchronously."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from agentvisor.control.services import shared_services
+from agentvisor.guest import queries
+from agentvisor.guest.processes import Nursery
+from agentvisor.guest.supervisor import Supervisor
+from agentvisor.model.attempts import Ticket
+
+if TYPE_CHECKING:
+    from aws_lambda_powertools.utilities.typing import LambdaContext
+
+
+def handler(event: dict[str, Any], context: "LambdaContext") -> dict[str, Any]:
+    services = shared_services()
+    seconds = context.get_remaining_time_in_millis() / 1000
+    if "query" in event:
+        return queries.answer(services, _nursery(), event, seconds)
+    ticket = Ticket.model_validate(event["ticket"])
+    return {"kind": Supervisor(services, _nursery(), ticket, event["token"], seconds).supervise()}
+
+
+@cache
+def _nursery() -> Nursery:
+    return Nursery(shared_services().settings)

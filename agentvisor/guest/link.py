@@ -1,0 +1,45 @@
+"""The agent process's end of the socket to its supervisor."""
+
+import os
+import queue
+import signal
+import threading
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from agentvisor.guest.messages import FromAgent, PointerReply, Publish, ReadPointer
+from agentvisor.model.errors import UnavailableError
+from agentvisor.model.pointer import Pointer, Proposal
+
+
+class Link:
+    """Also the log's way to its pointer, since this process has no Temporal credentials."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._replies: queue.SimpleQueue[PointerReply] = queue.SimpleQueue()
+        self._sending = threading.Lock()
+        self._asking = threading.Lock()
+        threading.Thread(target=self._listen, name="agentvisor-link", daemon=True).start()
+
+    def send(self, message: FromAgent) -> None:
+        with self._sending, suppress(OSError):  # `_listen` deals with a supervisor that is gone
+            self._connection.send(message)
+
+    def publish(self, proposal: Proposal) -> None:
+        self.send(Publish(proposal))
+
+    def read(self) -> Pointer | None:
+        with self._asking:
+            self.send(ReadPointer())
+            reply = self._replies.get()
+        if reply.problem:
+            raise UnavailableError(reply.problem)
+        return reply.pointer
+
+    def _listen(self) -> None:
+        try:
+            while True:
+                self._replies.put(self._connection.recv())
+        finally:
+            os.killpg(0, signal.SIGKILL)  # an agent, and all it started, dies with its supervisor

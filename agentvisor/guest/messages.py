@@ -1,0 +1,70 @@
+"""What the supervisor and the agent process say to each other over their socket."""
+
+from typing import NamedTuple
+
+from agentvisor.guest.project import Project
+from agentvisor.model.attempts import Kind, Ticket
+from agentvisor.model.pointer import Pointer, Proposal
+from agentvisor.model.runs import Failure
+from agentvisor.storage.log import Handover
+
+
+class OpenThread(NamedTuple):
+    thread_id: str
+    pending_writes: bool
+    log: Handover
+
+
+class RunJob(NamedTuple):
+    project: Project
+    thread: OpenThread
+    ticket: Ticket
+    cut_at: float
+    """When Lambda's deadline will stop the agent, on the monotonic clock that both share."""
+    margin: float
+
+
+class QueryJob(NamedTuple):
+    project: Project
+    thread: OpenThread | None
+    agent: str
+    name: str
+    arguments: dict[str, object]
+
+
+class Publish(NamedTuple):
+    proposal: Proposal
+
+
+class ReadPointer(NamedTuple):
+    pass
+
+
+class PointerReply(NamedTuple):
+    pointer: Pointer | None
+    problem: str | None = None
+
+
+class Progress(NamedTuple):
+    longest_step: float
+
+
+class RunDone(NamedTuple):
+    kind: Kind
+    waiting: bool = False
+    failure: Failure | None = None
+
+
+class QueryDone(NamedTuple):
+    answer: bytes | None = None
+    error_code: str | None = None
+    error_message: str = ""
+
+
+class Exited(NamedTuple):
+    """Made by the supervisor's side when the process is gone. Negative for a signal."""
+
+    code: int
+
+
+FromAgent = Publish | ReadPointer | Progress | RunDone | QueryDone | Exited

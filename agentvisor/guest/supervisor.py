@@ -1,0 +1,148 @@
+"""Supervising one attempt: commit `begin`, watch the agent, commit `end`, and only then report."""
+
+import logging
+import math
+import time
+from contextlib import ExitStack, suppress
+
+from agentvisor.control import marks
+from agentvisor.control.pointers import AttemptPointers
+from agentvisor.control.services import Services
+from agentvisor.control.tokens import Reply, TaskToken
+from agentvisor.guest.conversation import listen
+from agentvisor.guest.heartbeats import Heartbeats
+from agentvisor.guest.messages import Exited, OpenThread, Progress, RunDone, RunJob
+from agentvisor.guest.processes import Child, Nursery
+from agentvisor.guest.project import Project
+from agentvisor.model.attempts import Ending, Kind, Report, Ticket
+from agentvisor.model.classify import Evidence
+from agentvisor.model.errors import AgentVisorError, ConfigError, DamageError, UnavailableError
+from agentvisor.model.runs import Failure
+from agentvisor.storage import documents, keys
+from agentvisor.storage.log import DeletedError, Log
+from agentvisor.threads.thread import Thread
+
+_RESERVE_SHARE, _MIN_RESERVE, _MAX_RESERVE = 0.1, 1.0, 15.0
+_MARGIN_SHARE = 0.15
+_CHECK_SECONDS = 0.1
+
+logger = logging.getLogger(__name__)
+
+
+class Supervisor:
+    def __init__(
+        self, services: Services, nursery: Nursery, ticket: Ticket, token: str, seconds: float
+    ) -> None:
+        self._services = services
+        self._nursery = nursery
+        self._ticket = ticket
+        self._token = TaskToken(services.temporal, token)
+        self._pointers = AttemptPointers(services.workflows, ticket.thread_id)
+        # The reserve is for committing `end` and reporting, once the agent has been stopped.
+        reserve = min(max(seconds * _RESERVE_SHARE, _MIN_RESERVE), _MAX_RESERVE)
+        self._cut_at = time.monotonic() + seconds - reserve
+        self._margin = seconds * _MARGIN_SHARE
+        self._longest_step = 0.0
+        self._done: RunDone | None = None
+
+    def supervise(self) -> Kind | None:
+        """How the attempt ended, or None if this delivery had no part in it."""
+        with ExitStack() as stack:
+            heartbeats = stack.enter_context(Heartbeats(self._token, self._ticket, self._pointers))
+            try:
+                report = self._attempt(stack, heartbeats)
+            except DeletedError:
+                return None
+            except (UnavailableError, DamageError) as error:
+                # It is not known whether `begin` is in the log. Settling will find out.
+                self._token.fail(Evidence(lambda_error=type(error).__name__))
+                self._hand_back()
+                return None
+            if report is None:
+                return None
+            # If the report is lost, the heartbeat timeout leads settling to the same `end`.
+            with suppress(UnavailableError):
+                self._token.complete(report)
+                self._hand_back()
+            return report.ending.kind
+
+    def _attempt(self, stack: ExitStack, heartbeats: Heartbeats) -> Report | None:
+        ticket = self._ticket
+        project = self._project()
+        thread = Thread.find(self._services, ticket.thread_id)
+        if thread is None or thread.generation.generation != ticket.generation:
+            return None
+        log = thread.open_log(prefetch=True, pointers=self._pointers)
+        if project is None:
+            return self._end(log, Evidence(reported=Kind.AGENT_ERROR))
+        child = self._nursery.fork()
+        stack.callback(child.reap)
+        try:
+            if not marks.begin(log, ticket):
+                child.kill()
+                return self._end(log, Evidence()) if marks.has_moved(log, ticket) else None
+            budget_at = time.monotonic() + ticket.time_left
+            hand_off_by = self._cut_at if self._cut_at < budget_at else math.inf
+            opened = OpenThread(thread.id, thread.summary.pending_writes, log.hand_over())
+            child.send(RunJob(project, opened, ticket, hand_off_by, self._margin))
+            evidence = self._watch(child, heartbeats, budget_at)
+        finally:
+            if self._done is None:
+                child.kill()
+        return self._end(log, evidence) if evidence else None
+
+    def _project(self) -> Project | None:
+        try:
+            project = Project.load(self._services.settings.project.config)
+        except ConfigError as error:
+            self._done = RunDone(
+                Kind.AGENT_ERROR, failure=Failure(error="ConfigError", message=str(error))
+            )
+            return None
+        self._nursery.prepare(project.environment)
+        return project
+
+    def _watch(self, child: Child, heartbeats: Heartbeats, budget_at: float) -> Evidence | None:
+        """Until the agent ends or must be stopped. None if the attempt was settled meanwhile."""
+        progressed = False
+        while heartbeats.reply is Reply.HEARD:
+            if (moment := time.monotonic()) >= min(budget_at, self._cut_at):
+                return Evidence(
+                    progressed=progressed, cut="budget" if moment >= budget_at else "deadline"
+                )
+            match news := listen(child, self._pointers, moment + _CHECK_SECONDS):
+                case Progress(longest_step):
+                    progressed, self._longest_step = True, longest_step
+                case RunDone(kind):
+                    self._done = news
+                    return Evidence(reported=kind)
+                case Exited(code):
+                    return Evidence(exit_code=code)
+        return Evidence(cut="cancel") if heartbeats.reply is Reply.CANCELLED else None
+
+    def _end(self, log: Log, evidence: Evidence) -> Report | None:
+        ticket, done = self._ticket, self._done
+        ending = marks.ending_of(
+            evidence, log.snapshot.attempt if marks.has_reached(log, ticket) else None
+        )
+        ending = ending.evolve(longest_step=self._longest_step, waiting=bool(done and done.waiting))
+        try:
+            if done and done.failure:
+                documents.write(
+                    log.store, keys.run_failure(ticket.run_id, ticket.number), done.failure
+                )
+            proposal = self._pointers.proposal
+            log.refresh(pointer_too=proposal is not None and proposal.replaces is not None)
+            mark = marks.end(log, ticket, lambda _: ending)
+        except AgentVisorError as error:
+            logger.warning("attempt %d could not commit its end: %s", ticket.number, error)
+            return Report(ending=ending, proposal=self._pointers.proposal)
+        if mark.number != ticket.number or mark.ending is None:
+            return None
+        committed = Ending.model_validate_json(mark.ending)
+        return Report(
+            ending=committed, position=mark.end_position, proposal=self._pointers.proposal_at(log)
+        )
+
+    def _hand_back(self) -> None:
+        self._services.workflows.ensure_taken(self._ticket.thread_id)
