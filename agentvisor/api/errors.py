@@ -1,0 +1,47 @@
+"""From errors to HTTP responses."""
+
+from typing import Any
+
+from aws_lambda_powertools.event_handler import Response
+
+from agentvisor.api.routing import respond
+from agentvisor.model.errors import (
+    AgentVisorError,
+    ConflictError,
+    InvalidError,
+    NotFoundError,
+    TooLargeError,
+    UnavailableError,
+)
+from agentvisor.threads.answers import AmbiguousAnswerError
+from agentvisor.threads.launch import UnconfirmedError
+
+
+class UnsupportedError(AgentVisorError):
+    """A part of the protocol that is not offered."""
+
+
+_STATUSES: dict[type[AgentVisorError], int] = {
+    TooLargeError: 413,
+    InvalidError: 422,
+    NotFoundError: 404,
+    ConflictError: 409,
+    UnsupportedError: 501,
+    UnavailableError: 503,
+}
+
+
+def refuse_unsupported(**fields: object) -> None:
+    """A field that would change behaviour is never silently ignored."""
+    if given := [name for name, value in fields.items() if value]:
+        raise UnsupportedError(f"{given[0]} is not supported")
+
+
+def error_response(error: AgentVisorError) -> Response[str]:
+    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+    body: dict[str, Any] = {"detail": str(error)}
+    if isinstance(error, AmbiguousAnswerError):
+        body["interrupt_ids"] = error.interrupt_ids
+    if isinstance(error, UnconfirmedError):
+        body["run_id"] = error.run_id
+    return respond(body, status, {"Retry-After": "2"} if status == 503 else None)

@@ -1,0 +1,122 @@
+"""One request, as a route sees it."""
+
+import base64
+import json
+import math
+import time
+from functools import cached_property
+from typing import Any, NoReturn, TypeVar
+from urllib.parse import unquote
+
+from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEvent
+from pydantic import BaseModel, ValidationError
+
+from agentvisor.model.errors import InvalidError
+from agentvisor.threads.agents import Agents
+from agentvisor.threads.directory import Threads
+from agentvisor.threads.launch import Call
+from agentvisor.threads.thread import Thread
+
+M = TypeVar("M", bound=BaseModel)
+
+MAX_NESTING = 100
+_GATEWAY_SECONDS = 29
+_TIME_TO_ANSWER = 3
+
+
+class Request:
+    def __init__(
+        self,
+        event: APIGatewayProxyEvent,
+        path: dict[str, str],
+        seconds: float,
+        threads: Threads,
+        agents: Agents,
+    ) -> None:
+        self.event = event
+        self.path = {name: _decoded(name, value) for name, value in path.items()}
+        self.threads = threads
+        self.agents = agents
+        self._answer_by = time.monotonic() + min(seconds, _GATEWAY_SECONDS) - _TIME_TO_ANSWER
+
+    @cached_property
+    def thread(self) -> Thread:
+        return self.threads.get(self.path["thread_id"])
+
+    @property
+    def call(self) -> Call:
+        identity = (self.event.raw_event.get("requestContext") or {}).get("identity") or {}
+        return Call(identity.get("userArn"), self.event.headers.get("idempotency-key") or None)
+
+    @property
+    def seconds_left(self) -> float:
+        """How long a route may wait before the gateway would give up on it."""
+        return self._answer_by - time.monotonic()
+
+    @cached_property
+    def raw_body(self) -> bytes:
+        body = self.event.body or ""
+        return (
+            base64.b64decode(body)
+            if self.event.is_base64_encoded
+            else body.encode(errors="surrogatepass")
+        )
+
+    def json(self) -> Any:
+        try:
+            value = json.loads(self.raw_body, parse_constant=_refuse_number, parse_float=_finite)
+        except RecursionError:
+            raise _too_deep() from None
+        except ValueError as error:
+            raise InvalidError(f"the body is not valid JSON: {error}") from None
+        _check_nesting(value)
+        return value
+
+    def body(self, model: type[M]) -> M:
+        """An empty body reads as `{}`."""
+        value = self.json() if self.raw_body.strip() else {}
+        if not isinstance(value, dict):
+            raise InvalidError("the body must be a JSON object")
+        return _validated(model, value)
+
+    def query(self, model: type[M]) -> M:
+        return _validated(model, self.event.query_string_parameters)
+
+
+def _validated(model: type[M], value: object) -> M:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        reason = problem["msg"].removeprefix("Value error, ")
+        raise InvalidError(f"{problem['loc'][0]}: {reason}" if problem["loc"] else reason) from None
+
+
+def _decoded(name: str, value: str) -> str:
+    try:
+        return unquote(value, errors="strict")
+    except UnicodeDecodeError:
+        raise InvalidError(f"{name} is not percent-encoded UTF-8") from None
+
+
+def _finite(text: str) -> float:
+    return number if math.isfinite(number := float(text)) else _refuse_number(text)
+
+
+def _refuse_number(text: str) -> NoReturn:
+    raise ValueError(f"{text} is not a number that JSON allows")
+
+
+def _check_nesting(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        inside = (
+            v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)
+        )
+        if not (level := [item for items in inside for item in items]):
+            return
+    raise _too_deep()
+
+
+def _too_deep() -> InvalidError:
+    return InvalidError(f"the body is nested more than {MAX_NESTING} levels deep")
