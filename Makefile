@@ -9,7 +9,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python \
 	--constraints requirements.txt --build-constraints requirements.txt
 
-.PHONY: help demo test lint format lock
+.PHONY: help demo test bench lint format lock
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## /make \1	/p' Makefile
@@ -19,6 +19,9 @@ demo: $(VENV)/.runtime ## Kill an agent, restart the stack, approve, and audit t
 
 test: $(VENV)/.dev ## Run the tests, or some of them: make test ARGS=tests/local
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+bench: $(VENV)/.bench ## Run the benchmarks, or some of them: make bench ARGS="chat --quick"
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(VENV)/.dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check
@@ -31,8 +34,8 @@ format: $(VENV)/.dev ## Mend what ruff can
 	$(BIN)/ruff format
 
 lock: | $(BIN)/uv ## Pin pyproject.toml in requirements.txt; ARGS=--upgrade moves existing pins
-	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.11 --quiet \
-		--no-annotate --custom-compile-command 'make lock' --output-file requirements.txt $(ARGS)
+	$(BIN)/uv pip compile pyproject.toml --group dev --group bench --universal --python-version 3.11 \
+		--quiet --no-annotate --custom-compile-command 'make lock' --output-file requirements.txt $(ARGS)
 
 $(BIN)/uv:
 	$(if $(PYTHON),,$(error Python 3.11 or later was not found; name it with PYTHON=))
@@ -45,4 +48,8 @@ $(VENV)/.runtime: pyproject.toml requirements.txt | $(BIN)/uv
 
 $(VENV)/.dev: $(VENV)/.runtime
 	$(INSTALL) --group dev
+	@touch $@
+
+$(VENV)/.bench: $(VENV)/.dev
+	$(INSTALL) --group bench
 	@touch $@
