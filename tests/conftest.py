@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from agentvisor.control.attributes import SEARCH_ATTRIBUTES
 from agentvisor.local.ports import LOOPBACK, free_ports
 from agentvisor.local.temporal import NAMESPACE, temporal_server
 from tests.support.servers import fresh_s3_url, minio_server, moto_server
@@ -37,11 +38,6 @@ def pytest_configure() -> None:
 
 @pytest.fixture(scope="session")
 def temporal_address(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
-    try:
-        from agentvisor.control.attributes import SEARCH_ATTRIBUTES
-    except ImportError:
-        SEARCH_ATTRIBUTES = {}
-
     [port] = free_ports(1)
     with temporal_server(tmp_path_factory.mktemp("temporal"), port, None, SEARCH_ATTRIBUTES):
         yield f"{LOOPBACK}:{port}"

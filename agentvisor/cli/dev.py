@@ -2,7 +2,6 @@
 
 import signal
 import threading
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -32,20 +31,20 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 def dev(**options: Any) -> None:
     """Run your agents on this machine, as AWS would run them."""
     for signum in _STOP_SIGNALS:
-        signal.signal(signum, _interrupt)
-    with suppress(KeyboardInterrupt):
-        from agentvisor.local.stack import Options, run_stack
+        signal.signal(signum, _leave)
 
-        with run_stack(Options(**options)) as stack:
-            _announce(stack)
-            threading.Event().wait()
+    from agentvisor.local.stack import Options, run_stack
+
+    with run_stack(Options(**options)) as stack:
+        _announce(stack)
+        threading.Event().wait()
 
 
-def _interrupt(*_: object) -> NoReturn:
+def _leave(*_: object) -> NoReturn:
     # A second signal ends this process at once, and its children follow by themselves.
     for signum in _STOP_SIGNALS:
         signal.signal(signum, signal.SIG_DFL)
-    raise KeyboardInterrupt
+    raise SystemExit(0)
 
 
 def _announce(stack: "Stack") -> None:

@@ -32,8 +32,9 @@ from agentvisor.local.wiring import (
     shared_variables,
     stack_environment,
 )
-from agentvisor.model.errors import ConfigError, InvalidError
+from agentvisor.model.errors import AgentVisorError, ConfigError
 from agentvisor.model.settings import variable_for
+from agentvisor.storage.blobs import open_store
 from agentvisor.threads.agents import Agents
 
 _GUEST_HANDLER = "agentvisor.guest.handler.handler"
@@ -81,12 +82,14 @@ def run_stack(options: Options) -> Iterator[Stack]:
         temporal_address=f"{LOOPBACK}:{options.temporal_port}",
         lambda_url=f"http://{LOOPBACK}:{lambda_port}",
     )
+    storage_url = env[variable_for("storage.url")]
     guest = Function(GUEST_FUNCTION, _GUEST_HANDLER, env, config.parent, options.lambda_timeout)
 
     with ExitStack() as parts:
+        parts.enter_context(process_environment(env))
+        open_store(storage_url).get("probe")  # a wrong URL, bucket or key fails here, by name
         parts.enter_context(data_dir)
         require_free(ports)
-        parts.enter_context(process_environment(env))
         # The first guest loads while Temporal starts.
         guests = parts.enter_context(Host(guest, failure_handler, lambda_port))
         guests.pool.warm()
@@ -107,7 +110,7 @@ def run_stack(options: Options) -> Iterator[Stack]:
         yield Stack(
             url=gateway.url,
             temporal_ui_url=f"http://{LOOPBACK}:{options.ui_port}",
-            storage_url=env[variable_for("storage.url")],
+            storage_url=storage_url,
             env_file=data_dir.env_file,
             agents=list(project.agents),
             broken_agents=broken_agents,
@@ -122,7 +125,7 @@ def _check_agents(names: Iterable[str]) -> dict[str, str]:
         try:
             agents.check(name)
             loaded.append(name)
-        except InvalidError as error:
+        except AgentVisorError as error:
             broken[name] = str(error)
     if broken and not loaded:
         raise ConfigError("\n".join(broken.values()))

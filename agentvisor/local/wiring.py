@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from agentvisor.environment import load_settings
+from agentvisor.local.ports import LOOPBACK
 from agentvisor.local.temporal import NAMESPACE
 from agentvisor.model.settings import variable_for
 
@@ -49,6 +50,7 @@ def stack_environment(
         "TEMPORAL_NAMESPACE": NAMESPACE,
         "TEMPORAL_CONFIG_FILE": os.devnull,
     }
+    env |= _proxy_exemption(env)
     storage_url = load_settings(env).storage.url or blobs_url
     if storage_url.startswith("s3:"):
         env = _starting_with("AWS_", dotenv) | env
@@ -74,6 +76,14 @@ def _become(env: Mapping[str, str]) -> None:
     for name in os.environ.keys() - env.keys():
         del os.environ[name]
     os.environ.update(env)
+
+
+def _proxy_exemption(env: Mapping[str, str]) -> dict[str, str]:
+    """boto3 would send its calls to the local Lambda through the user's proxy."""
+    if not (env.get("http_proxy") or env.get("HTTP_PROXY")):
+        return {}
+    exempt = env.get("no_proxy") or env.get("NO_PROXY")
+    return {} if exempt == "*" else {"no_proxy": ",".join(filter(None, [exempt, LOOPBACK]))}
 
 
 def _starting_with(prefix: str, variables: Mapping[str, str]) -> dict[str, str]:

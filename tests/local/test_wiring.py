@@ -43,6 +43,12 @@ def test_variables_for_a_deployed_stack_are_left_out(tmp_path):
     assert env["TEMPORAL_ADDRESS"] == "127.0.0.1:1"
 
 
+def test_loopback_is_exempt_from_a_proxy(tmp_path):
+    assert "no_proxy" not in wire(tmp_path)
+    real = {"HTTP_PROXY": "http://127.0.0.1:3", "NO_PROXY": "intranet"}
+    assert wire(tmp_path, real)["no_proxy"] == "intranet,127.0.0.1"
+
+
 def test_the_env_file_reads_the_same_in_a_shell_and_in_dotenv(tmp_path):
     value = "/my agents/#1 é/langgraph.json"
     with DataDir(tmp_path / "data") as data_dir:

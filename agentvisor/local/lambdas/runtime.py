@@ -27,9 +27,12 @@ class _RuntimeApi:
         self._connection = HTTPConnection(address)
 
     def call(self, method: str, path: str, body: bytes | None = None) -> tuple[HTTPMessage, bytes]:
-        self._connection.request(method, f"/2018-06-01/runtime/{path}", body)
-        response = self._connection.getresponse()
-        return response.headers, response.read()
+        try:
+            self._connection.request(method, f"/2018-06-01/runtime/{path}", body)
+            response = self._connection.getresponse()
+            return response.headers, response.read()
+        except ConnectionError:
+            sys.exit(1)  # the host was killed, and there is nobody left to tell
 
 
 def serve(handler_name: str) -> NoReturn:
