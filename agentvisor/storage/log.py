@@ -18,7 +18,14 @@ from agentvisor.storage.encoder import ValueEncoder
 from agentvisor.storage.live import LiveBytes
 from agentvisor.storage.records import ROOT, Chunk, Entry
 from agentvisor.storage.retain import Limits
-from agentvisor.storage.segment import Cached, encode_segment, segment_key
+from agentvisor.storage.segment import (
+    LAYOUTS,
+    SEGMENTS,
+    Cached,
+    encode_segment,
+    segment_key,
+    segment_number,
+)
 from agentvisor.storage.snapshot import Snapshot
 from agentvisor.storage.view import View
 
@@ -124,6 +131,17 @@ class Log:
         return self._published.evolve(
             layout=self.layout, position=snapshot.position, head=snapshot.head_id
         )
+
+    def reaches(self, key: str) -> bool:
+        """Whether a reader who starts from this log's layout may need the object.
+
+        True for any key that is not a segment, pack or layout: those are not the log's to judge.
+        """
+        if key.startswith(SEGMENTS):
+            return segment_number(key) >= self.layout.first_segment
+        if key.startswith(LAYOUTS):
+            return key == f"{LAYOUTS}{self.layout.name}"
+        return not key.startswith(fold.PACKS) or key in self.snapshot.pack_keys()
 
     def view(self) -> View:
         return View(self.snapshot, self._chunks, self._live, self.limits)

@@ -1,0 +1,181 @@
+import random
+
+import pytest
+
+from agentvisor.model.errors import ConflictError, UnavailableError
+from agentvisor.storage import fold
+from agentvisor.storage.changes import DropCheckpoints
+from agentvisor.storage.log import DeletedError
+from agentvisor.storage.records import Begin, End, Tombstone
+from tests.support.logs import FaultyStore, World, contents, fail_once
+
+
+def ids(log, namespace=""):
+    return [key[1] for key, _, _ in contents(log, namespace)]
+
+
+def stored_bytes(world):
+    return sum(info.size for info in world.store.list())
+
+
+def test_of_two_writers_the_second_gets_a_conflict():
+    world = World()
+    first, second = world.open(), world.open()
+    won = world.save(first, {"v": b"1"})
+    with pytest.raises(ConflictError, match="another writer"):
+        world.save(second, {"v": b"2"})
+    assert ids(world.open()) == [won]
+
+
+def test_a_read_does_not_advance_the_position_that_a_writer_commits_from():
+    world = World()
+    log = world.open()
+    world.save(world.open(), {"v": b"theirs"})
+    log.refresh()
+    with pytest.raises(ConflictError):
+        world.save(log, {"v": b"mine"}, at=0)
+
+
+def test_a_stale_pointer_loses_nothing():
+    world = World()
+    log, stale = world.open(), world.holder.pointer
+    saved = [world.save(log, {"v": bytes([n])}) for n in range(3)]
+    log.fold()
+    world.holder.pointer = stale
+    assert ids(world.open()) == saved[::-1]
+
+
+def test_an_open_attempt_refuses_other_writers_until_it_ends():
+    world = World()
+    log = world.open()
+    log.commit([Begin(1, "run-1", 1.0, b"nonce")], at=0, attempt=1)
+    log.fold()
+    with pytest.raises(ConflictError, match="run run-1 is writing"):
+        world.save(world.open(), {})
+    log.commit([End(1, "run-1", "{}")], at=1, attempt=1)
+    assert [world.save(world.open(), {})] == ids(world.open())
+
+
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_a_failed_put_leaves_the_log_whole(moment):
+    world = World()
+    log = world.open(FaultyStore(world.store, fail_once(moment, "create")))
+    with pytest.raises(UnavailableError):
+        world.save(log, {"v": b"a" * 500})
+    log.refresh()
+    world.save(log, {"v": b"a" * 500 + b"b"})
+    stored = [values["v"] for _, values, _ in contents(world.open())]
+    assert stored == [b"a" * 500 + b"b", *([b"a" * 500] if moment == "after" else [])]
+
+
+def test_a_paused_writer_cannot_refill_a_collected_number():
+    world = World(gc_grace=60)
+    sleeper, other = world.open(), world.open()
+    kept = world.save(other, {"v": b"kept"})
+    other.fold()
+    world.time += 61
+    world.collect()
+    with pytest.raises(ConflictError):
+        world.save(sleeper, {"v": b"lost"})
+    sleeper.refresh()
+    assert ids(sleeper) == ids(world.open()) == [kept]
+
+
+def test_a_reader_whose_packs_were_collected_moves_to_the_new_layout():
+    world = World(gc_grace=0)
+    writer, data = world.open(), random.Random(0).randbytes(1000)
+    world.save(writer, {"v": data})
+    writer.fold()
+    reader = world.open()
+    writer.fold(full=True)
+    world.collect()
+    assert contents(reader)[0][1] == {"v": data}
+
+
+def test_of_two_folds_the_second_is_only_garbage():
+    world = World()
+    saved = world.save(world.open(), {"v": b"v" * 500})
+    winner = world.open()
+    loser = world.open(
+        FaultyStore(world.store, lambda *event: event[:2] == ("before", "put") and winner.fold())
+    )
+    loser.fold()
+    assert world.holder.pointer.layout == winner.layout != loser.layout
+    world.collect()
+    assert ids(loser) == [saved]
+
+
+def test_a_tombstone_fences_writers_and_readers():
+    world = World()
+    late = world.open()
+    world.open().commit([Tombstone()], at=0)
+    with pytest.raises(ConflictError):
+        world.save(late, {})
+    with pytest.raises(DeletedError):
+        late.refresh()
+
+
+def test_a_full_fold_frees_what_the_limit_hides():
+    rng, world = random.Random(0), World(limit=3)
+    log = world.open()
+    saved = [world.save(log, {"v": rng.randbytes(10_000)}) for _ in range(20)]
+    before = contents(log)
+    assert ids(log) == saved[:-4:-1]
+    log.fold(full=True)
+    world.collect()
+    assert contents(world.open()) == before
+    assert stored_bytes(world) < 32_000
+
+
+def test_a_writer_prunes_by_itself():
+    rng, world = random.Random(0), World(limit=5)
+    log = world.open()
+    for _ in range(5 * fold.MAX_OBJECTS):
+        world.save(log, {"v": rng.randbytes(1000)})
+        log.fold_if_due()
+    world.collect()
+    assert stored_bytes(world) < 1300 * (fold.MAX_OBJECTS + 10)
+
+
+def test_a_run_can_be_rolled_back_after_the_limit_has_passed_its_start():
+    world = World(limit=2)
+    log = world.open()
+    start = world.save(log, {"v": b"start" * 100})
+    log.commit([Begin(1, "run", 1.0, b"")], at=log.position, attempt=1)
+    log.commit([End(1, "run", "{}")], at=log.position, attempt=1)
+    for step in range(6):
+        world.save(log, {"v": bytes([step])}, run="run")
+    log.fold(full=True)
+    world.collect()
+    log.commit([DropCheckpoints(log.view().saved_by({"run"}))], at=log.position)
+    assert contents(world.open()) == [(("", start), {"v": b"start" * 100}, {})]
+
+
+def test_a_cold_read_of_the_head_does_not_grow_with_history():
+    rng, world = random.Random(0), World()
+    log = world.open()
+    for _ in range(1500):
+        world.save(log, {"v": rng.randbytes(2000)})
+        log.fold_if_due()
+    log.fold()
+    counting = FaultyStore(world.store)
+    view = world.open(counting, prefetch=True).view()
+    view.read_entry(view.head(""))
+    assert counting.counts == {"get": 2, "list": 1}
+
+
+def test_a_large_heap_is_rewritten_only_where_it_was_pruned(monkeypatch):
+    monkeypatch.setattr(fold, "HEAP_PACK_BYTES", 20_000)
+    rng, world = random.Random(0), World(limit=8)
+    log = world.open()
+    for _ in range(8):
+        world.save(log, {"v": rng.randbytes(10_000)})
+    log.fold(full=True)
+    before = [pack.key for pack in log.snapshot.heap_packs]
+    for _ in range(2):
+        world.save(log, {"v": b"small"})
+    shown = contents(log)
+    log.fold(full=True)
+    world.collect()
+    assert [pack.key for pack in log.snapshot.heap_packs] == before[1:]
+    assert contents(world.open()) == shown
