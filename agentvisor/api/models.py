@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import Breakpoints, Durability, Strategy
 from agentvisor.model.threads import check_thread_id
 
@@ -14,11 +15,11 @@ _MAX_DELAY_SECONDS = 366 * 86400
 def check_routable(thread_id: str) -> str:
     check_thread_id(thread_id)
     if "/" in thread_id or thread_id in (".", ".."):
-        raise ValueError(
+        raise InvalidError(
             "a thread id cannot hold a / or be . or ..: the gateway could not route it"
         )
     if "\0" in thread_id:
-        raise ValueError("a thread id cannot hold a NUL character")
+        raise InvalidError("a thread id cannot hold a NUL character")
     return thread_id
 
 
