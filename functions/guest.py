@@ -1,0 +1,5 @@
+"""Supervises one attempt of an agent."""
+
+from agentvisor.guest.handler import handler
+
+__all__ = ["handler"]
