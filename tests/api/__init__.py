@@ -1,0 +1,1 @@
+"""The HTTP API, through one `agentvisor dev` that all of these tests share."""

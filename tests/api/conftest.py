@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import pytest
+
+from tests.api.client import Thread
+from tests.support.stack import DevStack
+
+
+@pytest.fixture(scope="package")
+def stack(tmp_path_factory):
+    with DevStack(Path(__file__).with_name("project"), tmp_path_factory.mktemp("data")) as stack:
+        yield stack
+
+
+@pytest.fixture
+def http(stack):
+    return stack.http
+
+
+@pytest.fixture
+def thread(http):
+    return Thread.create(http)
+
+
+@pytest.fixture
+def paused(thread):
+    """A thread whose one open question is "ok?"."""
+    thread.run("ask", {"log": []})
+    return thread
+
+
+@pytest.fixture
+def gate(tmp_path):
+    """The `gated` agent stays busy until this file exists."""
+    gate = tmp_path / "gate"
+    yield gate
+    gate.touch()

@@ -1,0 +1,3 @@
+from a_package_nobody_installed import graph
+
+__all__ = ["graph"]

@@ -1,0 +1,139 @@
+"""Each mistake gets a 4xx with one message that names its cause, and changes nothing."""
+
+import uuid
+
+import pytest
+
+from tests.api.client import Thread, refusal
+
+
+@pytest.fixture(scope="module")
+def asked(stack):
+    thread = Thread.create(stack.http)
+    thread.run("ask", {"log": []})
+    return thread
+
+
+@pytest.fixture
+def untouched(stack, asked):
+    """A paused thread. The test fails if it leaves a trace in the thread or in storage."""
+
+    def snapshot():
+        blobs = (stack.data_dir / "blobs").rglob("*")
+        return asked.read(), {path for path in blobs if path.is_file()}
+
+    before = snapshot()
+    yield asked
+    assert snapshot() == before
+
+
+@pytest.mark.parametrize("route", ["/runs", "/approve", "/resume", "/history"])
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [(b'{"a": tru', "JSON"), (b"\xff\xfe{", "JSON"), (b"NaN", "NaN"), (b"[" * 100_000, "nested")],
+    ids=["cut short", "not text", "NaN", "bottomless"],
+)
+def test_malformed_json(untouched, route, body, cause):
+    assert cause in refusal(untouched.post(route, content=body), 422)
+
+
+def test_malformed_json_creates_no_thread(http, untouched):
+    assert "JSON" in refusal(http.post("/threads", content=b'{"thread_id": "half",'), 422)
+    assert http.get("/threads/half").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (b'{"thread_id": 7}', "thread_id"),
+        (b'{"thread_id": "a\\ud800b"}', "nicode"),
+        (b'{"metadata": []}', "metadata"),
+        (b'{"if_exists": "overwrite"}', "if_exists"),
+        (b"[]", "object"),
+    ],
+)
+def test_a_bad_thread(http, untouched, body, cause):
+    assert cause in refusal(http.post("/threads", content=body), 422)
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "cause"),
+    [
+        ("/runs", {}, "assistant_id"),
+        ("/runs", {"assistant_id": "ask", "multitask_strategy": "shove"}, "multitask_strategy"),
+        ("/runs", {"assistant_id": "ask", "config": "fast"}, "config"),
+        ("/approve", None, "body"),
+        ("/approve?wait=perhaps", True, "wait"),
+        ("/resume", {"answers": ["yes"]}, "answers"),
+        ("/resume", {"approved": True}, "approved"),
+        ("/history", {"limit": -1}, "limit"),
+    ],
+)
+def test_a_bad_field(untouched, route, body, cause):
+    assert cause in refusal(untouched.post(route, body), 422)
+
+
+def test_a_bad_query_parameter(untouched):
+    assert "limit" in refusal(untouched.get("/history?limit=many"), 422)
+
+
+def test_a_field_that_would_change_behaviour_is_not_silently_ignored(http, untouched):
+    with_webhook = {"assistant_id": "ask", "webhook": "/done"}
+
+    assert "webhook" in refusal(untouched.post("/runs", with_webhook), 501)
+    assert "ttl" in refusal(http.post("/threads", json={"ttl": {"ttl": 5}}), 501)
+
+
+def test_an_unknown_agent_is_told_the_known_ones(untouched):
+    detail = refusal(untouched.post("/runs", {"assistant_id": "asc"}), 422)
+
+    assert "asc" in detail
+    assert "ask_twice" in detail
+
+
+@pytest.mark.parametrize(
+    ("agent", "cause"), [("asc", "asc"), ("unimportable", "a_package_nobody_installed")]
+)
+def test_a_run_that_cannot_start_creates_no_thread(http, untouched, agent, cause):
+    thread = Thread(http, str(uuid.uuid4()))
+    response = thread.post("/runs", {"assistant_id": agent, "if_not_exists": "create"})
+
+    assert cause in refusal(response, 422)
+    assert thread.get().status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("method", "route", "body"),
+    [
+        ("GET", "", None),
+        ("GET", "/state", None),
+        ("GET", "/history", None),
+        ("GET", f"/runs/{uuid.UUID(int=1)}", None),
+        ("POST", "/runs", {"assistant_id": "ask"}),
+        ("POST", "/approve", True),
+        ("POST", "/resume", None),
+    ],
+)
+def test_an_unknown_thread(http, untouched, method, route, body):
+    assert "ghost" in refusal(http.request(method, f"/threads/ghost{route}", json=body), 404)
+
+
+@pytest.mark.parametrize("run_id", [str(uuid.UUID(int=1)), "not-a-uuid"])
+def test_an_unknown_run(untouched, run_id):
+    assert run_id in refusal(untouched.get(f"/runs/{run_id}"), 404)
+
+
+def test_an_unknown_question(untouched):
+    response = untouched.post("/approve", True, params={"interrupt_id": "f" * 32})
+
+    assert "f" * 32 in refusal(response, 409)
+
+
+def test_an_unknown_route(http):
+    assert "/treads" in refusal(http.get("/treads"), 404)
+
+
+def test_a_thread_that_never_ran_has_nothing_to_answer_or_resume(thread):
+    refusal(thread.post("/approve", True), 409)
+    refusal(thread.post("/resume"), 409)
+    assert thread.read()["status"] == "idle"
