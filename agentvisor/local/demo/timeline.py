@@ -6,7 +6,6 @@ from typing import Self
 
 from rich.console import Console
 from rich.markup import escape
-from rich.table import Table
 
 
 class Mark(Enum):
@@ -37,13 +36,10 @@ class Timeline:
         self._console.print(f"\n[bold]{escape(text)}[/]")
 
     def event(self, mark: Mark, text: str, *details: str) -> None:
-        row = Table.grid(padding=(0, 1))
-        row.add_column(width=6, justify="right", style="dim")
-        row.add_column(width=1)
-        row.add_column(overflow="fold")
-        lines = [escape(text), *(f"[dim]{escape(detail)}[/]" for detail in details)]
-        row.add_row(f"{time.monotonic() - self._started:.1f}s", mark.value, "\n".join(lines))
-        self._console.print(row)
+        elapsed = time.monotonic() - self._started
+        lines = [f"[dim]{elapsed:5.1f}s[/] {mark.value} {escape(text)}"]
+        lines += [f"{'':9}[dim]{escape(detail)}[/]" for detail in details]
+        self._console.print(*lines, sep="\n", soft_wrap=True)
 
     def meanwhile(self, text: str) -> None:
         self._spinner.update(f"[dim]{escape(text)}[/]")

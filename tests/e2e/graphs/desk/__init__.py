@@ -1,0 +1,1 @@
+"""A package beside `langgraph.json`, importable because of its `dependencies`."""
