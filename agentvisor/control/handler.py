@@ -8,6 +8,7 @@ from agentvisor.control.worker import ThreadWorker
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext
 
+IDLE_SECONDS = 10.0
 _SHUTDOWN_SECONDS = 10
 
 
@@ -18,6 +19,6 @@ def handler(event: dict[str, Any], context: "LambdaContext") -> dict[str, bool]:
     if not event.get("wake") and not worker.has_backlog():
         return {"polled": False}
     remaining = context.get_remaining_time_in_millis() / 1000
-    if worker.run_while_needed(max(remaining - _SHUTDOWN_SECONDS, remaining / 2)):
+    if worker.run_while_needed(max(remaining - _SHUTDOWN_SECONDS, remaining / 2), IDLE_SECONDS):
         services.functions.wake_worker()
     return {"polled": True}

@@ -4,7 +4,7 @@ import asyncio
 import signal
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
@@ -25,7 +25,6 @@ from agentvisor.model.settings import Settings
 T = TypeVar("T")
 
 WORKFLOWS = (ThreadWorkflow, PurgeWorkflow)
-IDLE_SECONDS = 10.0
 _SHUTDOWN = timedelta(seconds=5)
 _SLOTS = 64
 _CHECK_SECONDS = 0.1
@@ -63,32 +62,24 @@ class ThreadWorker:
         }
 
     def run_until(self, stop: threading.Event) -> None:
-        async def is_stopped(_: Client) -> bool:
-            return stop.is_set()
+        self._poll(stop.is_set)
 
-        self._poll(is_stopped)
-
-    def run_while_needed(self, seconds: float, idle_seconds: float = IDLE_SECONDS) -> bool:
-        """Poll until idle, for at most `seconds`. True if it left with work still to do."""
+    def run_while_needed(self, seconds: float, idle_seconds: float) -> bool:
+        """Poll until idle, for at most `seconds`. True if another worker should follow."""
         leave_at = time.monotonic() + seconds
-
-        async def is_done(client: Client) -> bool:
-            if time.monotonic() >= leave_at:
-                return True
-            return self._is_idle(idle_seconds) and not await self._has_backlog(client)
-
         self._pool.touch()
-        self._poll(is_done)
-        # A task may have come in as the pollers stopped, with its sender seeing them still there.
-        return not self._is_idle(0) or self.has_backlog()
+        self._poll(lambda: time.monotonic() >= leave_at or self._is_idle(idle_seconds))
+        # A task that ran as the pollers stopped may have scheduled one that nobody has taken.
+        return not self._is_idle(idle_seconds)
 
     def has_backlog(self) -> bool:
+        """The server caches this for 5 s, so it serves the schedule and nothing quicker."""
         return self._services.temporal.call(self._has_backlog)
 
-    def _poll(self, should_stop: Callable[[Client], Awaitable[bool]]) -> None:
+    def _poll(self, should_stop: Callable[[], bool]) -> None:
         async def poll(client: Client) -> None:
             async with Worker(client, **self.options()):
-                while not await should_stop(client):
+                while not should_stop():
                     await asyncio.sleep(_CHECK_SECONDS)
 
         self._services.temporal.call(poll, timeout=None)

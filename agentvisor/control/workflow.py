@@ -24,8 +24,9 @@ from agentvisor.model.runs import RunOrder
 
 T = TypeVar("T")
 
-# Workers keep no cache and replay the history for each task, so a dormant thread's stays short.
-_SHORT_HISTORY = 60
+# Workers keep no cache and replay the history for each task, so it is kept short.
+_DORMANT_HISTORY = 60
+_BUSY_HISTORY = 300
 _CANCEL_PATIENCE = timedelta(seconds=12)
 _STORAGE_TIMEOUT = timedelta(seconds=25)
 UNTIL_IT_WORKS = RetryPolicy(
@@ -167,8 +168,8 @@ class ThreadWorkflow:
 
     def _should_renew(self) -> bool:
         info = workflow.info()
-        is_stale = self._state.active is None and info.get_current_history_length() > _SHORT_HISTORY
-        return is_stale or info.is_continue_as_new_suggested()
+        limit = _BUSY_HISTORY if self._state.active else _DORMANT_HISTORY
+        return info.get_current_history_length() > limit or info.is_continue_as_new_suggested()
 
     def _renew(self) -> NoReturn:
         summary = self._state.summary()

@@ -1,0 +1,86 @@
+"""The worker function's life: woken on demand, gone when idle, and a schedule as the backstop."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+from agentvisor.control import handler
+from agentvisor.model.attempts import Kind
+from tests.support import wait_for
+from tests.support.plane import kinds
+
+
+@pytest.fixture
+def plane(configure, monkeypatch):
+    plane = configure(functions_worker="worker", temporal_run_restart_initial_interval=1.5)
+    monkeypatch.setattr(handler, "shared_services", lambda: plane.services)
+    monkeypatch.setattr(handler, "IDLE_SECONDS", 0.5)
+    return plane
+
+
+def invoke(event, seconds=120):
+    context = SimpleNamespace(
+        get_remaining_time_in_millis=lambda: seconds * 1000,
+        function_name="worker",
+        memory_limit_in_mb=512,
+        invoked_function_arn="arn",
+        aws_request_id="id",
+    )
+    return handler.handler(event, context)
+
+
+def start_waking(plane):
+    with ThreadPoolExecutor(1) as pool:
+        starting = pool.submit(plane.start)
+        plane.wakes.get(timeout=30)
+        assert invoke({"wake": True}) == {"polled": True}
+        return starting.result()
+
+
+def test_a_run_needs_no_worker_while_its_agent_works(plane):
+    run = start_waking(plane)
+    plane.delivery().begin().end()
+    plane.services.workflows.ensure_taken("t")
+    plane.wakes.get(timeout=30)
+    assert plane.read(run).status == "running"
+    invoke({"wake": True})
+    assert plane.read(run).status == "success"
+
+
+def test_the_schedule_leaves_at_once_when_nothing_waits(plane):
+    assert invoke({}) == {"polled": False}
+
+
+def test_the_schedule_makes_up_for_a_lost_wake_up(plane):
+    run = start_waking(plane)
+    plane.delivery().begin().end()
+    wait_for(lambda: invoke({})["polled"])
+    assert plane.read(run).status == "success"
+
+
+def test_the_worker_stays_for_a_restart_that_it_has_scheduled(plane):
+    run = start_waking(plane)
+    plane.delivery().begin().end(Kind.CRASH)
+    invoke({"wake": True})
+    assert not plane.events.empty()
+    assert kinds(plane.read(run)) == ["crash"]
+
+
+def test_a_worker_that_runs_out_of_time_wakes_its_successor(plane):
+    start_waking(plane)
+    plane.delivery().begin().end(Kind.CRASH)
+    invoke({"wake": True}, seconds=1.5)
+    plane.wakes.get(timeout=30)
+
+
+def test_nobody_is_woken_for_a_task_that_is_taken(plane):
+    with plane.working():
+        run = plane.start()
+        plane.delivery().begin().end()
+        plane.join(run)
+        woken = threading.Event()
+        plane.wake_worker = woken.set
+        plane.services.workflows.ensure_taken("t")
+    assert not woken.is_set()
