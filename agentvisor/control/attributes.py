@@ -2,20 +2,39 @@
 
 from typing import Any
 
-from temporalio.common import SearchAttributeKey, SearchAttributePair
+from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
 
-from agentvisor.model.threads import ThreadSummary
+from agentvisor.model.threads import NEVER, ThreadSummary
+
+NO_TTL = NEVER.replace(year=NEVER.year + 1)
 
 STATUS = SearchAttributeKey.for_keyword("AgentVisorStatus")
 AGENT = SearchAttributeKey.for_keyword("AgentVisorAgent")
 UPDATED_AT = SearchAttributeKey.for_datetime("AgentVisorUpdatedAt")
+COMPACT_AT = SearchAttributeKey.for_datetime("AgentVisorCompactAt")
+EXPIRES_AT = SearchAttributeKey.for_datetime("AgentVisorExpiresAt")
 
-SEARCH_ATTRIBUTES = {STATUS.name: "Keyword", AGENT.name: "Keyword", UPDATED_AT.name: "Datetime"}
+SEARCH_ATTRIBUTES = {
+    STATUS.name: "Keyword",
+    AGENT.name: "Keyword",
+    UPDATED_AT.name: "Datetime",
+    COMPACT_AT.name: "Datetime",
+    EXPIRES_AT.name: "Datetime",
+}
 
 
-def attributes_of(summary: ThreadSummary) -> list[SearchAttributePair[Any]]:
-    return [
-        SearchAttributePair(STATUS, summary.status.value),
-        SearchAttributePair(AGENT, summary.agent or ""),
-        SearchAttributePair(UPDATED_AT, summary.updated_at),
-    ]
+def values_of(summary: ThreadSummary) -> dict[SearchAttributeKey[Any], Any]:
+    """Each always has a value, so one that is not registered fails the start and not a run."""
+    return {
+        STATUS: summary.status.value,
+        AGENT: summary.agent or "",
+        UPDATED_AT: summary.updated_at,
+        COMPACT_AT: summary.compact_at or NEVER,
+        EXPIRES_AT: summary.expires_at or NO_TTL,
+    }
+
+
+def attributes_of(summary: ThreadSummary) -> TypedSearchAttributes:
+    return TypedSearchAttributes(
+        [SearchAttributePair(*item) for item in values_of(summary).items()]
+    )

@@ -6,6 +6,7 @@ Its size is bounded, so continue-as-new carries it whole.
 from datetime import datetime
 from typing import Literal, Self
 
+from agentvisor.control.amendments import Amendment
 from agentvisor.control.restart import Progress, after_attempt
 from agentvisor.model.attempts import Kind, Report, Ticket
 from agentvisor.model.base import Frozen
@@ -50,6 +51,8 @@ class ThreadState(Frozen):
             return self
         if order.generation != self.thread.pointer.generation:
             raise NotFoundError("the thread was deleted")
+        if self.thread.condemned_until and now < self.thread.condemned_until:
+            raise NotFoundError("the thread has expired")
         is_answer = order.bound_position is not None
         if self.active and (is_answer or order.strategy == "reject"):
             raise ConflictError(f"the thread is busy with run {self.active.order.run_id}")
@@ -77,10 +80,14 @@ class ThreadState(Frozen):
         return self.evolve(active=active, queue=tuple(map(mark, self.queue)))
 
     def published(self, proposal: Proposal | None, now: datetime) -> Self:
-        pointer = self.thread.pointer.accept(proposal) if proposal else self.thread.pointer
-        if pointer.position == self.thread.pointer.position:
-            return self._with(pointer=pointer)  # a fold is not activity
-        return self._with(pointer=pointer, updated_at=now)
+        if proposal is None:
+            return self
+        return self.evolve(thread=self.thread.published(proposal, self.active is not None, now))
+
+    def amended(self, amendment: Amendment, now: datetime) -> Self:
+        if amendment.generation != self.thread.pointer.generation:
+            raise NotFoundError("the thread was deleted")
+        return self.evolve(thread=amendment.change.apply(self.thread, self.active is not None, now))
 
     def dispatched(self) -> Self:
         return self._with(attempt_count=self.thread.attempt_count + 1)
@@ -112,8 +119,8 @@ class ThreadState(Frozen):
         )
 
     def concluded(self, now: datetime) -> Self:
-        state = self._with(status=self._status_after(self.run), updated_at=now)
-        return state.evolve(active=None)._advanced(now)
+        thread = self.thread.touched(now).evolve(status=self._status_after(self.run))
+        return self.evolve(thread=thread, active=None)._advanced(now)
 
     def _status_after(self, run: Progress) -> ThreadStatus:
         if run.order.cancel == "rollback":

@@ -11,9 +11,10 @@ from datetime import timedelta
 from typing import Any, NoReturn, TypeVar
 
 from temporalio import exceptions, workflow
-from temporalio.common import RetryPolicy, TypedSearchAttributes
+from temporalio.common import RetryPolicy
 
-from agentvisor.control.attributes import attributes_of
+from agentvisor.control.amendments import Amendment
+from agentvisor.control.attributes import attributes_of, values_of
 from agentvisor.control.messages import GUEST_LOST, MEMO_KEY, Recording, Rollback, Settlement
 from agentvisor.control.state import Cancellation, ThreadState
 from agentvisor.model.attempts import Pulse, Report, Ticket
@@ -66,6 +67,11 @@ class ThreadWorkflow:
     def cancel(self, cancellation: Cancellation) -> None:
         with _refusing():
             self._state = self._state.cancelled(cancellation)
+
+    @workflow.update
+    def amend(self, amendment: Amendment) -> None:
+        with _refusing():
+            self._state = self._state.amended(amendment, workflow.now())
 
     @workflow.signal
     def publish(self, proposal: Proposal) -> None:
@@ -162,9 +168,11 @@ class ThreadWorkflow:
             self._mirrored = self._state
             if after != before:
                 workflow.upsert_memo({MEMO_KEY: after})
-            unchanged = attributes_of(before)
-            if changed := [pair for pair in attributes_of(after) if pair not in unchanged]:
-                workflow.upsert_search_attributes([p.key.value_set(p.value) for p in changed])
+            old = values_of(before)
+            if changed := [
+                key.value_set(value) for key, value in values_of(after).items() if value != old[key]
+            ]:
+                workflow.upsert_search_attributes(changed)
 
     def _should_renew(self) -> bool:
         info = workflow.info()
@@ -176,7 +184,7 @@ class ThreadWorkflow:
         workflow.continue_as_new(
             self._state,
             memo={MEMO_KEY: summary},  # or it would go back to the one given at the start
-            search_attributes=TypedSearchAttributes(attributes_of(summary)),
+            search_attributes=attributes_of(summary),
         )
 
     def _is_cancelling(self) -> bool:

@@ -1,6 +1,7 @@
 """Thread workflows, as seen from outside."""
 
 import asyncio
+import uuid
 from collections.abc import Callable
 from datetime import timedelta
 
@@ -13,10 +14,10 @@ from temporalio.client import (
     WorkflowUpdateFailedError,
     WorkflowUpdateRPCTimeoutOrCancelledError,
 )
-from temporalio.common import TypedSearchAttributes
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
+from agentvisor.control.amendments import Amendment, Change
 from agentvisor.control.attributes import SEARCH_ATTRIBUTES, attributes_of
 from agentvisor.control.connection import Connection, is_absent
 from agentvisor.control.messages import MEMO_KEY, Generation, Purge
@@ -77,7 +78,7 @@ class Workflows:
                 task_queue=self._task_queue,
                 task_timeout=_TASK_TIMEOUT,
                 memo={MEMO_KEY: summary},
-                search_attributes=TypedSearchAttributes(attributes_of(summary)),
+                search_attributes=attributes_of(summary),
             )
 
         async def start_registering(client: Client) -> bool:
@@ -191,18 +192,26 @@ class Workflows:
 
         self._temporal.call(terminate)
 
-    def thread_ids(self) -> list[str]:
-        """Every thread of this stack. The list can lag, so no decision should rest on it."""
-        query = (
-            "WorkflowType = 'ThreadWorkflow' AND ExecutionStatus = 'Running' "
-            f"AND TaskQueue = '{self._task_queue}'"
-        )
+    def amend(self, target: Generation, change: Change) -> None:
+        amendment = Amendment(generation=target.generation, change=change)
+        self.update(target.thread_id, "amend", amendment, str(uuid.uuid4()))
+
+    def thread_ids(self, where: str | None = None, limit: int | None = None) -> list[str]:
+        """This stack's threads. The list can lag, so no decision should rest on it."""
 
         async def collect(client: Client) -> list[str]:
             prefix = self.workflow_id("")
-            return [found.id.removeprefix(prefix) async for found in client.list_workflows(query)]
+            listed = client.list_workflows(self.query(where), limit=limit)
+            return list(dict.fromkeys([found.id.removeprefix(prefix) async for found in listed]))
 
         return self._temporal.call(collect, timeout=120)
+
+    def query(self, where: str | None = None) -> str:
+        ours = (
+            "WorkflowType = 'ThreadWorkflow' AND ExecutionStatus = 'Running' "
+            f"AND TaskQueue = '{self._task_queue}'"
+        )
+        return f"{ours} AND ({where})" if where else ours
 
     async def _describe(
         self, client: Client, thread_id: str

@@ -18,6 +18,7 @@ from langgraph.checkpoint.base import (
     writes_sort_key,
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.checkpoint.serde.types import TASKS
 
 from agentvisor.langgraph import transcripts
 from agentvisor.langgraph.address import Address
@@ -108,6 +109,7 @@ class Codec:
             needs=tuple(
                 channel for channel in counted if channel in versions and channel not in values
             ),
+            unfinished=_has_steps_left(checkpoint),
         )
         return SaveCheckpoint(header, values)
 
@@ -161,6 +163,16 @@ class Codec:
 def _ordered(entry: Entry) -> list[Write[Value]]:
     theirs = (write for write in entry.writes if write.channel != OWN_CHANNEL)
     return sorted(theirs, key=lambda write: writes_sort_key(write.path, write.task, write.index))
+
+
+def _has_steps_left(checkpoint: Checkpoint) -> bool:
+    """Whether any node is triggered, judged by the channels that a `StateGraph` triggers with."""
+    values = checkpoint["channel_values"]
+    return (
+        any(name == "__start__" or name.startswith("branch:to:") for name in values)
+        or any(name.startswith("join:") for name in checkpoint.get("updated_channels") or ())
+        or bool(values.get(TASKS))
+    )
 
 
 def _owner(namespace: str, parents: Mapping[str, str]) -> Key | None:

@@ -23,6 +23,8 @@ class Pointer(Frozen):
     layout: Layout = Layout()
     position: int = 0
     head: str | None = None
+    unfinished: bool = False
+    """The agent has steps left to run from the head."""
 
     def accept(self, proposal: "Proposal") -> "Pointer":
         """Position only moves forward, and layout changes only by compare-and-swap."""
@@ -30,7 +32,9 @@ class Pointer(Frozen):
         if offered.generation != self.generation:
             return self
         if offered.position > self.position:
-            accepted = self.evolve(position=offered.position, head=offered.head)
+            accepted = self.evolve(
+                position=offered.position, head=offered.head, unfinished=offered.unfinished
+            )
         if proposal.replaces == self.layout:
             accepted = accepted.evolve(layout=offered.layout)
         return accepted

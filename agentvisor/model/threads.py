@@ -1,17 +1,19 @@
 """A thread's identity, and the summary of it that Temporal's memo mirrors."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from agentvisor.model.base import Frozen
 from agentvisor.model.errors import InvalidError
-from agentvisor.model.pointer import Pointer
+from agentvisor.model.pointer import Pointer, Proposal
 
 MAX_THREAD_ID_BYTES = 256
 MAX_QUEUED_RUNS = 20
+MAX_TTL_SECONDS = 100 * 365 * 86400
+NEVER = datetime(2250, 1, 1, tzinfo=UTC)
 
 
 def check_thread_id(thread_id: str) -> str:
@@ -29,6 +31,13 @@ class ThreadStatus(StrEnum):
     BUSY = "busy"
     INTERRUPTED = "interrupted"
     ERROR = "error"
+
+
+class ThreadTtl(Frozen):
+    """A thread's own time to live, from its last activity. It overrides the retention settings."""
+
+    seconds: float = Field(ge=0, le=MAX_TTL_SECONDS)
+    strategy: Literal["delete", "keep_latest"] = "delete"
 
 
 class ThreadSummary(Frozen):
@@ -51,6 +60,32 @@ class ThreadSummary(Frozen):
     """The latest run to have made an attempt."""
     settled_position: int | None = None
     """Where that run left the log. If it stands elsewhere, someone has written since."""
+    compact_at: datetime | None = None
+    """When compaction has work here. A dormant thread has none, so no job visits it."""
+    ttl: ThreadTtl | None = None
+    trimmed_position: int | None = None
+    condemned_until: datetime | None = None
+
+    @property
+    def expires_at(self) -> datetime | None:
+        if self.ttl is None:
+            return None
+        is_trimmed = self.trimmed_position == self.pointer.position
+        return NEVER if is_trimmed else self.updated_at + timedelta(seconds=self.ttl.seconds)
+
+    def touched(self, now: datetime) -> Self:
+        return self.evolve(updated_at=now, compact_at=min(self.compact_at or now, now))
+
+    def published(self, proposal: Proposal, busy: bool, now: datetime) -> Self:
+        pointer = self.pointer.accept(proposal)
+        thread = self.evolve(pointer=pointer)
+        if pointer.head != self.pointer.head and not busy:  # a writer outside any run
+            status = ThreadStatus.INTERRUPTED if pointer.unfinished else ThreadStatus.IDLE
+            thread = thread.evolve(status=status)
+        if pointer.position != self.pointer.position:
+            return thread.touched(now)
+        # A fold is not activity, but even a refused one leaves objects to collect.
+        return thread.evolve(compact_at=self.compact_at or now) if proposal.replaces else thread
 
 
 class ThreadProfile(Frozen):
@@ -58,4 +93,5 @@ class ThreadProfile(Frozen):
 
     thread_id: str
     pending_writes: bool = True
+    ttl: ThreadTtl | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)

@@ -7,6 +7,7 @@ import time
 THREADS = "threads/"
 PROFILE = "profile"
 DELETED = "deleted"
+MARKS = "marks"
 RUNS = "runs/"
 SCRATCH = "scratch/"
 

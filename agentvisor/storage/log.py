@@ -127,10 +127,7 @@ class Log:
 
     @property
     def pointer(self) -> Pointer:
-        snapshot = self.snapshot
-        return self._published.evolve(
-            layout=self.layout, position=snapshot.position, head=snapshot.head_id
-        )
+        return self.snapshot.pointer(self._published.evolve(layout=self.layout))
 
     def reaches(self, key: str) -> bool:
         """Whether a reader who starts from this log's layout may need the object.

@@ -61,6 +61,8 @@ class Checkpoint(Row, frozen=True):
     """The checkpoint whose step started this namespace. It is kept only while that one is."""
     needs: tuple[str, ...] = ()
     """Channels that are rebuilt from ancestors, back to the one that holds a value."""
+    unfinished: bool = False
+    """The agent has steps left to run from here."""
 
     @property
     def key(self) -> Key:

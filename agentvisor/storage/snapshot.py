@@ -12,6 +12,7 @@ from typing import Self
 
 from msgspec import Struct, structs
 
+from agentvisor.model.pointer import Pointer
 from agentvisor.storage import extents, frames
 from agentvisor.storage.records import (
     ROOT,
@@ -93,6 +94,11 @@ class Snapshot(Struct, omit_defaults=True):
     @property
     def head_id(self) -> str | None:
         return head.checkpoint.id if (head := self.heads.get(ROOT)) else None
+
+    def pointer(self, base: Pointer) -> Pointer:
+        """`base`, moved to this position."""
+        unfinished = ROOT in self.heads and self.heads[ROOT].checkpoint.unfinished
+        return base.evolve(position=self.position, head=self.head_id, unfinished=unfinished)
 
     def live_values(self) -> Iterator[Value]:
         for head in self.heads.values():

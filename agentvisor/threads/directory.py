@@ -1,7 +1,7 @@
 """Finding, creating, copying and deleting threads."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -13,7 +13,7 @@ from agentvisor.model.errors import ConflictError, DamageError, NotFoundError
 from agentvisor.model.pointer import Layout, Pointer
 from agentvisor.model.threads import ThreadProfile, ThreadStatus, ThreadSummary, check_thread_id
 from agentvisor.storage import documents, fold, keys
-from agentvisor.storage.blobs import BlobStore
+from agentvisor.storage.blobs import BlobInfo, BlobStore
 from agentvisor.storage.log import DeletedError, now
 from agentvisor.storage.records import Tombstone
 from agentvisor.storage.segment import LAYOUTS, SEGMENTS
@@ -40,7 +40,7 @@ class Threads:
         if thread is None and self._undeleted_data(thread_id) == orphan:
             raise DamageError(
                 f"thread {thread_id!r} has data under {orphan} but no workflow in Temporal at "
-                f"{self.services.temporal.address}"
+                f"{self.services.temporal.address}. `agentvisor verify --rebuild` restores it"
             )
         return thread
 
@@ -69,9 +69,7 @@ class Threads:
             snapshot = log.read(lambda view: fold.fold_all(view, store, copying=True))
             snapshot.attempt = None
             layout = fold.store_layout(snapshot, store, Layout())
-            pointer = summary.pointer.evolve(
-                layout=layout, position=snapshot.position, head=snapshot.head_id
-            )
+            pointer = snapshot.pointer(summary.pointer.evolve(layout=layout))
             status = source.summary.status
             status = ThreadStatus.INTERRUPTED if status is ThreadStatus.BUSY else status
             return summary.evolve(pointer=pointer, status=status, agent=source.summary.agent)
@@ -97,6 +95,19 @@ class Threads:
         self.services.workflows.start_purge(purge)
         erasure.erase(self.services, purge)
 
+    def first_summary(self, profile: ThreadProfile, generation: str) -> ThreadSummary:
+        created_at = datetime.now(UTC)
+        return ThreadSummary(
+            thread_id=profile.thread_id,
+            pointer=Pointer(
+                generation=generation, gc_grace=self.services.settings.storage.gc_grace
+            ),
+            pending_writes=profile.pending_writes,
+            ttl=profile.ttl,
+            created_at=created_at,
+            updated_at=created_at,
+        )
+
     def _create(
         self, profile: ThreadProfile, fill: Callable[[BlobStore, ThreadSummary], ThreadSummary]
     ) -> Thread:
@@ -104,16 +115,7 @@ class Threads:
         if self.find(thread_id) is None:
             generation = keys.new_generation()
             store = self.services.store_of(Generation(thread_id=thread_id, generation=generation))
-            asked_at, created_at = now(), datetime.now(UTC)
-            summary = ThreadSummary(
-                thread_id=thread_id,
-                pointer=Pointer(
-                    generation=generation, gc_grace=self.services.settings.storage.gc_grace
-                ),
-                pending_writes=profile.pending_writes,
-                created_at=created_at,
-                updated_at=created_at,
-            )
+            asked_at, summary = now(), self.first_summary(profile, generation)
             # The workflow starts last. Until it does, nothing here is a thread.
             documents.write(store, keys.PROFILE, profile)
             summary = fill(store, summary)
@@ -124,12 +126,17 @@ class Threads:
 
     def _undeleted_data(self, thread_id: str) -> str | None:
         store = self.services.store.under(keys.thread_prefix(thread_id))
-        with_data, deleted = set(), set()
-        for info in store.list():
-            generation, _, key = info.key.partition("/")
-            if key == keys.DELETED:
-                deleted.add(generation)
-            elif info.size and key.startswith((SEGMENTS, LAYOUTS)):
-                with_data.add(generation)
-        orphans = with_data - deleted
-        return f"{store.url}{max(orphans)}/" if orphans else None
+        generation = undeleted_generation(store.list())
+        return generation and f"{store.url}{generation}/"
+
+
+def undeleted_generation(objects: Iterable[BlobInfo]) -> str | None:
+    """Of the objects under one thread's prefix, the latest generation that holds a log."""
+    with_data, deleted = set(), set()
+    for info in objects:
+        generation, _, key = info.key.partition("/")
+        if key == keys.DELETED:
+            deleted.add(generation)
+        elif info.size and key.startswith((SEGMENTS, LAYOUTS)):
+            with_data.add(generation)
+    return max(with_data - deleted, default=None)
