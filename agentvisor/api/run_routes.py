@@ -6,16 +6,10 @@ from typing import Any
 from aws_lambda_powertools.event_handler import Response
 
 from agentvisor.api.errors import refuse_unsupported
-from agentvisor.api.models import (
-    AnswerOptions,
-    CancelOptions,
-    Paging,
-    Resume,
-    RunCreate,
-    check_routable,
-)
+from agentvisor.api.models import Paging, check_routable
 from agentvisor.api.request import Request
 from agentvisor.api.routing import Routes, respond
+from agentvisor.api.run_models import AnswerOptions, CancelOptions, Resume, RunCreate
 from agentvisor.api.shapes import assistant_id, result_json, run_json, run_path
 from agentvisor.model.errors import ConflictError, InvalidError, NotFoundError
 from agentvisor.model.runs import RunSpec
