@@ -4,4 +4,10 @@ A benchmark is a module of this package, named in `BENCHMARKS`. Its docstring's 
 title, and its `run(lab)` yields `Table`s and `Measure`s. It raises if a result is wrong.
 """
 
-BENCHMARKS: tuple[str, ...] = ()
+BENCHMARKS = (
+    "chat",
+    "window",
+    "edits",
+    "fanout",
+    "growth",
+)

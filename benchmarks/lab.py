@@ -45,8 +45,17 @@ class Lab(ExitStack):
         return self.enter_context(moto_server(self.folder()))
 
     @cached_property
-    def environment(self) -> dict[str, str]:
-        """Start MinIO, Temporal and a worker, and point this process and its children at them."""
+    def postgres(self) -> str:
+        from benchmarks.postgres import postgres_server  # only its users need the driver
+
+        return self.enter_context(postgres_server())
+
+    def connect(self) -> None:
+        """Point this process and its children at MinIO and Temporal, with a worker running."""
+        os.environ.update(self._environment)
+
+    @cached_property
+    def _environment(self) -> dict[str, str]:
         [port] = free_ports(1)
         self.enter_context(temporal_server(self.folder(), port, None, SEARCH_ATTRIBUTES))
         variables = {
@@ -56,6 +65,6 @@ class Lab(ExitStack):
             "AGENTVISOR_STORAGE_URL": fresh_s3_url(),
             "AGENTVISOR_TEMPORAL_MAX_CHECKPOINT_HISTORY": "0",
         }
-        os.environ.update(variables)
-        self.callback(Child([sys.executable, "-m", "agentvisor", "worker"], os.environ).kill)
+        worker = Child([sys.executable, "-m", "agentvisor", "worker"], os.environ | variables)
+        self.callback(worker.kill)
         return variables
