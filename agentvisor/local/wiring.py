@@ -12,6 +12,9 @@ from agentvisor.model.settings import variable_for
 
 GUEST_FUNCTION = "agentvisor-guest"
 
+# As variables they override `agentvisor.toml`, whose values are meant for the deployed stack.
+_LOCAL_DEFAULTS = {variable_for("auth.mode"): "none", variable_for("telemetry.enabled"): "false"}
+
 # What another process needs to join the stack. None of it is secret.
 _SHARED = (
     variable_for("storage.url"),
@@ -40,7 +43,7 @@ def stack_environment(
     """
     # A user's Temporal variables and profile describe some other server, with its TLS and key.
     env = {name: value for name, value in real.items() if not name.startswith("TEMPORAL_")}
-    env = _starting_with("AGENTVISOR_", dotenv) | env
+    env = _LOCAL_DEFAULTS | _starting_with("AGENTVISOR_", dotenv) | env
     env.pop(variable_for("functions.worker"), None)
     env |= {
         variable_for("project.config"): str(config),

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -67,6 +67,21 @@ class ApprovalSettings(Section):
     require_interrupt_id: bool = False
 
 
+class AuthSettings(Section):
+    """The default lets nobody in, since it names no key."""
+
+    mode: Literal["api_key", "iam", "jwt", "none"] = "api_key"
+    api_key_secret: str | None = None
+    jwt_issuer: str | None = None
+    jwt_audience: str | None = None
+    approve_scope: str | None = None
+
+
+class TelemetrySettings(Section):
+    enabled: bool = True
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+
+
 class FunctionSettings(Section):
     """The Lambda functions of this stack. `worker` is unset where a worker runs long-lived."""
 
@@ -84,6 +99,8 @@ class Settings(Section):
     temporal: TemporalSettings = Field(default_factory=TemporalSettings)
     retention: RetentionSettings = Field(default_factory=RetentionSettings)
     approvals: ApprovalSettings = Field(default_factory=ApprovalSettings)
+    auth: AuthSettings = Field(default_factory=AuthSettings)
+    telemetry: TelemetrySettings = Field(default_factory=TelemetrySettings)
     functions: FunctionSettings = Field(default_factory=FunctionSettings)
     project: ProjectSettings = Field(default_factory=ProjectSettings)
 
