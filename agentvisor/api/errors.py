@@ -4,10 +4,12 @@ from typing import Any
 
 from aws_lambda_powertools.event_handler import Response
 
+from agentvisor.api.auth.caller import UnauthenticatedError
 from agentvisor.api.routing import respond
 from agentvisor.model.errors import (
     AgentVisorError,
     ConflictError,
+    ForbiddenError,
     InvalidError,
     NotFoundError,
     TooLargeError,
@@ -24,6 +26,8 @@ class UnsupportedError(AgentVisorError):
 _STATUSES: dict[type[AgentVisorError], int] = {
     TooLargeError: 413,
     InvalidError: 422,
+    UnauthenticatedError: 401,
+    ForbiddenError: 403,
     NotFoundError: 404,
     ConflictError: 409,
     UnsupportedError: 501,
@@ -44,4 +48,6 @@ def error_response(error: AgentVisorError) -> Response[str]:
         body["interrupt_ids"] = error.interrupt_ids
     if isinstance(error, UnconfirmedError):
         body["run_id"] = error.run_id
+    if isinstance(error, UnauthenticatedError) and error.challenge:
+        return respond(body, status, {"WWW-Authenticate": error.challenge})
     return respond(body, status, {"Retry-After": "2"} if status == 503 else None)

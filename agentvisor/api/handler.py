@@ -1,23 +1,25 @@
 """The api function."""
 
+import logging
 import threading
+import time
 from collections.abc import Callable
 from functools import cache
 from typing import Any
+from urllib.parse import unquote
 
-from aws_lambda_powertools import Logger
 from aws_lambda_powertools.event_handler import APIGatewayRestResolver, Response
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEvent
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
+from agentvisor import telemetry
 from agentvisor.api import run_routes, thread_routes
+from agentvisor.api.auth import Authenticator, authenticator, is_public
 from agentvisor.api.errors import error_response
 from agentvisor.api.request import Request
-from agentvisor.api.routing import Route, View, respond
-from agentvisor.control.services import shared_services
+from agentvisor.api.routing import Route, respond
+from agentvisor.environment import load_settings
 from agentvisor.model.errors import AgentVisorError
-from agentvisor.threads.agents import Agents
-from agentvisor.threads.directory import Threads
 
 ROUTES = [
     Route("GET", "/ok", lambda _: respond({"ok": True})),
@@ -25,10 +27,11 @@ ROUTES = [
     *run_routes.routes,
 ]
 
-logger = Logger(service="agentvisor")
+logger = logging.getLogger(__name__)
 _local = threading.local()
 
 
+@telemetry.observed("api")
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
     if not hasattr(_local, "resolver"):
         _local.resolver = _Resolver()
@@ -41,8 +44,8 @@ class _Resolver(APIGatewayRestResolver):
 
     def __init__(self) -> None:
         super().__init__()
-        for method, rule, view in ROUTES:
-            self.route(rule, method)(self._endpoint(view))
+        for route in ROUTES:
+            self.route(route.rule, route.method)(self._endpoint(route))
         self.not_found(self._no_such_route)
 
     def resolve(self, event: Any, context: LambdaContext) -> dict[str, Any]:
@@ -50,16 +53,10 @@ class _Resolver(APIGatewayRestResolver):
         self.lambda_context = context
         return super().resolve(event, context)
 
-    def _endpoint(self, view: View) -> Callable[..., Response[str]]:
+    def _endpoint(self, route: Route) -> Callable[..., Response[str]]:
         def endpoint(**path: str) -> Response[str]:
             seconds = self.lambda_context.get_remaining_time_in_millis() / 1000
-            try:
-                return view(Request(self.current_event, path, seconds, *_collaborators()))
-            except AgentVisorError as error:
-                return error_response(error)
-            except Exception:
-                logger.exception("a request failed")
-                return respond({"detail": "internal error: see the api function's log"}, 500)
+            return _serve(route, self.current_event, path, seconds)
 
         return endpoint
 
@@ -68,7 +65,28 @@ class _Resolver(APIGatewayRestResolver):
         return respond({"detail": f"there is no route {event.http_method} {event.path}"}, 404)
 
 
+def _serve(
+    route: Route, event: APIGatewayProxyEvent, path: dict[str, str], seconds: float
+) -> Response[str]:
+    """Every route is served from here, so none can be added without its guard."""
+    started = time.monotonic()
+    ids = {name: unquote(path[name]) for name in ("thread_id", "run_id") if name in path}
+    with telemetry.about(**ids, route=f"{route.method} {route.rule}"):
+        try:
+            caller = None if is_public(route.method, route.rule) else _authenticator()(event)
+            response = route.view(Request(event, path, seconds, caller))
+        except AgentVisorError as error:
+            response = error_response(error)
+            if response.status_code in (500, 503):
+                logger.warning("a request failed: %s", error)
+        except Exception:
+            logger.exception("a request failed")
+            response = respond({"detail": "internal error: see the api function's log"}, 500)
+        took = round((time.monotonic() - started) * 1000)
+        logger.info("answered", extra={"status": response.status_code, "milliseconds": took})
+        return response
+
+
 @cache
-def _collaborators() -> tuple[Threads, Agents]:
-    services = shared_services()
-    return Threads(services), Agents(services)
+def _authenticator() -> Authenticator:
+    return authenticator(load_settings().auth)

@@ -4,17 +4,20 @@ import base64
 import json
 import math
 import time
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NoReturn, TypeVar
 from urllib.parse import unquote
 
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEvent
 from pydantic import BaseModel, ValidationError
 
+from agentvisor.api.auth.caller import Caller, UnauthenticatedError
+from agentvisor.control.services import shared_services
 from agentvisor.model.errors import InvalidError
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.directory import Threads
 from agentvisor.threads.launch import Call
+from agentvisor.threads.owned import OwnedThreads
 from agentvisor.threads.thread import Thread
 
 M = TypeVar("M", bound=BaseModel)
@@ -30,14 +33,29 @@ class Request:
         event: APIGatewayProxyEvent,
         path: dict[str, str],
         seconds: float,
-        threads: Threads,
-        agents: Agents,
+        caller: Caller | None,
     ) -> None:
+        """`caller` is None on a public route."""
         self.event = event
         self.path = {name: _decoded(name, value) for name, value in path.items()}
-        self.threads = threads
-        self.agents = agents
+        self._caller = caller
         self._answer_by = time.monotonic() + min(seconds, _GATEWAY_SECONDS) - _TIME_TO_ANSWER
+
+    @property
+    def caller(self) -> Caller:
+        if self._caller is None:
+            raise UnauthenticatedError("a public route serves no data")
+        return self._caller
+
+    @cached_property
+    def threads(self) -> Threads:
+        """A route's only way to a thread. It holds those that the caller may see, and no others."""
+        owner = self.caller.owner
+        return OwnedThreads(shared_services(), owner) if owner else Threads(shared_services())
+
+    @property
+    def agents(self) -> Agents:
+        return _shared_agents()
 
     @cached_property
     def thread(self) -> Thread:
@@ -45,8 +63,8 @@ class Request:
 
     @property
     def call(self) -> Call:
-        identity = (self.event.raw_event.get("requestContext") or {}).get("identity") or {}
-        return Call(identity.get("userArn"), self.event.headers.get("idempotency-key") or None)
+        key = self.event.headers.get("idempotency-key") or None
+        return Call(self.caller.name, key, self.caller.lacks_scope)
 
     @property
     def seconds_left(self) -> float:
@@ -81,6 +99,11 @@ class Request:
 
     def query(self, model: type[M]) -> M:
         return _validated(model, self.event.query_string_parameters)
+
+
+@cache
+def _shared_agents() -> Agents:
+    return Agents(shared_services())
 
 
 def _validated(model: type[M], value: object) -> M:

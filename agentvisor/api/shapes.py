@@ -81,6 +81,7 @@ def run_json(run: Run) -> dict[str, Any]:
             "durability": spec.durability,
         },
         "graph_id": spec.agent,
+        "created_by": request.caller,
         "attempts": [_attempt_json(run, n, attempt) for n, attempt in enumerate(run.attempts, 1)],
         "error": error_json(run),
         "answered": answered if spec.answers else None,

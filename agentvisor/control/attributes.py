@@ -10,6 +10,7 @@ NO_TTL = NEVER.replace(year=NEVER.year + 1)
 
 STATUS = SearchAttributeKey.for_keyword("AgentVisorStatus")
 AGENT = SearchAttributeKey.for_keyword("AgentVisorAgent")
+OWNER = SearchAttributeKey.for_keyword("AgentVisorOwner")
 UPDATED_AT = SearchAttributeKey.for_datetime("AgentVisorUpdatedAt")
 COMPACT_AT = SearchAttributeKey.for_datetime("AgentVisorCompactAt")
 EXPIRES_AT = SearchAttributeKey.for_datetime("AgentVisorExpiresAt")
@@ -17,6 +18,7 @@ EXPIRES_AT = SearchAttributeKey.for_datetime("AgentVisorExpiresAt")
 SEARCH_ATTRIBUTES = {
     STATUS.name: "Keyword",
     AGENT.name: "Keyword",
+    OWNER.name: "Keyword",
     UPDATED_AT.name: "Datetime",
     COMPACT_AT.name: "Datetime",
     EXPIRES_AT.name: "Datetime",
@@ -28,6 +30,7 @@ def values_of(summary: ThreadSummary) -> dict[SearchAttributeKey[Any], Any]:
     return {
         STATUS: summary.status.value,
         AGENT: summary.agent or "",
+        OWNER: summary.owner or "",
         UPDATED_AT: summary.updated_at,
         COMPACT_AT: summary.compact_at or NEVER,
         EXPIRES_AT: summary.expires_at or NO_TTL,

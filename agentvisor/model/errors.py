@@ -27,6 +27,12 @@ class TooLargeError(InvalidError):
     code = "too_large"
 
 
+class ForbiddenError(AgentVisorError):
+    """The caller is known, and may not do this. Nothing was changed."""
+
+    code = "forbidden"
+
+
 class NotFoundError(AgentVisorError, LookupError):
     """The thread, run or checkpoint does not exist, or no longer does."""
 
@@ -57,6 +63,7 @@ _BY_CODE = {
         ConfigError,
         InvalidError,
         TooLargeError,
+        ForbiddenError,
         NotFoundError,
         ConflictError,
         UnavailableError,

@@ -11,6 +11,7 @@ from agentvisor.model.errors import ConfigError
 
 _PREFIX = "AGENTVISOR_"
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_SAFE_URL = re.compile(r"https://\S+|http://(localhost|127\.0\.0\.1)(:\d+)?(/\S*)?")
 _DURATION = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)?\s*")
 
 
@@ -20,6 +21,11 @@ def parse_duration(value: object) -> float:
     if match is None:
         raise ValueError("expected a duration such as 30s, 10m, 2h or 7d")
     return float(match[1]) * _UNITS[match[2] or "s"]
+
+
+def is_safe_url(url: str) -> bool:
+    """Whether nobody on the way could alter what is fetched from it."""
+    return _SAFE_URL.fullmatch(url) is not None
 
 
 def _unless_off(value: object) -> object:
@@ -75,6 +81,17 @@ class AuthSettings(Section):
     jwt_issuer: str | None = None
     jwt_audience: str | None = None
     approve_scope: str | None = None
+
+    @property
+    def problem(self) -> str | None:
+        """Why these cannot be used. Only the api function needs them, so loading does not fail."""
+        if self.mode == "api_key" and not self.api_key_secret:
+            return "auth.api_key_secret is not set"
+        if self.mode != "jwt":
+            return None
+        if not is_safe_url(self.jwt_issuer or ""):
+            return "auth.jwt_issuer must be an https URL"
+        return None if self.jwt_audience else "auth.jwt_audience is not set"
 
 
 class TelemetrySettings(Section):

@@ -50,6 +50,8 @@ class ThreadSummary(Frozen):
     updated_at: datetime
     status: ThreadStatus = ThreadStatus.IDLE
     agent: str | None = None
+    owner: str | None = None
+    """A digest of the creator's identity, where callers are kept apart."""
     run_count: int = 0
     attempt_count: int = 0
     active_run: str | None = None
@@ -93,5 +95,6 @@ class ThreadProfile(Frozen):
 
     thread_id: str
     pending_writes: bool = True
+    owner: str | None = None
     ttl: ThreadTtl | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)

@@ -103,6 +103,7 @@ class Threads:
                 generation=generation, gc_grace=self.services.settings.storage.gc_grace
             ),
             pending_writes=profile.pending_writes,
+            owner=profile.owner,
             ttl=profile.ttl,
             created_at=created_at,
             updated_at=created_at,

@@ -5,7 +5,13 @@ import uuid
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from agentvisor.model.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
+from agentvisor.model.errors import (
+    ConflictError,
+    ForbiddenError,
+    InvalidError,
+    NotFoundError,
+    UnavailableError,
+)
 from agentvisor.model.runs import RunOrder, RunPolicy, RunRequest, RunSpec
 from agentvisor.storage import documents, keys
 from agentvisor.storage.records import ROOT
@@ -21,6 +27,15 @@ class Call(NamedTuple):
 
     caller: str | None = None
     idempotency_key: str | None = None
+    lacks_scope: str | None = None
+    """The approve scope, if one is set and the caller does not have it."""
+
+    def check_may_decide(self) -> None:
+        """To answer a question, or to steer the agent past one, is to decide it."""
+        if self.lacks_scope:
+            raise ForbiddenError(
+                f"answering a question or editing the state needs the scope {self.lacks_scope}"
+            )
 
 
 class UnconfirmedError(UnavailableError):
@@ -41,6 +56,8 @@ def start_run(
     intent: object = None,
 ) -> Run:
     """`intent` stands for `spec` in telling a repeat, if the caller did not choose it all."""
+    if answers is not None or spec.update is not None or spec.goto:
+        call.check_may_decide()
     if call.idempotency_key is None:
         request = _prepare(thread, agents, spec, answers, str(uuid.uuid4()), call)
         documents.write(thread.store, keys.run_request(request.run_id), request)

@@ -1,0 +1,50 @@
+"""Who gets in. Each mode turns a request into a `Caller`, or refuses it."""
+
+from collections.abc import Callable
+
+from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEvent
+
+from agentvisor.api.auth.caller import Caller, UnauthenticatedError
+from agentvisor.model.settings import AuthSettings
+
+Authenticator = Callable[[APIGatewayProxyEvent], Caller]
+
+
+def authenticator(settings: AuthSettings) -> Authenticator:
+    """Settings that are incomplete let nobody in. Each mode loads only the libraries it needs."""
+    if problem := settings.problem:
+        return _closed(problem)
+    match settings.mode:
+        case "api_key":
+            from agentvisor.api.auth.api_keys import ApiKeys
+
+            return ApiKeys(str(settings.api_key_secret)).identify
+        case "jwt":
+            from agentvisor.api.auth.tokens import Tokens
+
+            return Tokens(settings).identify
+        case "iam":
+            return _iam_caller
+        case "none":
+            return lambda _: Caller(None)
+
+
+def is_public(method: str, rule: str) -> bool:
+    """A public route gets no caller, and so can reach no thread."""
+    is_static = rule == "/console" or rule.startswith("/console/")
+    return method == "OPTIONS" or (method in ("GET", "HEAD") and (rule == "/ok" or is_static))
+
+
+def _iam_caller(event: APIGatewayProxyEvent) -> Caller:
+    """The gateway has checked the signature. If it was not set up to, it names nobody."""
+    identity = (event.raw_event.get("requestContext") or {}).get("identity") or {}
+    if not identity.get("userArn"):
+        raise UnauthenticatedError("sign the request with AWS Signature Version 4")
+    return Caller(identity["userArn"])
+
+
+def _closed(problem: str) -> Authenticator:
+    def refuse(_: APIGatewayProxyEvent) -> Caller:
+        raise UnauthenticatedError(f"this API lets nobody in: {problem}")
+
+    return refuse

@@ -1,0 +1,110 @@
+"""Bearer tokens, checked against the keys that an OIDC issuer publishes."""
+
+import hashlib
+import json
+import logging
+from functools import cached_property
+from http.client import HTTPException
+from typing import Any
+from urllib.request import urlopen
+
+import jwt
+from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEvent
+
+from agentvisor.api.auth.caller import Caller, UnauthenticatedError
+from agentvisor.model.errors import UnavailableError
+from agentvisor.model.settings import AuthSettings, is_safe_url
+
+# Never a shared secret: anyone can read the issuer's keys.
+ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)]
+    *(f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)),
+    "EdDSA",
+]
+RECHECK_SECONDS = 5.0
+"""An unknown key id may be a new one. This bounds the fetches that strangers can cause."""
+_FETCH_SECONDS = 5
+_CLOCK_SKEW_SECONDS = 30
+
+logger = logging.getLogger(__name__)
+
+
+class Tokens:
+    def __init__(self, settings: AuthSettings) -> None:
+        self._issuer = str(settings.jwt_issuer)
+        self._audience = settings.jwt_audience
+        self._approve_scope = settings.approve_scope
+
+    def identify(self, event: APIGatewayProxyEvent) -> Caller:
+        scheme, _, token = (event.headers.get("authorization") or "").partition(" ")
+        if scheme.lower() != "bearer" or not token.isascii():
+            raise UnauthenticatedError("send a token as Authorization: Bearer TOKEN", "Bearer")
+        claims = self._verified(token.strip())
+        subject = claims["sub"]
+        # Cognito's access tokens have no `aud`, and name the app client instead.
+        audience = claims.get("aud", claims.get("client_id"))
+        if self._audience not in (audience if isinstance(audience, list) else [audience]):
+            raise _refused("it is for another audience")
+        if not subject:
+            raise _refused("it names no subject")
+        owner = hashlib.sha256(json.dumps([self._issuer, subject]).encode()).hexdigest()[:32]
+        is_lacking = self._approve_scope not in _scopes(claims)
+        return Caller(subject, owner, self._approve_scope if is_lacking else None)
+
+    def _verified(self, token: str) -> dict[str, Any]:
+        try:
+            return jwt.decode(
+                token,
+                self._key(jwt.get_unverified_header(token).get("kid", "")),
+                ALGORITHMS,
+                issuer=self._issuer,
+                leeway=_CLOCK_SKEW_SECONDS,
+                options={"require": ["exp", "iss", "sub"], "verify_aud": False},
+            )
+        except jwt.ExpiredSignatureError:
+            raise _refused("it has expired") from None
+        except jwt.InvalidIssuerError:
+            raise _refused("it is from another issuer") from None
+        except jwt.MissingRequiredClaimError as error:
+            raise _refused(f"it has no {error.claim} claim") from None
+        except jwt.PyJWTError:
+            raise _refused("it is malformed, not yet valid, or not signed by the issuer") from None
+
+    def _key(self, key_id: str) -> jwt.PyJWK:
+        try:
+            self._keys.get_signing_keys()  # if there are none, the fault is not the caller's
+            return self._find(key_id)
+        except (OSError, HTTPException, ValueError, jwt.PyJWTError) as error:
+            logger.error("the keys of %s cannot be read: %s", self._issuer, str(error))
+            raise UnavailableError("the token cannot be checked just now") from None
+
+    def _find(self, key_id: str) -> jwt.PyJWK:
+        try:
+            return self._keys.get_signing_key(key_id)
+        except jwt.PyJWKClientConnectionError:
+            raise
+        except jwt.PyJWKClientError:
+            raise _refused("the issuer does not publish the key that signed it") from None
+
+    @cached_property
+    def _keys(self) -> jwt.PyJWKClient:
+        return discover_keys(self._issuer)
+
+
+def discover_keys(issuer: str) -> jwt.PyJWKClient:
+    url = f"{issuer.rstrip('/')}/.well-known/openid-configuration"
+    with urlopen(url, timeout=_FETCH_SECONDS) as response:
+        document = json.load(response)
+    if not isinstance(document, dict) or document.get("issuer") != issuer:
+        raise ValueError(f"{url} does not name {issuer} as its issuer")
+    if not is_safe_url(keys_url := str(document.get("jwks_uri"))):
+        raise ValueError(f"{url} gives no https jwks_uri")
+    return jwt.PyJWKClient(keys_url, timeout=_FETCH_SECONDS, cooldown_duration=RECHECK_SECONDS)
+
+
+def _scopes(claims: dict[str, Any]) -> list[str]:
+    given = claims.get("scope") or claims.get("scp")
+    return given.split() if isinstance(given, str) else given if isinstance(given, list) else []
+
+
+def _refused(why: str) -> UnauthenticatedError:
+    return UnauthenticatedError(f"the token is refused: {why}", 'Bearer error="invalid_token"')
