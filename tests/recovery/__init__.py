@@ -1,0 +1,1 @@
+"""The real stack, broken on purpose."""

@@ -1,0 +1,101 @@
+"""Graphs that go wrong, or go on, as their input's `plan` says."""
+
+import ctypes
+import os
+import signal
+import sys
+import time
+
+from langgraph.graph import END
+from langgraph.types import interrupt
+from world import chain, effect, side_by_side, step
+
+
+def _raise():
+    raise ValueError("the ledger does not balance")
+
+
+def _exhaust_memory():
+    hoard = []
+    while len(hoard) < 100:  # bounded, in case the cap does not hold
+        hoard.append(b"x" * 10_000_000)
+        time.sleep(0.01)
+    time.sleep(60)
+
+
+_TROUBLES = {
+    "raise": _raise,
+    "sys.exit": lambda: sys.exit(3),
+    "os._exit": lambda: os._exit(3),
+    "exit quietly": lambda: os._exit(0),
+    "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
+    "segfault": lambda: ctypes.string_at(0),
+    "kill nursery": lambda: (os.kill(os.getppid(), signal.SIGKILL), time.sleep(60)),
+    "unsaveable": lambda: object(),
+    "huge integer": lambda: 2**64,
+    "memory": _exhaust_memory,
+    "hang": lambda: time.sleep(600),
+}
+
+
+def troubled():
+    """The plan is a trouble, and how many times it strikes."""
+
+    def middle(state):
+        trouble, times = state["plan"]
+        return {"log": [_TROUBLES[trouble]() if effect("middle") <= times else "middle"]}
+
+    return chain(one=step("one"), middle=middle, two=step("two"))
+
+
+def slow():
+    """The plan is the seconds that each step takes. A list of them is for each try of that step."""
+
+    def node(state):
+        number = len(state["log"])
+        tries, seconds = effect(f"step {number}"), state["plan"][number]
+        time.sleep(seconds[tries - 1] if isinstance(seconds, list) else seconds)
+        return {"log": [number]}
+
+    return chain(work=node).add_conditional_edges(
+        "work", lambda state: "work" if len(state["log"]) < len(state["plan"]) else END
+    )
+
+
+def nested_slow():
+    return chain(inner=slow().compile())
+
+
+def slow_beside_a_subgraph():
+    def sibling(state):
+        effect("sibling")
+        time.sleep(sum(state["plan"][:2]) + 1)
+        return {"log": ["sibling"]}
+
+    inner = slow().compile()
+    return side_by_side(inner=lambda state: {"log": inner.invoke(state)["log"]}, sibling=sibling)
+
+
+def short_then_nested():
+    """Two steps, the second of which is killed once, and then the plan in a subgraph."""
+
+    def killed_once(state):
+        if effect("killed") == 1:
+            _TROUBLES["kill"]()
+
+    return chain(one=lambda state: None, two=killed_once, inner=slow().compile())
+
+
+def telltale():
+    """Repeats its plan in its state, in a question, and in an error that quotes the answer."""
+
+    def say(state):
+        if effect("say") == 1:
+            _TROUBLES["kill"]()
+        return {"log": [state["plan"]]}
+
+    def ask(state):
+        if answer := interrupt(state["plan"]):
+            raise ValueError(answer)
+
+    return chain(say=say, ask=ask)
