@@ -27,11 +27,14 @@ T = TypeVar("T")
 WORKFLOWS = (ThreadWorkflow, PurgeWorkflow)
 _SHUTDOWN = timedelta(seconds=5)
 _SLOTS = 64
+_CACHED_WORKFLOWS = 4 * _SLOTS
+# How long a task waits for a worker that was killed with its workflow in cache.
+_STICKY_PATIENCE = timedelta(milliseconds=500)
 _CHECK_SECONDS = 0.1
 
 
 def workflow_runner() -> SandboxedWorkflowRunner:
-    # With no cache, every task builds a sandbox. Importing our modules anew would be most of it.
+    # Every replay builds a sandbox. Importing our modules anew would be most of it.
     return SandboxedWorkflowRunner(
         SandboxRestrictions.default.with_passthrough_modules("agentvisor", "pydantic_core")
     )
@@ -56,8 +59,10 @@ class ThreadWorker:
             "max_concurrent_activities": _SLOTS // 2,
             "max_concurrent_local_activities": _SLOTS // 2,
             "max_concurrent_workflow_tasks": _SLOTS,
-            # A cache would tie each thread to this process, and stall it for 10 s when that goes.
-            "max_cached_workflows": 0,
+            # With no cache at all, an eviction can overtake a local activity, and the thread then
+            # stalls until its task times out.
+            "max_cached_workflows": _CACHED_WORKFLOWS,
+            "sticky_queue_schedule_to_start_timeout": _STICKY_PATIENCE,
             "graceful_shutdown_timeout": _SHUTDOWN,
         }
 
@@ -67,7 +72,6 @@ class ThreadWorker:
     def run_while_needed(self, seconds: float, idle_seconds: float) -> bool:
         """Poll until idle, for at most `seconds`. True if another worker should follow."""
         leave_at = time.monotonic() + seconds
-        self._pool.touch()
         self._poll(lambda: time.monotonic() >= leave_at or self._is_idle(idle_seconds))
         # A task that ran as the pollers stopped may have scheduled one that nobody has taken.
         return not self._is_idle(idle_seconds)
@@ -79,6 +83,7 @@ class ThreadWorker:
     def _poll(self, should_stop: Callable[[], bool]) -> None:
         async def poll(client: Client) -> None:
             async with Worker(client, **self.options()):
+                self._pool.touch()  # a slow start is not idleness: nothing has been polled for yet
                 while not should_stop():
                     await asyncio.sleep(_CHECK_SECONDS)
 

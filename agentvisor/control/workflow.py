@@ -25,7 +25,7 @@ from agentvisor.model.runs import RunOrder
 
 T = TypeVar("T")
 
-# Workers keep no cache and replay the history for each task, so it is kept short.
+# A worker that has just been woken replays the whole history, so it is kept short.
 _DORMANT_HISTORY = 60
 _BUSY_HISTORY = 300
 _CANCEL_PATIENCE = timedelta(seconds=12)

@@ -29,6 +29,8 @@ from agentvisor.model.pointer import Proposal
 from agentvisor.model.threads import ThreadSummary
 
 WAKE_AFTER_SECONDS = 0.25
+# An update shows in no backlog, so the schedule cannot make up for a wake-up that is lost.
+_WAKE_AGAIN_SECONDS = 5.0
 _UPDATE_SECONDS = 15.0
 # A task that a stopping worker strands is handed out again after this long.
 _TASK_TIMEOUT = timedelta(seconds=5)
@@ -127,8 +129,9 @@ class Workflows:
             sending = asyncio.ensure_future(send(client))
             try:
                 await asyncio.wait([sending], timeout=WAKE_AFTER_SECONDS)
-                if self._wake and not sending.done():
+                while self._wake and not sending.done():
                     await asyncio.to_thread(self._wake)
+                    await asyncio.wait([sending], timeout=_WAKE_AGAIN_SECONDS)
                 await sending
             finally:
                 sending.cancel()

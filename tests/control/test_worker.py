@@ -1,12 +1,14 @@
 """The worker function's life: woken on demand, gone when idle, and a schedule as the backstop."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
+from temporalio.worker import Worker
 
-from agentvisor.control import handler
+from agentvisor.control import handler, worker, workflows
 from agentvisor.model.attempts import Kind
 from tests.support import wait_for
 from tests.support.plane import kinds
@@ -16,7 +18,7 @@ from tests.support.plane import kinds
 def plane(configure, monkeypatch):
     plane = configure(functions_worker="worker", temporal_run_restart_initial_interval=1.5)
     monkeypatch.setattr(handler, "shared_services", lambda: plane.services)
-    monkeypatch.setattr(handler, "IDLE_SECONDS", 0.5)
+    monkeypatch.setattr(handler, "IDLE_SECONDS", 1)
     return plane
 
 
@@ -31,12 +33,15 @@ def invoke(event, seconds=120):
     return handler.handler(event, context)
 
 
-def start_waking(plane):
+def start_waking(plane, lost=0):
     with ThreadPoolExecutor(1) as pool:
         starting = pool.submit(plane.start)
-        plane.wakes.get(timeout=30)
+        for _ in range(lost + 1):
+            plane.wakes.get(timeout=30)
         assert invoke({"wake": True}) == {"polled": True}
-        return starting.result()
+        run = starting.result()
+    plane.wakes.queue.clear()
+    return run
 
 
 def test_a_run_needs_no_worker_while_its_agent_works(plane):
@@ -47,6 +52,20 @@ def test_a_run_needs_no_worker_while_its_agent_works(plane):
     assert plane.read(run).status == "running"
     invoke({"wake": True})
     assert plane.read(run).status == "success"
+
+
+def test_a_worker_that_is_slow_to_start_does_not_leave_before_it_has_polled(plane, monkeypatch):
+    def slowly(*arguments, **options):
+        time.sleep(2 * handler.IDLE_SECONDS)
+        return Worker(*arguments, **options)
+
+    monkeypatch.setattr(worker, "Worker", slowly)
+    assert start_waking(plane).status == "running"
+
+
+def test_an_update_whose_wake_up_was_lost_wakes_the_worker_again(plane, monkeypatch):
+    monkeypatch.setattr(workflows, "_WAKE_AGAIN_SECONDS", 0.2)
+    assert start_waking(plane, lost=1).status == "running"
 
 
 def test_the_schedule_leaves_at_once_when_nothing_waits(plane):
