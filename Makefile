@@ -9,7 +9,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python \
 	--constraints requirements.txt --build-constraints requirements.txt
 
-.PHONY: help demo test bench lint format lock
+.PHONY: help demo test sweep bench lint format lock
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## /make \1	/p' Makefile
@@ -19,6 +19,9 @@ demo: $(VENV)/.runtime ## Kill an agent, restart the stack, approve, and audit t
 
 test: $(VENV)/.dev ## Run the tests, or some of them: make test ARGS=tests/local
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+sweep: $(VENV)/.dev ## Kill the agent and the supervisor before and after every commit
+	SWEEP=full $(BIN)/pytest tests/recovery/test_sweep.py -s $(ARGS)
 
 bench: $(VENV)/.bench ## Run the benchmarks, or some of them: make bench ARGS="chat --quick"
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -3,7 +3,7 @@
 A story is a few runs on one thread. It is told once in peace, and then with a kill at the same
 commit of each of its runs. Whatever a caller or the outside world sees must be the same.
 
-`make test` gives each commit one of the four kills, in turn. `make sweep` gives it all of them.
+`make test` gives each commit one of the four kills. `make sweep` gives it all of them.
 """
 
 import os
@@ -16,7 +16,7 @@ import pytest
 from tests.api.client import kinds
 from tests.support import is_alive, wait_for
 
-KILLS = list(product(["kill agent", "kill supervisor"], ["before", "after"]))
+ACTIONS, MOMENTS = ("kill agent", "kill supervisor"), ("before", "after")
 IS_FULL = os.environ.get("SWEEP") == "full"
 
 
@@ -45,8 +45,8 @@ def answer_and_update(thread):
 
 STORIES = {
     "branch": [start("line"), branch],
-    "parallel": [start("parallel")],
     "update": [start("ask"), answer_and_update],
+    "parallel": [start("parallel")],
     "ask twice": [start("ask_twice"), answer("first?"), answer("second?")],
     "subgraph": [start("nested_questions"), answer("first?"), answer("second?")],
     "breakpoints in a subgraph": [start("nested_breakpoints"), carry_on, carry_on],
@@ -76,7 +76,7 @@ class Telling:
             # A trap is passed by only if the run made fewer commits than it waited for.
             assert not kill or thread.victims() or self.commits[-1] < commit
             if agents := thread.victims()[1:]:
-                wait_for(lambda: not any(map(is_alive, agents)), what="the agent to die")  # noqa: B023
+                wait_for(lambda: not any(map(is_alive, agents)), what="the agent to die")
             self.kills += bool(thread.victims())
             if self.seen[-1]["run"][0] != "success":
                 break
@@ -105,7 +105,8 @@ def test_a_kill_at_any_commit_changes_nothing(rig, name):
     cases = [
         (kill, commit)
         for commit in range(1, max(peace.commits) + 1)
-        for kill in (KILLS if IS_FULL else [KILLS[(commit + turn) % len(KILLS)]])
+        for kill in product(ACTIONS, MOMENTS)
+        if IS_FULL or kill == (ACTIONS[commit % 2], MOMENTS[turn % 2])
     ]
 
     with ThreadPoolExecutor(4) as pool:

@@ -62,7 +62,9 @@ def functional():
 
     @entrypoint()
     def main(state):
-        return {"log": [*state["log"], work("one").result(), interrupt("ok?"), work("two").result()]}
+        return {
+            "log": [*state["log"], work("one").result(), interrupt("ok?"), work("two").result()]
+        }
 
     return main
 
