@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from agentvisor.langgraph import calls
 from agentvisor.langgraph.ambient import call_on_thread
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import InvalidError
@@ -25,6 +26,7 @@ class FunctionAgent:
             result = self._function(attempt.spec.input)
             return asyncio.run(result) if inspect.iscoroutine(result) else result
 
+        calls.current = calls.Calls(attempt)
         result = call_on_thread(host.session.thread_id, call)
         standing = Standing(
             checkpoint_id=host.session.log.snapshot.head_id, values=jsonable(result)

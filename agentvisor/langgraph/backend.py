@@ -3,10 +3,11 @@
 import asyncio
 import os
 import threading
-import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -17,14 +18,21 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
 )
 
+from agentvisor.langgraph import calls
 from agentvisor.langgraph.address import Address, scopes
 from agentvisor.langgraph.codec import Codec
 from agentvisor.langgraph.held import CALLER, HeldWrites
-from agentvisor.langgraph.invocations import Invocation, Invocations, is_nested, is_running_graph
+from agentvisor.langgraph.invocations import (
+    Invocation,
+    Invocations,
+    Recent,
+    is_nested,
+    is_running_graph,
+)
 from agentvisor.langgraph.metadata import merge_metadata
-from agentvisor.model.errors import ConflictError
-from agentvisor.storage.changes import Change, DropCheckpoints, SaveWrites
-from agentvisor.storage.records import ROOT, Key
+from agentvisor.model.errors import ConflictError, NotFoundError
+from agentvisor.storage.changes import Change, DropCheckpoints, SaveCheckpoint, SaveWrites
+from agentvisor.storage.records import ROOT, Blob, Key, Write
 from agentvisor.storage.view import View
 from agentvisor.storage.writer import Cursor
 from agentvisor.threads import hosting
@@ -32,11 +40,12 @@ from agentvisor.threads.session import Session, Sessions
 
 _START = "__start__"
 _PATIENCE_SECONDS = 60
+_MAX_THREADS_RUNNING = 4096
 
 
 @dataclass
 class _Notes:
-    """What the adapter remembers about an open thread."""
+    """What the adapter remembers about a thread. Unlike its session, this is not a cache."""
 
     held: HeldWrites = field(default_factory=HeldWrites)
     delta_channels: set[str] = field(default_factory=set)
@@ -50,7 +59,7 @@ class Backend:
         self._pid = 0
         self._lock = threading.Lock()
         self._invocations = Invocations()
-        self._notes: weakref.WeakKeyDictionary[Session, _Notes] = weakref.WeakKeyDictionary()
+        self._notes: Recent[str, _Notes] = Recent(_MAX_THREADS_RUNNING)
         self._starting: set[Future[Future[None]]] = set()
         # Not the event loop's executor, where a save could queue behind the graph's own nodes.
         self.executor = ThreadPoolExecutor(32, thread_name_prefix="agentvisor-saver")
@@ -73,23 +82,37 @@ class Backend:
 
     def load(self, codec: Codec, config: RunnableConfig) -> CheckpointTuple | None:
         at = Address.of(config)
-        running = self._invocations.find(at.thread_id, config) if is_nested(config) else None
-        session = self.sessions.open(at.thread_id, refresh=running is None)
+        outer = self._invocations.continued(at.thread_id, config)
+        session = self.sessions.open(at.thread_id, refresh=outer is None)
+        starts_run = outer is None and is_running_graph(config) and not is_nested(config)
+        call = None
+        if starts_run and session and calls.current:
+            call = session.log.read(partial(calls.current.begin, branches=bool(at.checkpoint_id)))
+        reached = call.reached if call else None
 
         def read(view: View) -> tuple[int, CheckpointTuple | None]:
-            entry = view.get(at.namespace, at.checkpoint_id)
-            return view.snapshot.position, codec.decode(
-                view, at.thread_id, entry
-            ) if entry else None
+            if reached:
+                entry = view.stored((ROOT, reached))
+            else:
+                entry = view.get(at.namespace, at.checkpoint_id)
+            found = codec.decode(view, at.thread_id, entry) if entry else None
+            return view.snapshot.position, found
 
         position, found = session.log.read(read) if session else (0, None)
-        if running is None:
-            cursor = self.sessions.cursor or Cursor(position)
-            running = Invocation(session.generation if session else None, cursor)
-            running.head = found.checkpoint["id"] if found and not at.checkpoint_id else None
-            self._invocations.begin(at.thread_id, config, running)
-        running.namespaces.add(at.namespace)
-        return found
+        if found is None and starts_run and (wanted := reached or at.checkpoint_id):
+            # LangGraph would start from empty state, and make that the head.
+            raise no_such_checkpoint(at.thread_id, wanted)
+        invocation = outer or Invocation(
+            session.generation if session else None,
+            self.sessions.cursor or Cursor(position),
+            head=found.checkpoint["id"] if found and not at.checkpoint_id else None,
+            call=call,
+            will_read_head=starts_run and bool(at.checkpoint_id),
+        )
+        invocation.namespaces.add(at.namespace)
+        if outer is None:
+            self._invocations.begin(at.thread_id, config, invocation)
+        return calls.as_reentered(found, config) if found and reached else found
 
     def save(
         self,
@@ -99,30 +122,32 @@ class Backend:
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> Future[None]:
-        at = Address.of(config)
+        at, merged = Address.of(config), merge_metadata(config, metadata)
         session, invocation = self._writing(at, config, creates=at.checkpoint_id is None)
+        if calls.current and invocation.call:
+            merged = calls.current.stamp(invocation.call, merged)
+
+        def encode(view: View) -> SaveCheckpoint:
+            if not is_running_graph(config):
+                _refuse_hidden_parent(view, at)
+            limit = session.settings.storage.max_state_bytes
+            return codec.encode_checkpoint(view, at, checkpoint, merged, new_versions, limit)
+
         session.writer.announce()
         try:
-            merged = merge_metadata(config, metadata)
-            limit = session.settings.storage.max_state_bytes
-            change = session.log.read(
-                lambda view: codec.encode_checkpoint(
-                    view, at, checkpoint, merged, new_versions, limit
-                )
-            )
+            change = session.log.read(encode)
             notes = self._notes_on(session)
             notes.delta_channels.update(merged.get("counters_since_delta_snapshot") or ())
             self._keep_pace(session, at, merged)
             invocation.head = checkpoint["id"]
-            changes: list[Change] = [change]
-            changes += notes.held.release(change.checkpoint)
+            changes: list[Change] = [change, *notes.held.release(change.checkpoint)]
             return session.submit(changes, invocation.cursor, applies_input=at.namespace == ROOT)
         finally:
             session.writer.withdraw()
 
     def save_soon(self, *arguments: Any) -> Future[Future[None]]:
         """`save` on another thread, for a caller on an event loop."""
-        saving = self.executor.submit(self.save, *arguments)
+        saving = self.executor.submit(copy_context().run, self.save, *arguments)
         self._starting.add(saving)
         saving.add_done_callback(self._starting.discard)
         return saving
@@ -159,15 +184,10 @@ class Backend:
         notes = self._notes_on(session)
         if not session.pending_writes:
             writes = notes.held.sift(key, writes, session.log.snapshot.at_hand(key))
-        if not writes:
+        if not writes or (invocation.call and invocation.call.is_over):
             return None
         is_output = any(write.index >= 0 for write in writes)
-        if (
-            is_output
-            and task_id != CALLER
-            and not path.endswith(_START)
-            and (attempt := _attempt())
-        ):
+        if (attempt := _attempt()) and any(map(_is_work, writes)):
             attempt.pace.work_saved()
         # The next checkpoint usually follows at once, unless it is itself waiting for these.
         awaited = any(write.channel in notes.delta_channels for write in writes)
@@ -184,25 +204,18 @@ class Backend:
             return
         position, keys = session.log.read(lambda view: (view.snapshot.position, choose(view)))
         if keys:
-            session.submit(
-                [DropCheckpoints(keys)], self.sessions.cursor or Cursor(position)
-            ).result()
+            cursor = self.sessions.cursor or Cursor(position)
+            session.submit([DropCheckpoints(keys)], cursor).result()
             session.log.fold(full=True)
 
     def has_loaded(self, config: RunnableConfig, namespace: str) -> bool:
-        invocation = self._invocations.find(Address.of(config).thread_id, config)
+        invocation = self._invocations.running(Address.of(config).thread_id, config)
         return invocation is not None and namespace in invocation.namespaces
 
     def _writing(
         self, at: Address, config: RunnableConfig, *, creates: bool
     ) -> tuple[Session, Invocation]:
-        invocation = self._invocations.find(at.thread_id, config)
-        # A direct call is held to what was last read only if it builds on that.
-        is_bound = invocation is not None and (
-            is_running_graph(config)
-            or (at.checkpoint_id is not None and invocation.head == at.checkpoint_id)
-        )
-        bound = invocation if is_bound else None
+        bound = self._invocations.bound(at, config)
         generation = bound.generation if bound else None
         if creates and generation is None:
             session: Session | None = self.sessions.create(at.thread_id)
@@ -210,16 +223,16 @@ class Backend:
             session = self.sessions.open(at.thread_id, refresh=False)
         if session is None or generation not in (None, session.generation):
             raise ConflictError(f"thread {at.thread_id!r} does not exist: it may have been deleted")
+        if calls.current:  # an `update_state` may come before any call
+            session.log.read(calls.current.recall)
         if bound and not is_running_graph(config) and not self.sessions.cursor:
             bound.cursor.failure = None  # a direct call may be tried again
-        if bound is None:
-            bound = self._invocations.direct(at.thread_id, session, self.sessions.cursor)
+        bound = bound or self._invocations.unbound(session, self.sessions.cursor)
         bound.generation = session.generation
         return session, bound
 
     def _notes_on(self, session: Session) -> _Notes:
-        with self._lock:
-            return self._notes.get(session) or self._notes.setdefault(session, _Notes())
+        return self._notes.setdefault(session.generation, _Notes())
 
     def _keep_pace(self, session: Session, at: Address, metadata: dict[str, Any]) -> None:
         if (attempt := _attempt()) is None:
@@ -230,6 +243,24 @@ class Backend:
         after_work = metadata.get("source") == "loop" and not is_routing
         if attempt.pace.boundary(scopes(at.namespace), after_work=after_work):
             self.on_deadline()
+
+
+def no_such_checkpoint(thread_id: str, checkpoint_id: str) -> NotFoundError:
+    return NotFoundError(
+        f"thread {thread_id!r} has no checkpoint {checkpoint_id}: it is unknown, was pruned, or "
+        "is past temporal.max_checkpoint_history"
+    )
+
+
+def _refuse_hidden_parent(view: View, at: Address) -> None:
+    """Its bytes may linger until a fold, but the caller was shown no state to build on."""
+    parent = at.checkpoint_id
+    if parent and view.stored((at.namespace, parent)) and not view.get(at.namespace, parent):
+        raise no_such_checkpoint(at.thread_id, parent)
+
+
+def _is_work(write: Write[Blob]) -> bool:
+    return write.index >= 0 and write.task != CALLER and not write.path.endswith(_START)
 
 
 def _attempt() -> hosting.Attempt | None:

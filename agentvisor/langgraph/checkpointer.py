@@ -20,14 +20,14 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.types import _Transcript, _TranscriptRef
 
 from agentvisor.langgraph import transcripts
-from agentvisor.langgraph.address import Address, configurable
-from agentvisor.langgraph.backend import Backend
-from agentvisor.langgraph.codec import FORMAT, Codec
-from agentvisor.langgraph.metadata import matches
+from agentvisor.langgraph.address import Address
+from agentvisor.langgraph.backend import Backend, no_such_checkpoint
+from agentvisor.langgraph.codec import Codec
+from agentvisor.langgraph.invocations import expect_read
+from agentvisor.langgraph.search import Search
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.settings import Settings
 from agentvisor.storage.blobs import BlobStore
-from agentvisor.storage.records import Entry
 from agentvisor.storage.view import View
 from agentvisor.threads.session import Sessions
 
@@ -75,6 +75,7 @@ class AgentVisorCheckpointer(BaseCheckpointSaver[Any]):
         return (current or 0) + 1
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        expect_read()
         return self.backend.load(Codec(self.serde), config)
 
     def put(
@@ -109,73 +110,29 @@ class AgentVisorCheckpointer(BaseCheckpointSaver[Any]):
         thread_ids = (
             [Address.of(config).thread_id] if config else self.backend.sessions.thread_ids()
         )
-        before_id = configurable(before).get("checkpoint_id")
-        found = (
-            self._list(thread_id, configurable(config), filter, before_id)
-            for thread_id in thread_ids
-        )
+        search = Search.of(config, filter, before)
+        sessions = (self.backend.sessions.open(each, refresh=True) for each in thread_ids)
+        found = (search.run(session, Codec(self.serde)) for session in sessions if session)
         yield from islice(chain.from_iterable(found), None if limit is None else max(limit, 0))
-
-    def _list(
-        self,
-        thread_id: str,
-        given: dict[str, Any],
-        filter: dict[str, Any] | None,
-        before_id: str | None,
-    ) -> Iterator[CheckpointTuple]:
-        if (session := self.backend.sessions.open(thread_id, refresh=True)) is None:
-            return
-        codec, namespace, only_id = (
-            Codec(self.serde),
-            given.get("checkpoint_ns"),
-            given.get("checkpoint_id"),
-        )
-        # Commit order decides, unless `before` is from another namespace and only its id can.
-        bound = (
-            session.log.read(lambda view: view.stored((namespace or "", before_id)))
-            if before_id
-            else None
-        )
-
-        def decode(view: View, entry: Entry | None) -> CheckpointTuple | None:
-            if entry is None or entry.checkpoint.format != FORMAT:
-                return None
-            header = entry.checkpoint
-            is_before = (
-                entry.order < bound.order if bound else not before_id or header.id < before_id
-            )
-            if (
-                is_before
-                and (not only_id or header.id == only_id)
-                and matches(header.metadata, filter)
-            ):
-                return codec.decode(view, thread_id, entry)
-            return None
-
-        if only_id and namespace is not None:
-            found = iter(
-                [session.log.read(lambda view: decode(view, view.get(namespace, only_id)))]
-            )
-        else:
-            found = session.log.scan(namespace, decode, bound.order if bound else None)
-        yield from (checkpoint for checkpoint in found if checkpoint)
 
     def get_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
         at, codec = Address.of(config), Codec(self.serde)
-        if (session := self.backend.sessions.open(at.thread_id, refresh=False)) is None:
-            return {channel: {"writes": []} for channel in channels}
 
-        def read(view: View) -> dict[str, DeltaChannelHistory]:
-            target = (
-                view.stored((at.namespace, at.checkpoint_id))
-                if at.checkpoint_id
-                else view.head(at.namespace)
-            )
-            return codec.delta_history(view, target, channels)
+        def read(view: View) -> dict[str, DeltaChannelHistory] | None:
+            key = (at.namespace, at.checkpoint_id) if at.checkpoint_id else None
+            target = view.stored(key) if key else view.head(at.namespace)
+            return codec.delta_history(view, target, channels) if target else None
 
-        return session.log.read(read)
+        # What was just read is at hand, unless the caller had its checkpoint from elsewhere.
+        for refresh in False, True:
+            session = self.backend.sessions.open(at.thread_id, refresh=refresh)
+            if session and (history := session.log.read(read)) is not None:
+                return history
+        if at.checkpoint_id:  # an empty history would pass for an empty channel
+            raise no_such_checkpoint(at.thread_id, at.checkpoint_id)
+        return {channel: {"writes": []} for channel in channels}
 
     def get_transcript(self, *, config: RunnableConfig, ref: _TranscriptRef) -> _Transcript:
         at = Address.of(config)
@@ -214,7 +171,8 @@ class AgentVisorCheckpointer(BaseCheckpointSaver[Any]):
                 self.backend.drop(str(thread_id), View.superseded)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return await self._off_loop(self.get_tuple, config)
+        expect_read()
+        return await self._off_loop(self.backend.load, Codec(self.serde), config)
 
     async def aput(
         self,

@@ -6,16 +6,22 @@ conflict even when both share a saver, and a `get_state` in between hides nothin
 
 import threading
 from collections import OrderedDict
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
 from langchain_core.runnables import RunnableConfig
 
-from agentvisor.langgraph.address import configurable
+from agentvisor.langgraph.address import Address, configurable
+from agentvisor.langgraph.calls import Call
 from agentvisor.storage.writer import Cursor
 from agentvisor.threads.session import Session
 
+K = TypeVar("K")
+V = TypeVar("V")
+
 _MAX_REMEMBERED = 20_000
-_LATEST = object()
+_LATEST, _UNBOUND = object(), object()
 
 
 @dataclass(eq=False)
@@ -27,56 +33,107 @@ class Invocation:
     """The checkpoint that it last loaded as the head, or saved."""
     namespaces: set[str] = field(default_factory=set)
     """Those that it has loaded. A subgraph that saves nothing never loads its own."""
+    call: Call | None = None
+    will_read_head: bool = False
+    """A run that starts at a given checkpoint reads the head next, to see if it is branching."""
+
+
+_last_read: ContextVar[dict[tuple[object, str], Invocation]] = ContextVar("agentvisor_last_read")
+
+
+def expect_read() -> None:
+    """Give the calling thread or task a place of its own for the read that follows.
+
+    `update_state` has no run to be known by, but it reads and saves in one context.
+    """
+    _last_read.set({})
 
 
 def is_running_graph(config: RunnableConfig) -> bool:
-    return _identity(config) is not None
+    return _control(config) is not None
 
 
 def is_nested(config: RunnableConfig) -> bool:
     return "__pregel_task_id" in configurable(config)
 
 
-def _identity(config: RunnableConfig) -> object | None:
+def _control(config: RunnableConfig) -> object | None:
     """A run's `RunControl`, which its subgraphs share. None for `update_state` and direct calls."""
     return getattr(configurable(config).get("__pregel_runtime"), "control", None)
 
 
+class Recent(Generic[K, V]):
+    """Forgets what was used longest ago, since a saver is never told that a run has ended."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._items: OrderedDict[K, V] = OrderedDict()
+        self._lock = threading.RLock()
+
+    def get(self, key: K) -> V | None:
+        with self._lock:
+            if key in self._items:
+                self._items.move_to_end(key)
+            return self._items.get(key)
+
+    def put(self, key: K, value: V) -> V:
+        with self._lock:
+            self._items[key] = value
+            self._items.move_to_end(key)
+            if len(self._items) > self._size:
+                self._items.popitem(last=False)
+            return value
+
+    def setdefault(self, key: K, value: V) -> V:
+        with self._lock:
+            return self.get(key) or self.put(key, value)
+
+
 class Invocations:
     def __init__(self) -> None:
-        self._known: OrderedDict[tuple[str, object], Invocation] = OrderedDict()
+        self._known: Recent[tuple[str, object], Invocation] = Recent(_MAX_REMEMBERED)
         self._lock = threading.Lock()
 
     def begin(self, thread_id: str, config: RunnableConfig, invocation: Invocation) -> None:
-        identity = _identity(config)
-        with self._lock:
-            for name in (None,) if identity is None else (identity, _LATEST):
-                self._known[thread_id, name] = invocation
-                self._known.move_to_end((thread_id, name))
-            while len(self._known) > _MAX_REMEMBERED:
-                self._known.popitem(last=False)
+        if (control := _control(config)) is None:
+            _last_read.get({})[self, thread_id] = invocation
+        else:
+            self._known.put((thread_id, control), invocation)
+            self._known.put((thread_id, _LATEST), invocation)
 
-    def find(self, thread_id: str, config: RunnableConfig) -> Invocation | None:
-        key = thread_id, _identity(config)
-        with self._lock:
-            if key not in self._known and is_nested(config):
-                key = thread_id, _LATEST  # a subgraph that was given a control of its own
-            if key in self._known:
-                self._known.move_to_end(key)
-            return self._known.get(key)
+    def running(self, thread_id: str, config: RunnableConfig) -> Invocation | None:
+        found = self._known.get((thread_id, _control(config)))
+        if found is None and is_nested(config):  # a subgraph that was given a control of its own
+            return self._known.get((thread_id, _LATEST))
+        return found
 
-    def direct(self, thread_id: str, session: Session, cursor: Cursor | None) -> Invocation:
+    def continued(self, thread_id: str, config: RunnableConfig) -> Invocation | None:
+        """Whose read this is, unless it begins an invocation."""
+        found = self.running(thread_id, config)
+        if found and found.will_read_head:
+            found.will_read_head = False
+            return found
+        return found if is_nested(config) else None
+
+    def bound(self, at: Address, config: RunnableConfig) -> Invocation | None:
+        """Whose save this is. A direct call is held to its last read only if it builds on that."""
+        if is_running_graph(config):
+            return self.running(at.thread_id, config)
+        read = _last_read.get({}).get((self, at.thread_id))
+        return read if read and read.head and read.head == at.checkpoint_id else None
+
+    def unbound(self, session: Session, cursor: Cursor | None) -> Invocation:
         """For a call that builds on nothing it has read: it commits wherever the log stands."""
+        key = session.thread_id, _UNBOUND
         with self._lock:
-            known = self._known.get((thread_id, None))
+            known = self._known.get(key)
             # Calls that overlap share a cursor, or each would see the other as a rival.
-            is_current = (
-                known is not None
+            if (
+                known
                 and known.generation == session.generation
                 and not known.cursor.failure
-                and (known.cursor.position == session.log.position or not session.writer.is_idle())
-            )
-            if known is None or not is_current:
-                known = Invocation(session.generation, cursor or Cursor(session.log.position))
-                self._known[thread_id, None] = known
-            return known
+                and (not session.writer.is_idle() or known.cursor.position == session.log.position)
+            ):
+                return known
+            cursor = cursor or Cursor(session.log.position)
+            return self._known.put(key, Invocation(session.generation, cursor))

@@ -5,6 +5,7 @@ append. So entries are atomic with their checkpoint, and pruning and copying nee
 """
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -82,55 +83,37 @@ class Appender:
     def save(
         self, channel: str, pointer: _TranscriptWrite | _TranscriptRef, *, changed: bool
     ) -> Blob | Value:
-        write = (
-            _TranscriptWrite(pointer[0], pointer.head, pointer.head)
-            if isinstance(pointer, _TranscriptRef)
-            else pointer
-        )
+        write = _as_write(pointer)
         name = write.transcript_id
-        _require(
-            all(isinstance(e.message_id, str) and e.message_id for e in write.entries),
-            name,
-            "every entry needs a message id",
-        )
+        has_ids = all(isinstance(e.message_id, str) and e.message_id for e in write.entries)
+        _require(has_ids, name, "every entry needs a message id")
         if replayed := self._view.stored(self._key):
             return self._replay(replayed, channel, write)
+        _check_shape(write, changed=changed)
         _require(name not in self._written, name, "it is written twice in one checkpoint")
-        _require(changed or not write.entries, name, "it has entries on an unchanged channel")
-        _require(
-            (write.parent_transcript_id is None) == (write.fork_seq is None),
-            name,
-            "a fork needs both its parent and its position",
-        )
         self._written.add(name)
 
-        stored = _stored(self._view, self._key[0], name)
-        if not changed:
-            _require(
-                stored is not None and write.base == write.head and 0 <= write.head <= len(stored),
-                name,
-                "a carried pointer must name stored entries",
-            )
-        elif stored is None:
-            stored = self._inherited(write)
-        else:
-            _require(
-                self._parent_head(name) == write.base,
-                name,
-                "it must go on from the parent checkpoint's head",
-            )
-        assert stored is not None
-        expected = list(range(write.base + 1, write.head + 1))
-        _require(
-            write.head >= write.base and [e.seq for e in write.entries] == expected,
-            name,
-            "its entries must run from base to head",
-        )
+        stored = self._continued(write) if changed else self._carried(write)
         if write.entries and len(stored) > write.base:
             raise TranscriptConflictError(f"transcript {name} already has entry {write.base + 1}")
         added = [(entry.message_id, self._dump(channel, entry.value)) for entry in write.entries]
         label = _Label(name, write.head, len(stored) + len(added))
         return Blob(label.encoding(), msgspec.msgpack.encode([*stored, *added]))
+
+    def _carried(self, write: _TranscriptWrite) -> list[msgspec.Raw]:
+        name = write.transcript_id
+        stored = _stored(self._view, self._key[0], name)
+        if stored is None or not 0 <= write.head <= len(stored):
+            raise _refusal(name, "a carried pointer must name stored entries")
+        return stored
+
+    def _continued(self, write: _TranscriptWrite) -> list[msgspec.Raw]:
+        name = write.transcript_id
+        if (stored := _stored(self._view, self._key[0], name)) is None:
+            return self._inherited(write)
+        follows = self._parent_head(name) == write.base
+        _require(follows, name, "it must go on from the parent checkpoint's head")
+        return stored
 
     def _inherited(self, write: _TranscriptWrite) -> list[msgspec.Raw]:
         name, parent, shared = write.transcript_id, write.parent_transcript_id, write.fork_seq or 0
@@ -138,28 +121,18 @@ class Appender:
         if parent is None:
             return []
         head = self._parent_head(parent)
-        _require(
-            head is not None and 0 <= shared <= head,
-            name,
-            "the parent checkpoint does not hold what it forks from",
-        )
+        is_held = head is not None and 0 <= shared <= head
+        _require(is_held, name, "the parent checkpoint does not hold what it forks from")
         return (_stored(self._view, self._key[0], parent) or [])[:shared]
 
     def _replay(self, entry: Entry, channel: str, write: _TranscriptWrite) -> Value:
         name, value = write.transcript_id, entry.values.get(channel)
-        is_same = (
-            value is not None
-            and is_transcript(value.encoding)
-            and reference(value.encoding) == (name, write.head)
-        )
-        _require(is_same, name, "a checkpoint saved again cannot change its pointer")
-        assert value is not None
+        if not (value and _points_at(value, name) and reference(value.encoding).head == write.head):
+            raise _refusal(name, "a checkpoint saved again cannot change its pointer")
         stored = _entries.decode(self._view.read([value])[0].data)
+        ids = {seq: _entry.decode(raw)[0] for seq, raw in enumerate(stored, 1)}
         for given in write.entries:
-            if (
-                not 0 < given.seq <= len(stored)
-                or _entry.decode(stored[given.seq - 1])[0] != given.message_id
-            ):
+            if ids.get(given.seq) != given.message_id:
                 raise TranscriptConflictError(f"transcript {name} has another entry {given.seq}")
         return value
 
@@ -168,22 +141,44 @@ class Appender:
         return reference(value.encoding).head if value else None
 
 
+def _as_write(pointer: _TranscriptWrite | _TranscriptRef) -> _TranscriptWrite:
+    if isinstance(pointer, _TranscriptRef):
+        return _TranscriptWrite(pointer.transcript_id, pointer.head, pointer.head)
+    return pointer
+
+
+def _check_shape(write: _TranscriptWrite, *, changed: bool) -> None:
+    """The rules that need nothing stored."""
+    name = write.transcript_id
+    _require(changed or not write.entries, name, "it has entries on an unchanged channel")
+    is_paired = (write.parent_transcript_id is None) == (write.fork_seq is None)
+    _require(is_paired, name, "a fork needs both its parent and its position")
+    positions = [entry.seq for entry in write.entries]
+    is_run = write.head >= write.base and positions == list(range(write.base + 1, write.head + 1))
+    _require(is_run, name, "its entries must run from base to head")
+
+
 def _stored(view: View, namespace: str, transcript_id: str) -> list[msgspec.Raw] | None:
     """All of a transcript's entries. The last checkpoint to point at it holds them."""
-    head = view.head(namespace)
-    value = _value_in(head, transcript_id) if head else None
-    if value is None:
-        value = next(
-            filter(None, (_value_in(e, transcript_id) for e in view.all_stored(namespace))), None
-        )
-    return _entries.decode(view.read([value])[0].data) if value else None
+    head = view.head(namespace)  # nearly always the one, and it costs no read
+    for entry in chain([head] if head else [], view.all_stored(namespace)):
+        if value := _value_in(entry, transcript_id):
+            return _entries.decode(view.read([value])[0].data)
+    return None
 
 
 def _value_in(entry: Entry, transcript_id: str) -> Value | None:
-    held = (value for value in entry.values.values() if is_transcript(value.encoding))
-    return next((v for v in held if _Label.parse(v.encoding).id == transcript_id), None)
+    return next((v for v in entry.values.values() if _points_at(v, transcript_id)), None)
+
+
+def _points_at(value: Value, transcript_id: str) -> bool:
+    return is_transcript(value.encoding) and _Label.parse(value.encoding).id == transcript_id
 
 
 def _require(condition: bool, transcript_id: str, rule: str) -> None:
     if not condition:
-        raise InvalidError(f"transcript {transcript_id} cannot be saved: {rule}")
+        raise _refusal(transcript_id, rule)
+
+
+def _refusal(transcript_id: str, rule: str) -> InvalidError:
+    return InvalidError(f"transcript {transcript_id} cannot be saved: {rule}")

@@ -1,12 +1,11 @@
 """Sessions for a writer in a user's own process. Commits go straight to the log."""
 
 import threading
-import weakref
 from collections import OrderedDict
-from typing import NamedTuple
+from weakref import WeakValueDictionary, finalize
 
 from agentvisor.control.services import Services
-from agentvisor.storage.log import DeletedError
+from agentvisor.storage.log import DeletedError, Log
 from agentvisor.storage.writer import Cursor
 from agentvisor.threads.directory import Threads
 from agentvisor.threads.session import Session
@@ -15,42 +14,45 @@ from agentvisor.threads.thread import Thread
 _MAX_OPEN = 64
 
 
-class _Open(NamedTuple):
-    thread: Thread
-    session: Session
+class _OutsideSession(Session):
+    def __init__(self, thread: Thread, log: Log) -> None:
+        settings, pinned = thread.services.settings, thread.summary.pending_writes
+        super().__init__(thread.id, log, settings, pending_writes=pinned)
+        self._pointers = thread.pointers
 
     def close(self) -> None:
-        self.session.writer.flush()
-        self.thread.pointers.flush()
+        self.writer.flush()
+        self._pointers.flush()
 
 
 class OutsideSessions:
-    """Keeps the most recent threads open. A session is only a cache, so any may be let go."""
+    """Keeps the most recent threads open, and any other for as long as it is in use.
+
+    Two sessions on one thread would take each other for rivals, so there is never a second.
+    """
 
     cursor: Cursor | None = None
 
     def __init__(self, services: Services) -> None:
         self._threads = Threads(services)
-        self._open: OrderedDict[str, _Open] = OrderedDict()
+        self._open: WeakValueDictionary[str, _OutsideSession] = WeakValueDictionary()
+        self._recent: OrderedDict[str, _OutsideSession] = OrderedDict()
         self._lock = threading.Lock()
-        weakref.finalize(self, _close_all, self._open)  # which also runs when Python exits
+        finalize(self, _close_all, self._recent)  # which also runs when Python exits
 
     def open(self, thread_id: str, *, refresh: bool) -> Session | None:
-        with self._lock:
-            if known := self._open.get(thread_id):
-                self._open.move_to_end(thread_id)
-        if known:
+        if known := self._open.get(thread_id):
             try:
                 if refresh:
-                    known.session.log.refresh()
-                return known.session
+                    known.log.refresh()
+                return self._keep(known)
             except DeletedError:
                 self._forget(thread_id)
         thread = self._threads.find(thread_id)
         return self._admit(thread) if thread else None
 
     def create(self, thread_id: str) -> Session:
-        session = known.session if (known := self._open.get(thread_id)) else None
+        session = self._keep(known) if (known := self._open.get(thread_id)) else None
         while session is None:
             session = self._admit(self._threads.get_or_create(thread_id))
         return session
@@ -58,7 +60,7 @@ class OutsideSessions:
     def thread_ids(self) -> list[str]:
         listed = self._threads.services.workflows.thread_ids()
         with self._lock:  # the list lags, and may lack what this process has just made
-            return list(dict.fromkeys([*reversed(self._open), *listed]))
+            return list(dict.fromkeys([*reversed(self._recent), *listed]))
 
     def copy(self, source_id: str, target_id: str) -> None:
         if source := self._threads.find(source_id):
@@ -70,7 +72,7 @@ class OutsideSessions:
             self._threads.delete(thread)
 
     def close(self) -> None:
-        _close_all(self._open)
+        _close_all(self._recent)
 
     def _admit(self, thread: Thread) -> Session | None:
         try:
@@ -78,20 +80,24 @@ class OutsideSessions:
         except DeletedError:
             self._threads.finish_deleting(thread)
             return None
-        settings = thread.services.settings
-        session = Session(thread.id, log, settings, pending_writes=thread.summary.pending_writes)
+        return self._keep(_OutsideSession(thread, log))
+
+    def _keep(self, session: _OutsideSession) -> Session:
+        thread_id = session.thread_id
         with self._lock:
-            admitted = self._open.setdefault(thread.id, _Open(thread, session))
-            evicted = self._open.popitem(last=False)[1] if len(self._open) > _MAX_OPEN else None
+            session = self._recent[thread_id] = self._open.setdefault(thread_id, session)
+            self._recent.move_to_end(thread_id)
+            evicted = self._recent.popitem(last=False)[1] if len(self._recent) > _MAX_OPEN else None
         if evicted:
             evicted.close()
-        return admitted.session
+        return session
 
     def _forget(self, thread_id: str) -> None:
         with self._lock:
             self._open.pop(thread_id, None)
+            self._recent.pop(thread_id, None)
 
 
-def _close_all(sessions: OrderedDict[str, _Open]) -> None:
-    for known in list(sessions.values()):
-        known.close()
+def _close_all(sessions: OrderedDict[str, _OutsideSession]) -> None:
+    for session in list(sessions.values()):
+        session.close()

@@ -41,7 +41,9 @@ class Session:
         mark = self.log.snapshot.attempt
         if applies_input and mark and mark.number == self._attempt and not mark.applied:
             changes = [*changes, Applied(mark.run)]
-        return self.writer.submit(changes, cursor, linger=linger)
+        done = self.writer.submit(changes, cursor, linger=linger)
+        done.add_done_callback(lambda _: self)  # a session is in use while a commit is queued
+        return done
 
 
 class Sessions(Protocol):
