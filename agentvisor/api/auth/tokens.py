@@ -17,9 +17,6 @@ from agentvisor.model.settings import AuthSettings, is_safe_url
 
 # Never a shared secret: anyone can read the issuer's keys.
 ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)]
-    *(f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)),
-    "EdDSA",
-]
 RECHECK_SECONDS = 5.0
 """An unknown key id may be a new one. This bounds the fetches that strangers can cause."""
 _FETCH_SECONDS = 5
