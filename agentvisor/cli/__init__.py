@@ -11,6 +11,10 @@ import click
 from agentvisor.model.errors import AgentVisorError
 
 _COMMANDS = {
+    "compact": "agentvisor.cli.maintenance:compact",
+    "expire": "agentvisor.cli.maintenance:expire",
+    "usage": "agentvisor.cli.usage:usage",
+    "verify": "agentvisor.cli.verify:verify",
     "demo": "agentvisor.cli.demo:demo",
     "dev": "agentvisor.cli.dev:dev",
     "worker": "agentvisor.cli.worker:worker",

@@ -39,6 +39,9 @@ class Functions:
         )
         self._client = session.client("lambda", endpoint_url=settings.endpoint, config=config)
 
+    def send(self, function: str, event: dict[str, Any]) -> None:
+        self._invoke(function, "Event", event)
+
     def send_to_guest(self, event: dict[str, Any]) -> None:
         self._invoke(self._guest(), "Event", event)
 

@@ -18,7 +18,7 @@ def begin(log: Log, ticket: Ticket) -> bool:
         mark = Begin(
             ticket.number, ticket.run_id, datetime.now(UTC).timestamp(), secrets.token_bytes(8)
         )
-        if _try_to_commit(log, ticket, mark):
+        if try_to_commit(log, ticket.number, mark):
             return True
     return False
 
@@ -35,7 +35,9 @@ def end(log: Log, ticket: Ticket, decide: Callable[[AttemptMark | None], Ending]
         ending = (
             ending_of(Evidence(reported=Kind.CONFLICT)) if has_moved(log, ticket) else decide(mark)
         )
-        _try_to_commit(log, ticket, End(ticket.number, ticket.run_id, ending.model_dump_json()))
+        try_to_commit(
+            log, ticket.number, End(ticket.number, ticket.run_id, ending.model_dump_json())
+        )
 
 
 def has_moved(log: Log, ticket: Ticket) -> bool:
@@ -53,10 +55,10 @@ def has_reached(log: Log, ticket: Ticket) -> bool:
     return log.snapshot.attempt is not None and log.snapshot.attempt.number >= ticket.number
 
 
-def _try_to_commit(log: Log, ticket: Ticket, mark: Begin | End) -> bool:
+def try_to_commit(log: Log, attempt: int, mark: Begin | End) -> bool:
     position = log.position
     try:
-        log.commit([mark], at=position, attempt=ticket.number)
+        log.commit([mark], at=position, attempt=attempt)
     except ConflictError:
         log.refresh(pointer_too=True)
         if log.position == position:

@@ -4,13 +4,13 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from agentvisor.control.connection import Connection
-from agentvisor.control.messages import Generation
+from agentvisor.control.messages import Generation, Purge
 from agentvisor.control.workflows import Workflows
 from agentvisor.environment import load_settings
 from agentvisor.model.settings import Settings
 from agentvisor.storage import keys
 from agentvisor.storage.blobs import BlobStore, open_store
-from agentvisor.storage.log import DeletedError, Log, Pointers, Sighting, now
+from agentvisor.storage.log import DeletedError, Log, Pointers, Sighting, TombstoneError, now
 from agentvisor.storage.retain import Limits
 
 if TYPE_CHECKING:
@@ -40,7 +40,18 @@ class Services:
         pointer = pointers.read()
         if pointer is None or pointer.generation != target.generation:
             raise DeletedError("the thread was deleted")
-        return Log(self.store_of(target), pointers, Sighting(pointer, asked_at), self.limits).load()
+        log = Log(self.store_of(target), pointers, Sighting(pointer, asked_at), self.limits)
+        try:
+            return log.load()
+        except TombstoneError:  # whoever committed it may have died before going on
+            self.workflows.start_purge(
+                Purge(
+                    thread_id=target.thread_id,
+                    generation=target.generation,
+                    gc_grace=pointer.gc_grace,
+                )
+            )
+            raise
 
 
 @cache

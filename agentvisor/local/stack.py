@@ -24,6 +24,7 @@ from agentvisor.local.lambdas.host import Host
 from agentvisor.local.lambdas.invocations import Function
 from agentvisor.local.ports import LOOPBACK, free_ports, require_free
 from agentvisor.local.processes import Service
+from agentvisor.local.schedule import maintenance_schedule
 from agentvisor.local.server import Server
 from agentvisor.local.temporal import temporal_server
 from agentvisor.local.wiring import (
@@ -103,6 +104,7 @@ def run_stack(options: Options) -> Iterator[Stack]:
         parts.callback(guests.close)
         parts.callback(Service("worker", _WORKER_COMMAND, env).stop)
         broken_agents = _check_agents(project.agents)
+        parts.enter_context(maintenance_schedule())
 
         data_dir.publish(shared_variables(env))
         require_free({"--port": options.port})

@@ -4,6 +4,7 @@ import fcntl
 import os
 import secrets
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from agentvisor.model.errors import UnavailableError
 from agentvisor.storage.blobs import BlobInfo
 
 _PARTIAL = ".partial-"
+_ABANDONED_SECONDS = 60
 
 
 class FolderStore:
@@ -90,6 +92,10 @@ class FolderStore:
 
     def _remove_if_empty(self, folder: Path) -> None:
         with suppress(OSError):
+            # A killed writer leaves its partial file, which may hold a deleted thread's content.
+            for partial in folder.glob(f"{_PARTIAL}*"):
+                if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
+                    partial.unlink()
             while folder != self._root:
                 folder.rmdir()
                 folder = folder.parent

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import time
+from datetime import UTC, datetime
 
 THREADS = "threads/"
 PROFILE = "profile"
@@ -24,6 +25,15 @@ def generation_prefix(thread_id: str, generation: str) -> str:
 def new_generation() -> str:
     """Unique, and later ones sort last."""
     return f"{time.time_ns() // 1_000_000:011x}{secrets.token_hex(3)}"
+
+
+def born_at(generation: str) -> datetime:
+    return datetime.fromtimestamp(int(generation[:11], 16) / 1000, UTC)
+
+
+def run_of(key: str) -> str | None:
+    """The id of the run that an object belongs to."""
+    return key.split("/")[1] if key.startswith(RUNS) else None
 
 
 def run_request(run_id: str) -> str:

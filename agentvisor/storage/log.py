@@ -66,7 +66,11 @@ class Handover(NamedTuple):
 
 
 class DeletedError(NotFoundError):
-    """The log ends in a tombstone, or its generation is over."""
+    """The log ends in a tombstone, or its generation has no workflow."""
+
+
+class TombstoneError(DeletedError):
+    """The log ends in a tombstone. Only this is leave to erase it: a workflow can be lost."""
 
 
 class Log:
@@ -306,7 +310,7 @@ class Log:
 
     def _adopt(self, snapshot: Snapshot) -> None:
         if snapshot.deleted:
-            raise DeletedError("the thread was deleted")
+            raise TombstoneError("the thread was deleted")
         self.snapshot = snapshot
 
     def _trim_live_bytes(self) -> None:

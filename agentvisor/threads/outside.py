@@ -5,7 +5,7 @@ from collections import OrderedDict
 from weakref import WeakValueDictionary, finalize
 
 from agentvisor.control.services import Services
-from agentvisor.storage.log import DeletedError, Log
+from agentvisor.storage.log import DeletedError, Log, TombstoneError
 from agentvisor.storage.writer import Cursor
 from agentvisor.threads.directory import Threads
 from agentvisor.threads.session import Session
@@ -77,8 +77,10 @@ class OutsideSessions:
     def _admit(self, thread: Thread) -> Session | None:
         try:
             log = thread.open_log(prefetch=True)
-        except DeletedError:
+        except TombstoneError:
             self._threads.finish_deleting(thread)
+            return None
+        except DeletedError:
             return None
         return self._keep(_OutsideSession(thread, log))
 

@@ -63,7 +63,7 @@ def accepted_run(thread: Thread, request: RunRequest) -> Run:
 
 def get_run(thread: Thread, run_id: str) -> Run:
     run = find_run(thread, run_id) if _is_safe_key(run_id) else None
-    if run is None or not _is_shown(thread, run.record):
+    if run is None or not is_shown(thread, run.record):
         raise NotFoundError(f"run {run_id!r} was not found on thread {thread.id!r}")
     return run
 
@@ -73,7 +73,7 @@ def list_runs(thread: Thread, limit: int, offset: int = 0) -> list[Run]:
     stored = (info.key.split("/") for info in thread.store.list(keys.RUNS))
     ids = [parts[1] for parts in stored if keys.run_record(parts[1]) == "/".join(parts)]
     found = in_parallel(thread.store, lambda run_id: _record(thread, run_id), ids)
-    records = {record.run_id: record for record in found if record and _is_shown(thread, record)}
+    records = {record.run_id: record for record in found if record and is_shown(thread, record)}
     summary = thread.summary
     under_way = [*reversed(summary.queued_runs), *filter(None, [summary.active_run])]
     ended = sorted(records.keys() - set(under_way), key=lambda run_id: -records[run_id].number)
@@ -137,7 +137,7 @@ def _is_under_way(thread: Thread, run_id: str) -> bool:
     return run_id == thread.summary.active_run or run_id in thread.summary.queued_runs
 
 
-def _is_shown(thread: Thread, record: RunRecord | None) -> bool:
+def is_shown(thread: Thread, record: RunRecord | None) -> bool:
     if record is None:
         return True
     limit = thread.services.settings.temporal.max_run_history

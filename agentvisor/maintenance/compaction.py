@@ -1,0 +1,113 @@
+"""Compaction: fold a thread whole, and collect what that leaves behind. It decodes no value."""
+
+from datetime import UTC, datetime
+from typing import cast
+
+from agentvisor.control.amendments import Claim, Compacted, Propose
+from agentvisor.control.attributes import COMPACT_AT
+from agentvisor.control.pointers import AttemptPointers
+from agentvisor.control.services import Services
+from agentvisor.maintenance.deletion import finish_if_deleted
+from agentvisor.maintenance.garbage import collect, find_garbage
+from agentvisor.maintenance.passes import Effect
+from agentvisor.model.errors import ConflictError, NotFoundError
+from agentvisor.storage import fold
+from agentvisor.storage.blobs import BlobStore
+from agentvisor.storage.log import DeletedError, Log
+from agentvisor.storage.retain import Outline
+from agentvisor.storage.segment import LAYOUTS, SEGMENTS, encode_layout
+from agentvisor.storage.snapshot import Snapshot
+from agentvisor.storage.view import View
+from agentvisor.threads.thread import Thread
+
+
+def due_for_compaction(services: Services, by: datetime) -> list[str]:
+    """The threads that have changed or have marks due. A dormant one is never among them."""
+    return services.workflows.thread_ids(f"{COMPACT_AT.name} <= '{by.isoformat()}'")
+
+
+def compact_if_due(services: Services, thread_id: str) -> Effect | None:
+    """The claim keeps two passes apart, and brings the thread back if this one dies."""
+    thread = Thread.find(services, thread_id)
+    due = thread.summary.compact_at if thread else None
+    if thread is None or due is None or due > datetime.now(UTC):
+        return None
+    try:
+        services.workflows.amend(thread.generation, Claim())
+    except (ConflictError, NotFoundError):
+        return None
+    return compact(thread)
+
+
+def compact(thread: Thread) -> Effect | None:
+    """Safe beside any reader, writer or other compaction. None if the thread has been deleted."""
+    try:
+        position, written_bytes = _fold(thread)
+        collected = collect(thread)
+        done = Compacted(
+            position=position, run_count=thread.summary.run_count, sweep_at=collected.sweep_at
+        )
+        thread.services.workflows.amend(thread.generation, done)
+    except NotFoundError:
+        finish_if_deleted(thread)
+        return None
+    return Effect(collected.freed_bytes, collected.marked_bytes, written_bytes)
+
+
+def rehearse(thread: Thread) -> Effect | None:
+    """What `compact` would write and leave for collection. It changes nothing."""
+    stored = list(thread.store.list())
+    try:
+        log = thread.open_log()
+    except DeletedError:
+        return None
+    garbage = {item.key for item in find_garbage(thread, log, stored)}
+    written_bytes = 0
+    if _should_fold(thread, log):
+        after = log.read(lambda view: fold.fold_all(view, cast(BlobStore, _Nowhere())))
+        written_bytes = _bytes_written(log.snapshot, after)
+        garbage |= log.snapshot.pack_keys() - after.pack_keys()
+        garbage |= {info.key for info in stored if info.key.startswith((SEGMENTS, LAYOUTS))}
+    return Effect(0, sum(info.size for info in stored if info.key in garbage), written_bytes)
+
+
+def _fold(thread: Thread) -> tuple[int, int]:
+    """The position that was folded, and the bytes that it took."""
+    workflows = thread.services.workflows
+    pointers = AttemptPointers(workflows, thread.id)
+    log = thread.open_log(pointers=pointers)
+    if not _should_fold(thread, log):
+        return log.position, 0
+    before = log.snapshot
+    log.fold(full=True)
+    workflows.amend(thread.generation, Propose(proposal=pointers.proposal_at(log)))
+    return log.position, _bytes_written(before, log.snapshot)
+
+
+def _should_fold(thread: Thread, log: Log) -> bool:
+    # A running attempt folds for itself, and a rival layout would only have its own refused.
+    if thread.summary.active_run:
+        return False
+    snapshot = log.snapshot
+    if log.position >= log.layout.first_segment or len(snapshot.packs) > 1:
+        return True
+    return snapshot.pruned_at_count != snapshot.count or log.read(_holds_hidden_checkpoints)
+
+
+def _holds_hidden_checkpoints(view: View) -> bool:
+    outline = Outline(view.snapshot, view.limits, view.all_stored())
+    return len(outline.keys_to_keep()) < view.snapshot.kept_count
+
+
+def _bytes_written(before: Snapshot, after: Snapshot) -> int:
+    kept = before.pack_keys()
+    sizes = [(pack.key, pack.size) for pack in after.packs]
+    sizes += [(pack.key, pack.size) for pack in after.heap_packs]
+    return len(encode_layout(after)) + sum(size for key, size in sizes if key not in kept)
+
+
+class _Nowhere:
+    """A fold only ever puts."""
+
+    def put(self, key: str, data: bytes) -> None:
+        pass

@@ -1,0 +1,121 @@
+"""Collection: mark what the published pointer no longer reaches, and sweep it `gc_grace` later."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from pydantic import Field
+
+from agentvisor.control.amendments import Propose
+from agentvisor.model.base import Frozen
+from agentvisor.model.errors import DamageError
+from agentvisor.model.pointer import Layout, Proposal
+from agentvisor.model.runs import RunRecord
+from agentvisor.storage import documents, keys
+from agentvisor.storage.blobs import BlobInfo, BlobStore, in_parallel
+from agentvisor.storage.log import Log
+from agentvisor.threads.runs import is_shown
+from agentvisor.threads.thread import Thread
+
+UNCLAIMED_SECONDS = 900.0
+"""The least that is allowed for a request on its way to the workflow, or an answer to a caller."""
+
+
+class Marks(Frozen):
+    since: dict[str, float] = Field(default_factory=dict)
+    """By key, when the object was first seen to be unreachable."""
+
+
+class Garbage(NamedTuple):
+    key: str
+    size: int
+    grace: float
+
+
+class Collected(NamedTuple):
+    freed_bytes: int
+    marked_bytes: int
+    sweep_at: datetime | None
+
+
+def collect(thread: Thread) -> Collected:
+    # The listing comes before the look at the pointer. So whatever fold wrote a listed pack had
+    # read the pointer by then, and is either published or refused by the fence below.
+    stored = list(thread.store.list())
+    thread = thread.again()
+    log = thread.open_log()
+    garbage = find_garbage(thread, log, stored)
+    before, now = _read_marks(thread.store), time.time()
+    since = {item.key: before.get(item.key, now) for item in garbage}
+    due = {item for item in garbage if since[item.key] + item.grace <= now}
+    if any(not log.reaches(item.key) for item in due) and not _fence_folds(thread, log.layout):
+        due = set()
+    thread.store.delete(item.key for item in due)
+    marked = [item for item in garbage if item not in due]
+    if (after := {item.key: since[item.key] for item in marked}) and after != before:
+        documents.write(thread.store, keys.MARKS, Marks(since=after))
+    elif not after and any(info.key == keys.MARKS for info in stored):
+        thread.store.delete([keys.MARKS])
+    sweep_at = min((since[item.key] + item.grace for item in marked), default=None)
+    return Collected(
+        freed_bytes=sum(item.size for item in due),
+        marked_bytes=sum(item.size for item in marked),
+        sweep_at=datetime.fromtimestamp(sweep_at, UTC) if sweep_at else None,
+    )
+
+
+def find_garbage(thread: Thread, log: Log, stored: Sequence[BlobInfo]) -> list[Garbage]:
+    """What is unreachable among `stored`. An object of a kind that is not known here is kept."""
+    _check_packs(log, stored)
+    grace = thread.summary.pointer.gc_grace
+    garbage = [Garbage(*info, grace) for info in stored if not log.reaches(info.key)]
+    garbage += (
+        Garbage(*info, max(grace, UNCLAIMED_SECONDS))
+        for info in stored
+        if info.key.startswith(keys.SCRATCH)
+    )
+    return [*garbage, *_run_garbage(thread, stored)]
+
+
+def _check_packs(log: Log, stored: Sequence[BlobInfo]) -> None:
+    """If a pack has been lost, the garbage may be the only copy of what it held."""
+    for key in log.snapshot.pack_keys().difference(info.key for info in stored):
+        if log.store.get(key, range(1)) is None:
+            raise DamageError(f"{log.store.url}{key} is missing")
+
+
+def _run_garbage(thread: Thread, stored: Sequence[BlobInfo]) -> Iterator[Garbage]:
+    summary, grace = thread.summary, thread.summary.pointer.gc_grace
+    in_use = {summary.active_run, summary.last_run, *summary.queued_runs}
+    objects = defaultdict(list)
+    for info in stored:
+        if (run_id := keys.run_of(info.key)) and run_id not in in_use:
+            objects[run_id].append(info)
+
+    def read_record(run_id: str) -> RunRecord | None:
+        return documents.read(thread.store, keys.run_record(run_id), RunRecord)
+
+    records = in_parallel(thread.store, read_record, list(objects))
+    for infos, record in zip(objects.values(), records, strict=True):
+        if record is None:
+            yield from (Garbage(*info, max(grace, UNCLAIMED_SECONDS)) for info in infos)
+        elif record.number <= summary.run_count and not is_shown(thread, record):
+            yield from (Garbage(*info, grace) for info in infos)
+
+
+def _fence_folds(thread: Thread, layout: Layout) -> bool:
+    """Have every fold that started from `layout` refused. False if one was published first."""
+    fenced = thread.summary.pointer.evolve(layout=layout.evolve(version=layout.version + 1))
+    proposal = Proposal(pointer=fenced, replaces=layout)
+    thread.services.workflows.amend(thread.generation, Propose(proposal=proposal))
+    published = thread.again().summary.pointer.layout
+    return published.name == layout.name and published.version > layout.version
+
+
+def _read_marks(store: BlobStore) -> dict[str, float]:
+    try:
+        return (documents.read(store, keys.MARKS, Marks) or Marks()).since
+    except DamageError:  # losing marks only starts each object's wait again
+        return {}

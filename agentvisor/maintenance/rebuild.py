@@ -1,0 +1,129 @@
+"""Giving a thread a new workflow from the bucket alone, after Temporal has lost the old one."""
+
+import time
+from datetime import UTC, datetime
+
+from agentvisor.control import marks
+from agentvisor.control.services import Services
+from agentvisor.maintenance.inspection import log_damage
+from agentvisor.maintenance.survey import StoredThread
+from agentvisor.model.attempts import Ending, Kind
+from agentvisor.model.errors import DamageError
+from agentvisor.model.pointer import Layout, Pointer, Proposal
+from agentvisor.model.runs import RunRecord, RunRequest, RunStatus
+from agentvisor.model.threads import ThreadStatus, ThreadSummary
+from agentvisor.storage import documents, keys
+from agentvisor.storage.blobs import BlobStore, in_parallel
+from agentvisor.storage.log import Log, Sighting, TombstoneError, now
+from agentvisor.storage.records import End
+from agentvisor.storage.segment import LAYOUTS
+from agentvisor.threads.directory import Threads
+from agentvisor.threads.thread import Thread
+
+_LOST = "Temporal lost the thread's workflow while the run was under way"
+
+
+def rebuild(services: Services, stored: StoredThread) -> bool:
+    """False if the thread had been deleted, or has a workflow after all."""
+    threads, store = Threads(services), stored.store
+    summary = threads.first_summary(stored.read_profile(), stored.generation)
+    pointer = _furthest_whole_pointer(services, store, summary.pointer)
+    try:
+        log = Log(store, _Unpublished(pointer), Sighting(pointer, now()), services.limits).load()
+    except TombstoneError:
+        threads.finish_deleting(Thread(services, summary, now()))
+        return False
+    records = _end_unfinished_runs(log)
+    return services.workflows.start(_restored(summary, log, records))
+
+
+def _furthest_whole_pointer(services: Services, store: BlobStore, first: Pointer) -> Pointer:
+    names = sorted((info.key.removeprefix(LAYOUTS) for info in store.list(LAYOUTS)), reverse=True)
+    positions = [int(name.partition("-")[0]) for name in names]
+    # No fold that began under the old workflow may be accepted, so no old version is reused.
+    version = int(time.time())
+    layouts = [
+        Layout(version=version, name=name, first_segment=position + 1)
+        for name, position in [*zip(names, positions, strict=True), (None, 0)]
+    ]
+    complaints = []
+    for layout in layouts:
+        # An older layout will do only if the segments still lead from it past every newer one.
+        pointer = first.evolve(layout=layout, position=max(positions, default=0))
+        if not (damage := log_damage(store, pointer, services.limits)):
+            return pointer
+        complaints.append(damage)
+    raise DamageError("; ".join(complaints[0]))
+
+
+def _end_unfinished_runs(log: Log) -> dict[str, RunRecord]:
+    """Fence any guest that is still out there, and return every run's record."""
+    store, mark = log.store, log.snapshot.attempt
+    ids = sorted({keys.run_of(info.key) or "" for info in store.list(keys.RUNS)})
+    read = in_parallel(store, lambda i: documents.read(store, keys.run_record(i), RunRecord), ids)
+    records = {record.run_id: record for record in read if record}
+    unfinished = [i for i in ids if i not in records or not records[i].status.has_ended]
+    if not unfinished and not (mark and mark.is_open):
+        return records
+    # One attempt more may have been dispatched than has begun.
+    ending = Ending(kind=Kind.INFRASTRUCTURE, reason=_LOST, ended_at=datetime.now(UTC))
+    number = (mark.number if mark else 0) + 1
+    fence = End(number, mark.run if mark else unfinished[0], ending.model_dump_json())
+    while not marks.try_to_commit(log, number, fence):
+        pass
+    for run_id in unfinished:
+        if run_id in records or (mark and run_id == mark.run):
+            count = max((record.number for record in records.values()), default=0)
+            failed = RunRecord(
+                run_id=run_id,
+                number=records[run_id].number if run_id in records else count + 1,
+                status=RunStatus.ERROR,
+                updated_at=ending.ended_at,
+                attempts=records[run_id].attempts if run_id in records else (),
+                reason=_LOST,
+            )
+            documents.write(store, keys.run_record(run_id), failed)
+            records[run_id] = failed
+    return records
+
+
+def _restored(summary: ThreadSummary, log: Log, records: dict[str, RunRecord]) -> ThreadSummary:
+    summary = summary.evolve(
+        pointer=log.pointer,
+        created_at=keys.born_at(summary.pointer.generation),
+        compact_at=summary.updated_at,
+        status=ThreadStatus.INTERRUPTED if log.pointer.unfinished else ThreadStatus.IDLE,
+        run_count=max((record.number for record in records.values()), default=0),
+    )
+    if (mark := log.snapshot.attempt) is None:
+        return summary
+    request = documents.read(log.store, keys.run_request(mark.run), RunRequest)
+    summary = summary.evolve(
+        agent=request.spec.agent if request else summary.agent,
+        attempt_count=mark.number,
+        last_run=mark.run if mark.run in records else None,
+        settled_position=mark.end_position if mark.run in records else None,
+    )
+    if mark.ending is None or mark.end_position != log.position or mark.run not in records:
+        return summary  # someone has written since the last run
+    ending = Ending.model_validate_json(mark.ending)
+    if ending.waiting or records[mark.run].status is RunStatus.INTERRUPTED:
+        status = ThreadStatus.INTERRUPTED
+    elif records[mark.run].status is RunStatus.SUCCESS:
+        status = ThreadStatus.IDLE
+    else:
+        status = ThreadStatus.ERROR
+    return summary.evolve(status=status, updated_at=ending.ended_at)
+
+
+class _Unpublished:
+    """Holds the pointer until there is a workflow to take it."""
+
+    def __init__(self, pointer: Pointer) -> None:
+        self._pointer = pointer
+
+    def read(self) -> Pointer:
+        return self._pointer
+
+    def publish(self, proposal: Proposal) -> None:
+        self._pointer = self._pointer.accept(proposal)

@@ -1,0 +1,23 @@
+import pytest
+
+from tests.maintenance.yard import Yard
+
+
+@pytest.fixture
+def configure(environment, monkeypatch):
+    yards = []
+
+    def configure(**settings):
+        for name, value in {"storage_gc_grace": 0, **settings}.items():
+            monkeypatch.setenv(f"AGENTVISOR_{name.upper()}", str(value))
+        yards.append(Yard().__enter__())
+        return yards[-1]
+
+    yield configure
+    for yard in yards:
+        yard.__exit__()
+
+
+@pytest.fixture
+def yard(configure):
+    return configure()

@@ -1,0 +1,268 @@
+import json
+import time
+from datetime import UTC, datetime, timedelta
+from itertools import chain, repeat
+from types import SimpleNamespace
+
+import pytest
+
+from agentvisor.control.amendments import LEASE, Claim, Propose
+from agentvisor.control.pointers import AttemptPointers
+from agentvisor.langgraph import AgentVisorCheckpointer
+from agentvisor.langgraph.codec import Codec
+from agentvisor.maintenance import garbage, handlers
+from agentvisor.maintenance.compaction import compact_if_due, due_for_compaction
+from agentvisor.maintenance.garbage import collect
+from agentvisor.model.errors import DamageError
+from agentvisor.model.metrics import Metric
+from agentvisor.storage import keys
+from agentvisor.threads.runs import cancel_run, list_runs
+from tests.maintenance.yard import agentvisor, once
+from tests.support import wait_for
+
+COMPACT = ["layouts", "packs", "profile"]
+
+
+def pass_time(monkeypatch, seconds):
+    monkeypatch.setattr(garbage, "time", SimpleNamespace(time=lambda: time.time() + seconds))
+
+
+def schedule(yard, monkeypatch, event=None, millis=None):
+    monkeypatch.setattr(handlers, "shared_services", lambda: yard.services)
+    remaining = millis or repeat(900_000)
+    context = SimpleNamespace(
+        invoked_function_arn="arn", get_remaining_time_in_millis=lambda: next(remaining)
+    )
+    return handlers.compaction.__wrapped__(event or {}, context)
+
+
+def test_only_what_the_pointer_reaches_is_left_and_no_value_is_decoded(yard, monkeypatch):
+    for topic in "one", "two", "three?":
+        yard.turn(topic=topic)
+    before, size = yard.contents(), sum(yard.stored().values())
+    with monkeypatch.context() as patch:
+        patch.delattr(Codec, "load")
+        patch.delattr(Codec, "decode")
+        effect = yard.compact()
+    assert yard.kinds_stored() == COMPACT
+    assert sum(yard.stored().values()) == size + effect.written_bytes - effect.freed_bytes < size
+    assert yard.contents() == before
+    assert yard.compact() == (0, 0, 0)
+    assert yard.approve()["verdict"] == "yes"
+
+
+def test_history_limits_remove_bytes_and_stale_namespaces_but_not_state(configure):
+    yard = configure(temporal_max_checkpoint_history=3)
+    yard.turn(topic="first?")
+    yard.approve()
+    for number in range(9):
+        state = yard.turn(topic=f"topic {number}")
+    before = yard.contents()
+    yard.compact()
+    held = list(yard.threads.get("t").open_log().view().all_stored())
+    assert {entry.checkpoint.namespace for entry in held} == {""}
+    assert 3 < len(held) < 20  # what is shown, and the ancestors that its delta channel needs
+    assert yard.contents() == before
+    assert next(iter(before.values()))[1]["notes"] == state["notes"]
+    assert len(state["notes"]) == 10
+
+
+def test_a_lowered_limit_applies_to_a_thread_that_is_already_compact(configure):
+    yard = configure()
+    for number in range(12):
+        yard.turn(topic=f"topic {number}")
+    yard.compact()
+    effect = configure(temporal_max_checkpoint_history=1).compact()
+    assert effect.freed_bytes > effect.written_bytes > 0
+
+
+def test_garbage_waits_out_the_grace_period(configure, monkeypatch):
+    yard = configure(storage_gc_grace="1h")
+    yard.turn()
+    segments = {key for key in yard.stored() if key.startswith("log/")}
+    first = yard.compact()
+    assert (first.freed_bytes, segments - yard.stored().keys()) == (0, set())
+    assert (
+        timedelta(minutes=59) < yard.summary().compact_at - datetime.now(UTC) <= timedelta(hours=1)
+    )
+    pass_time(monkeypatch, 3500)
+    assert yard.compact().freed_bytes == 0
+    pass_time(monkeypatch, 3601)
+    assert yard.compact().freed_bytes == first.marked_bytes > 0
+    assert yard.kinds_stored() == COMPACT
+    assert yard.summary().compact_at is None
+
+
+def test_corrupt_marks_only_start_the_wait_again(configure, monkeypatch):
+    yard = configure(storage_gc_grace="1h")
+    yard.turn()
+    marked = yard.compact().marked_bytes
+    yard.threads.get("t").store.put(keys.MARKS, b"rubbish")
+    pass_time(monkeypatch, 3601)
+    assert yard.compact()[:2] == (0, marked)
+
+
+def unpublished_fold(yard):
+    thread = yard.threads.get("t")
+    pointers = AttemptPointers(yard.services.workflows, "t")
+    thread.open_log(pointers=pointers).fold(full=True)
+    proposal = Propose(proposal=pointers.proposal)
+    return lambda: yard.services.workflows.amend(thread.generation, proposal)
+
+
+def test_a_fold_whose_packs_were_swept_is_refused(yard):
+    yard.turn()
+    before, publish = yard.contents(), unpublished_fold(yard)
+    assert collect(yard.threads.get("t")).freed_bytes
+    publish()
+    assert yard.summary().pointer.layout.name is None
+    assert yard.contents() == before
+
+
+def test_a_fold_that_is_published_before_the_sweep_is_kept(yard):
+    yard.turn()
+    before = yard.contents()
+    yard.store.hook = once("before", "get", keys.MARKS, unpublished_fold(yard))
+    assert collect(yard.threads.get("t")).freed_bytes == 0
+    assert yard.summary().pointer.layout.name
+    assert yard.contents() == before
+
+
+def test_nothing_is_swept_from_a_thread_that_has_lost_a_pack(yard):
+    yard.turn()
+    unpublished_fold(yard)()
+    [pack] = [key for key in yard.stored() if key.startswith("packs/")]
+    yard.threads.get("t").store.delete([pack])
+    left = yard.stored()
+    with pytest.raises(DamageError, match=pack):
+        collect(yard.threads.get("t"))
+    assert yard.stored() == left
+
+
+def test_old_runs_go_and_those_in_use_stay(configure, monkeypatch):
+    yard = configure(temporal_max_run_history=3)
+    runs = []
+    for number in range(5):
+        runs.append(yard.start())
+        delivery = yard.delivery().begin().save(str(number))
+        if number == 3:
+            cancel_run(runs[-1], rollback=True)
+        delivery.end()
+        yard.join(runs[-1])
+    active, delivery, queued = yard.start(), yard.delivery().begin(), yard.start()
+    store = active.thread.store
+    store.put(keys.run_request("never-accepted"), b"request")
+
+    def run_ids():
+        return {keys.run_of(info.key) for info in store.list(keys.RUNS)}
+
+    yard.compact()
+    assert run_ids() == {runs[4].id, active.id, queued.id, "never-accepted"}
+    pass_time(monkeypatch, garbage.UNCLAIMED_SECONDS + 1)
+    yard.compact()
+    assert run_ids() == {run.id for run in list_runs(active.thread.again(), 10)}
+    assert len(run_ids()) == 3
+    delivery.save("5").end()
+    assert yard.join(active).status == "success"
+
+
+def test_a_fold_that_outlives_a_deletion_leaves_nothing_behind(yard):
+    yard.turn()
+
+    def delete():
+        AgentVisorCheckpointer().delete_thread("t")
+        wait_for(lambda: not yard.stored())
+
+    yard.store.hook = once("before", "put", "packs/", delete)
+    assert yard.compact() is None
+    wait_for(lambda: not yard.stored())
+    assert yard.threads.find("t") is None
+
+
+def test_the_schedule_visits_only_threads_that_have_changed(yard, monkeypatch):
+    yard.threads.create("empty")
+    for thread_id in "a", "b":
+        yard.turn(thread_id)
+    wait_for(lambda: yard.due() == {"a", "b"})
+    assert schedule(yard, monkeypatch)["threads"] == 2
+    wait_for(lambda: not yard.due())
+    yard.store.counts.clear()
+    assert schedule(yard, monkeypatch)["threads"] == 0
+    assert not yard.store.counts
+    yard.turn("b")
+    wait_for(lambda: yard.due() == {"b"})
+
+
+def test_a_commit_during_compaction_leaves_the_thread_due(yard):
+    yard.turn()
+    yard.store.hook = once("after", "put", "packs/", yard.turn)
+    compact_if_due(yard.services, "t")
+    assert yard.summary().compact_at <= datetime.now(UTC)
+    assert len(next(iter(yard.contents().values()))[1]["notes"]) == 2
+
+
+def test_a_thread_whose_claimant_died_comes_back(yard):
+    yard.turn()
+    yard.services.workflows.amend(yard.threads.get("t").generation, Claim())
+    assert compact_if_due(yard.services, "t") is None
+    wait_for(lambda: not yard.due())
+    assert due_for_compaction(yard.services, datetime.now(UTC) + LEASE) == ["t"]
+
+
+def test_a_bad_thread_is_counted_and_stops_no_other(yard, monkeypatch):
+    for thread_id in "abc":
+        yard.turn(thread_id)
+    yard.threads.get("b").store.put("log/000000000002", b"rubbish")
+    measured = []
+    monkeypatch.setattr("agentvisor.telemetry.measure", measured.append)
+    wait_for(lambda: len(yard.due()) == 3)
+    summary = schedule(yard, monkeypatch)
+    assert (summary["threads"], summary["failed"]) == (2, 1)
+    assert measured == [
+        {
+            Metric.THREADS_COMPACTED: 2,
+            Metric.BYTES_FREED: summary["freed_bytes"],
+            Metric.MAINTENANCE_FAILURES: 1,
+        }
+    ]
+    assert yard.kinds_stored("a") == yard.kinds_stored("c") == COMPACT
+
+
+def test_what_one_invocation_cannot_do_the_next_does(yard, monkeypatch):
+    for thread_id in "abc":
+        yard.turn(thread_id)
+    wait_for(lambda: len(yard.due()) == 3)
+    first = schedule(yard, monkeypatch, millis=chain([900_000] * 2, repeat(1)))
+    assert (first["threads"], first["left"]) == (1, 2)
+    [(function, event)] = yard.invoked
+    assert function == "arn"
+    assert schedule(yard, monkeypatch, json.loads(json.dumps(event)))["threads"] == 2
+    assert len(yard.invoked) == 1
+
+
+def test_the_command_rehearses_and_then_does_as_it_said(yard):
+    for thread_id in "a", "b":
+        yard.turn(thread_id)
+    yard.wait_until_listed("a", "b")
+    before = yard.stored("a")
+    rehearsal = agentvisor("compact", "a", "--dry-run").output
+    assert yard.stored("a") == before
+    done = agentvisor("compact", "a").output
+    assert done.startswith("Compacted 1 thread: wrote ")
+    assert rehearsal.partition("and free ")[2] == done.partition("freed ")[2] != ""
+    assert yard.kinds_stored("b") != COMPACT
+    assert agentvisor("compact", "--all").output.startswith("Compacted 2 threads")
+    assert yard.kinds_stored("b") == COMPACT
+
+
+def test_the_command_names_what_is_wrong(yard):
+    yard.turn()
+    yard.threads.get("t").store.delete(["log/000000000001"])
+    wait_for(yard.due)
+    for arguments, status, words in [
+        (["nobody"], 1, "'nobody' was not found"),
+        (["t", "--all"], 2, "not both"),
+        ([], 1, "log/000000000001 is missing"),
+    ]:
+        result = agentvisor("compact", *arguments)
+        assert (result.exit_code, words in result.output) == (status, True)
