@@ -11,9 +11,9 @@ import logging
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TextIO, TypeVar
 
 from agentvisor.environment import load_settings
 from agentvisor.model.errors import ConfigError, DamageError, UnavailableError
@@ -27,19 +27,27 @@ _LOGGERS = ("agentvisor", "temporalio")
 # These speak only of servers, settings and object names. Any other error may quote its input.
 _QUOTABLE = (ConfigError, DamageError, UnavailableError)
 
+
+class _Sink(NamedTuple):
+    stack: str
+    stream: TextIO
+    """Standard output as it was at the start. An agent may redirect it to capture a tool's."""
+
+
+_sink: _Sink | None = None
+_process_ids: dict[str, object] = {}
 _ids: ContextVar[Mapping[str, object]] = ContextVar("ids")
-_stack: str | None = None
 
 
 def start(function: str, settings: Settings) -> None:
     """From now on this process writes JSON logs and metrics, unless they are turned off."""
-    global _stack
+    global _sink
     if not settings.telemetry.enabled:
         return
     from aws_lambda_powertools.logging.formatter import LambdaPowertoolsFormatter
 
-    _stack = settings.temporal.task_queue
-    handler = logging.StreamHandler(sys.stdout)
+    _sink = _Sink(settings.temporal.task_queue, sys.stdout)
+    handler = logging.StreamHandler(_sink.stream)
     handler.setFormatter(
         LambdaPowertoolsFormatter(
             utc=True, use_rfc3339=True, service="agentvisor", function=function
@@ -73,16 +81,21 @@ def observed(function: str) -> Callable[[Handler[T]], Handler[T]]:
 @contextmanager
 def about(**ids: object) -> Iterator[None]:
     """Label each log and metric written inside with `thread_id`, `run_id`, `attempt` and so on."""
-    token = _ids.set({**_ids.get({}), **ids})
+    token = _ids.set({**_labels(), **ids})
     try:
         yield
     finally:
         _ids.reset(token)
 
 
+def about_process(**ids: object) -> None:
+    """Like `about`, for every thread of a process that serves one attempt and ends."""
+    _process_ids.update(ids)
+
+
 def measure(values: Mapping[Metric, float], *, kind: str | None = None) -> None:
     """Write at once, in CloudWatch's embedded metric format, so that a crash loses none."""
-    if _stack is None:
+    if _sink is None:
         return
     from aws_lambda_powertools.metrics.provider.cloudwatch_emf.cloudwatch import (
         AmazonCloudWatchEMFProvider,
@@ -90,21 +103,27 @@ def measure(values: Mapping[Metric, float], *, kind: str | None = None) -> None:
 
     batch = AmazonCloudWatchEMFProvider(namespace=NAMESPACE)
     batch.service = ""  # or POWERTOOLS_SERVICE_NAME would add a dimension that alarms lack
-    batch.add_dimension(STACK_DIMENSION, _stack)
+    batch.add_dimension(STACK_DIMENSION, _sink.stack)
     if kind:
         batch.add_dimension(KIND_DIMENSION, kind)
     for metric, value in values.items():
         batch.add_metric(metric, metric.unit, value)
-    line = {**_ids.get({}), **batch.serialize_metric_set()}
-    sys.stdout.write(json.dumps(line, separators=(",", ":")) + "\n")
-    sys.stdout.flush()
+    line = {**_labels(), **batch.serialize_metric_set()}
+    with suppress(OSError, ValueError):  # a closed stream must not fail a commit that has happened
+        _sink.stream.write(json.dumps(line, separators=(",", ":")) + "\n")
+        _sink.stream.flush()
+
+
+def _labels() -> dict[str, object]:
+    return {**_process_ids, **_ids.get({})}
 
 
 def _label_and_redact(record: logging.LogRecord) -> bool:
     """An error is logged as its type and where it was raised. Its text could be content."""
-    vars(record).update(_ids.get({}))
+    vars(record).update(_labels())
+    vars(record).pop("temporal_log", None)  # the fields of a line from Temporal's core
     if isinstance(record.args, tuple):
-        record.args = tuple(_told(a) if isinstance(a, BaseException) else a for a in record.args)
+        record.args = tuple(map(_told, record.args))
     if record.exc_info and (error := record.exc_info[1]):
         frames = traceback.extract_tb(error.__traceback__)
         record.error = _told(error)
@@ -113,6 +132,8 @@ def _label_and_redact(record: logging.LogRecord) -> bool:
     return True
 
 
-def _told(error: BaseException) -> str:
-    name = type(error).__name__
-    return f"{name}: {error}" if isinstance(error, _QUOTABLE) else name
+def _told(value: object) -> object:
+    if isinstance(value, _QUOTABLE):
+        return f"{type(value).__name__}: {value}"
+    # Temporal's SDK logs task tokens as bytes.
+    return type(value).__name__ if isinstance(value, BaseException | bytes) else value

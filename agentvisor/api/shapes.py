@@ -83,6 +83,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "graph_id": spec.agent,
         "created_by": request.caller,
         "attempts": [_attempt_json(run, n, attempt) for n, attempt in enumerate(run.attempts, 1)],
+        "blocked_types": sorted({name for a in run.attempts for name in a.blocked_types}),
         "error": error_json(run),
         "answered": answered if spec.answers else None,
     }

@@ -19,6 +19,7 @@ from agentvisor.control.messages import (
     Settlement,
 )
 from agentvisor.control.pointers import AttemptPointers
+from agentvisor.control.reporting import report_attempt
 from agentvisor.control.services import Services
 from agentvisor.model.attempts import Ending, Kind, Report, Ticket
 from agentvisor.model.classify import Evidence
@@ -88,6 +89,8 @@ class Activities:
     def record_run(self, recording: Recording) -> None:
         record, due = recording.record, recording.next_attempt_at
         documents.write(self._services.store_of(recording), keys.run_record(record.run_id), record)
+        if recording.is_new_attempt:
+            report_attempt(recording)
         if due and not record.status.has_ended:
             self.needed_until = max(due, self.needed_until or due)
 

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from agentvisor import telemetry
+from agentvisor.control.reporting import forward_core_logs
 from agentvisor.control.services import shared_services
 from agentvisor.control.worker import ThreadWorker
 
@@ -12,7 +14,9 @@ IDLE_SECONDS = 10.0
 _SHUTDOWN_SECONDS = 10
 
 
+@telemetry.observed("worker")
 def handler(event: dict[str, Any], context: "LambdaContext") -> dict[str, bool]:
+    forward_core_logs()
     services = shared_services()
     worker = ThreadWorker(services)
     # A wake-up may be for an update, which shows in no backlog.

@@ -30,6 +30,8 @@ class Settlement(Frozen):
 class Recording(Generation):
     record: RunRecord
     next_attempt_at: datetime | None = None
+    is_new_attempt: bool = False
+    """False if the run was cancelled between attempts."""
 
 
 class Rollback(Generation):

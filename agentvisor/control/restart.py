@@ -63,6 +63,7 @@ def after_attempt(run: Progress, number: int, ending: Ending, now: datetime) -> 
         reason=ending.reason,
         started_at=ending.started_at,
         ended_at=ending.ended_at,
+        blocked_types=ending.blocked_types,
     )
     run = run.evolve(
         attempts=(*run.attempts, attempt),

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
@@ -16,10 +17,14 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
+from agentvisor import telemetry
 from agentvisor.control.activities import Activities
 from agentvisor.control.purge import PurgeWorkflow
+from agentvisor.control.reporting import forward_core_logs
 from agentvisor.control.services import Services
 from agentvisor.control.workflow import ThreadWorkflow
+from agentvisor.model.errors import AgentVisorError
+from agentvisor.model.metrics import Metric
 from agentvisor.model.settings import Settings
 
 T = TypeVar("T")
@@ -30,6 +35,7 @@ _SLOTS = 64
 _CACHED_WORKFLOWS = 4 * _SLOTS
 # How long a task waits for a worker that was killed with its workflow in cache.
 _STICKY_PATIENCE = timedelta(milliseconds=500)
+_BACKLOG_SECONDS = 60
 _CHECK_SECONDS = 0.1
 
 
@@ -67,6 +73,7 @@ class ThreadWorker:
         }
 
     def run_until(self, stop: threading.Event) -> None:
+        threading.Thread(target=self._report_backlog, args=[stop], daemon=True).start()
         self._poll(stop.is_set)
 
     def run_while_needed(self, seconds: float, idle_seconds: float) -> bool:
@@ -79,6 +86,12 @@ class ThreadWorker:
     def has_backlog(self) -> bool:
         """The server caches this for 5 s, so it serves the schedule and nothing quicker."""
         return self._services.temporal.call(self._has_backlog)
+
+    def _report_backlog(self, stop: threading.Event) -> None:
+        """What the worker function's schedule does for it."""
+        while not stop.wait(_BACKLOG_SECONDS):
+            with suppress(AgentVisorError):
+                self.has_backlog()
 
     def _poll(self, should_stop: Callable[[], bool]) -> None:
         async def poll(client: Client) -> None:
@@ -96,6 +109,7 @@ class ThreadWorker:
 
     async def _has_backlog(self, client: Client) -> bool:
         # Dead pollers stay listed, so only the backlog tells whether anything is waiting.
+        backlog = 0
         for kind in TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW, TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY:
             request = DescribeTaskQueueRequest(
                 namespace=client.namespace,
@@ -104,13 +118,15 @@ class ThreadWorker:
                 report_stats=True,
             )
             response = await client.workflow_service.describe_task_queue(request, retry=True)
-            if response.stats.approximate_backlog_count:
-                return True
-        return False
+            backlog += response.stats.approximate_backlog_count
+        telemetry.measure({Metric.WORKER_BACKLOG: backlog})
+        return backlog > 0
 
 
 def serve(settings: Settings) -> None:
     """Poll until SIGTERM or SIGINT."""
+    telemetry.start("worker", settings)
+    forward_core_logs()
     stop = threading.Event()
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda *_: stop.set())

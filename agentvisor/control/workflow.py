@@ -80,7 +80,7 @@ class ThreadWorkflow:
     async def _advance(self) -> None:
         """Take the active run through one attempt, and through its end if that was the last."""
         await self._back_off()
-        if self._is_cancelling():
+        if is_stopping := self._is_cancelling():
             self._state = self._state.stopped()
         else:
             report = await self._attempt()
@@ -97,6 +97,7 @@ class ThreadWorkflow:
                 **self._generation(),
                 record=run.record(workflow.now()),
                 next_attempt_at=run.not_before,
+                is_new_attempt=not is_stopping,
             ),
             start_to_close_timeout=_STORAGE_TIMEOUT,
             retry_policy=UNTIL_IT_WORKS,

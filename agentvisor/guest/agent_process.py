@@ -5,10 +5,12 @@ import traceback
 from collections.abc import Iterator
 from multiprocessing.connection import Connection
 
+from agentvisor import telemetry
 from agentvisor.environment import THREAD_ID_VARIABLE
 from agentvisor.guest.link import Link
 from agentvisor.guest.loading import load_agent
 from agentvisor.guest.messages import OpenThread, Progress, QueryDone, QueryJob, RunDone, RunJob
+from agentvisor.langgraph.allowlist import blocked_types
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import AgentVisorError, DamageError, InvalidError, UnavailableError
 from agentvisor.model.queries import Answer
@@ -37,7 +39,11 @@ class AgentProcess:
 
     def serve(self) -> None:
         job = self._job
-        self._link.send(self._run(job) if isinstance(job, RunJob) else self._query(job))
+        if isinstance(job, RunJob):
+            telemetry.about_process(**job.ticket.ids)
+            self._link.send(self._run(job)._replace(blocked_types=blocked_types()))
+        else:
+            self._link.send(self._query(job))
 
     def _run(self, job: RunJob) -> RunDone:
         ticket = job.ticket

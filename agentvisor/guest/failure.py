@@ -1,16 +1,22 @@
 """The guest's on-failure destination: it spares the workflow the wait for a heartbeat timeout."""
 
+import logging
 from typing import Any
 
+from agentvisor import telemetry
 from agentvisor.control.services import shared_services
 from agentvisor.control.tokens import Reply, TaskToken
 from agentvisor.model.attempts import Ticket
 from agentvisor.model.classify import Evidence
 
+logger = logging.getLogger(__name__)
 
+
+@telemetry.observed("guest-failure")
 def handler(event: dict[str, Any], context: object) -> None:
     services, request = shared_services(), event["requestPayload"]
     ticket = Ticket.model_validate(request["ticket"])
+    logger.info("a guest was lost", extra=ticket.ids | {"error": evidence_in(event).lambda_error})
     if TaskToken(services.temporal, request["token"]).fail(evidence_in(event)) is not Reply.GONE:
         services.workflows.ensure_taken(ticket.thread_id)
 

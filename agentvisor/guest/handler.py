@@ -1,8 +1,10 @@
 """The guest function: an attempt when invoked asynchronously, and a query when synchronously."""
 
+import logging
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from agentvisor import telemetry
 from agentvisor.control.services import shared_services
 from agentvisor.guest import queries
 from agentvisor.guest.processes import Nursery
@@ -12,14 +14,21 @@ from agentvisor.model.attempts import Ticket
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext
 
+logger = logging.getLogger(__name__)
 
+
+@telemetry.observed("guest")
 def handler(event: dict[str, Any], context: "LambdaContext") -> dict[str, Any]:
     services = shared_services()
     seconds = context.get_remaining_time_in_millis() / 1000
     if "query" in event:
         return queries.answer(services, _nursery(), event, seconds)
     ticket = Ticket.model_validate(event["ticket"])
-    return {"kind": Supervisor(services, _nursery(), ticket, event["token"], seconds).supervise()}
+    with telemetry.about(**ticket.ids):
+        logger.info("attempt received")
+        kind = Supervisor(services, _nursery(), ticket, event["token"], seconds).supervise()
+        logger.info("attempt over", extra={"kind": kind})
+    return {"kind": kind}
 
 
 @cache

@@ -53,6 +53,7 @@ class RunDone(NamedTuple):
     kind: Kind
     waiting: bool = False
     failure: Failure | None = None
+    blocked_types: tuple[str, ...] = ()
 
 
 class QueryDone(NamedTuple):

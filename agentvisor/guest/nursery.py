@@ -5,17 +5,18 @@ It is sent a socket, forks a child onto it, and reports the child's pid and then
 
 import atexit
 import gc
+import logging
 import os
 import select
 import signal
 import sys
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 from typing import NoReturn
 
+from agentvisor import telemetry
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.storage.blobs import open_store
 
@@ -25,9 +26,14 @@ def main(supervisor: Connection) -> None:
     # The store takes its credentials first, so that a project's own AWS keys do not replace them.
     store = open_store(settings.storage.url)
     os.environ.update(project_environment)  # before the frameworks, which read it as they load
+    if settings.serde.strict:
+        os.environ["LANGGRAPH_STRICT_MSGPACK"] = "true"
     from agentvisor.guest.agent_process import AgentProcess
     from agentvisor.guest.warmup import warm_up
+    from agentvisor.langgraph import allowlist
 
+    allowlist.install(settings.serde.allowed_types)
+    telemetry.start("guest", settings)
     warm_up()
     gc.freeze()
     sys.dont_write_bytecode = True  # bytecode is trusted by the second, and could hide an edit
@@ -53,7 +59,7 @@ def _live(serve: Callable[[], None]) -> NoReturn:
         atexit._run_exitfuncs()  # tracers flush here; threads that are left over are not awaited
         code = 0
     except BaseException:
-        traceback.print_exc()
+        logging.getLogger("agentvisor.guest").exception("the agent process failed")
     finally:
         with suppress(Exception):
             sys.stdout.flush()

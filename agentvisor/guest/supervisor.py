@@ -126,6 +126,7 @@ class Supervisor:
             evidence, log.snapshot.attempt if marks.has_reached(log, ticket) else None
         )
         ending = ending.evolve(longest_step=self._longest_step, waiting=bool(done and done.waiting))
+        ending = ending.evolve(blocked_types=done.blocked_types if done else ())
         try:
             if done and done.failure:
                 documents.write(

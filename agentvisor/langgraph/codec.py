@@ -20,10 +20,12 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.types import TASKS
 
+from agentvisor import telemetry
 from agentvisor.langgraph import transcripts
 from agentvisor.langgraph.address import Address
 from agentvisor.langgraph.metadata import UnsaveableError, encode_metadata
 from agentvisor.model.errors import InvalidError, TooLargeError
+from agentvisor.model.metrics import NEAR_LIMIT_SHARE, Metric
 from agentvisor.storage import extents, records, retain
 from agentvisor.storage.changes import SaveCheckpoint
 from agentvisor.storage.records import Blob, Entry, Key, Value, Write
@@ -189,7 +191,9 @@ def _check_size(values: Mapping[str, Blob | Value], limit: int) -> None:
         channel: len(value.data) if isinstance(value, Blob) else extents.size_of(value)
         for channel, value in values.items()
     }
-    if (size := sum(sizes.values())) > limit:
+    if (size := sum(sizes.values())) > limit * NEAR_LIMIT_SHARE:
+        telemetry.measure({Metric.STATES_NEAR_LIMIT: 1})
+    if size > limit:
         largest = sorted(sizes, key=lambda channel: -sizes[channel])[:3]
         raise TooLargeError(
             f"the state is {size:,} bytes, past storage.max_state_bytes ({limit:,}). Its largest "

@@ -15,6 +15,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
+from agentvisor.langgraph.allowlist import allowlist_of
 from agentvisor.langgraph.checkpointer import AgentVisorCheckpointer
 from agentvisor.model.errors import InvalidError
 
@@ -54,10 +55,10 @@ async def hosted_graph(
         if not isinstance(graph, Pregel):
             raise InvalidError(f"the factory returned a {type(graph).__name__}, not a graph")
         theirs = graph.checkpointer
-        saver = AgentVisorCheckpointer(
-            serde=theirs.serde if isinstance(theirs, BaseCheckpointSaver) else None
-        )
-        graph.checkpointer = saver  # `copy` and `with_config` would lose the schema's allowlist
+        serde = theirs.serde if isinstance(theirs, BaseCheckpointSaver) else None
+        saver = AgentVisorCheckpointer(serde=serde)
+        saver.serde = saver.with_allowlist(allowlist_of(graph)).serde
+        graph.checkpointer = saver
         yield graph, saver
 
 

@@ -44,6 +44,11 @@ class Ticket(Frozen):
     heartbeat_timeout: float
     longest_step: float = 0
 
+    @property
+    def ids(self) -> dict[str, object]:
+        """What labels the attempt's logs."""
+        return {"thread_id": self.thread_id, "run_id": self.run_id, "attempt": self.number}
+
 
 class Ending(Frozen):
     """An attempt's outcome. It passes through Temporal, so `reason` never quotes the agent."""
@@ -57,6 +62,8 @@ class Ending(Frozen):
     longest_step: float = 0
     waiting: bool = False
     """Work remains that needs a person: an open question or a breakpoint."""
+    blocked_types: tuple[str, ...] = ()
+    """Classes whose stored values were loaded as plain data."""
 
 
 class Pulse(Frozen):

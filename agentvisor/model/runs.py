@@ -59,6 +59,7 @@ class AttemptRecord(Frozen):
     reason: str
     started_at: datetime | None
     ended_at: datetime
+    blocked_types: tuple[str, ...] = ()
 
 
 class RunRecord(Frozen):

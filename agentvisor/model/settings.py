@@ -28,6 +28,14 @@ def is_safe_url(url: str) -> bool:
     return _SAFE_URL.fullmatch(url) is not None
 
 
+def _type_names(value: object) -> list[str]:
+    given = value if isinstance(value, list | tuple) else str(value).split(",")
+    names = [str(name).strip() for name in given]
+    if not all(re.fullmatch(r"[\w.]+:[^:*]+", name) for name in names):
+        raise ValueError("expected exact names such as shop.orders:Order")
+    return names
+
+
 def _unless_off(value: object) -> object:
     return None if value is False or str(value).strip().lower() in ("off", "") else value
 
@@ -94,6 +102,11 @@ class AuthSettings(Section):
         return None if self.jwt_audience else "auth.jwt_audience is not set"
 
 
+class SerdeSettings(Section):
+    strict: bool = True
+    allowed_types: Annotated[tuple[str, ...], BeforeValidator(_type_names)] = ()
+
+
 class TelemetrySettings(Section):
     enabled: bool = True
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
@@ -117,6 +130,7 @@ class Settings(Section):
     retention: RetentionSettings = Field(default_factory=RetentionSettings)
     approvals: ApprovalSettings = Field(default_factory=ApprovalSettings)
     auth: AuthSettings = Field(default_factory=AuthSettings)
+    serde: SerdeSettings = Field(default_factory=SerdeSettings)
     telemetry: TelemetrySettings = Field(default_factory=TelemetrySettings)
     functions: FunctionSettings = Field(default_factory=FunctionSettings)
     project: ProjectSettings = Field(default_factory=ProjectSettings)

@@ -7,7 +7,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol, Self, TypeVar
 
+from agentvisor import telemetry
 from agentvisor.model.errors import ConflictError, DamageError, NotFoundError
+from agentvisor.model.metrics import Metric
 from agentvisor.model.pointer import Layout, Pointer, Proposal
 from agentvisor.storage import fold, loading
 from agentvisor.storage.blobs import BlobStore
@@ -199,6 +201,7 @@ class Log:
         commit is refused.
         """
         with self._lock:
+            started = time.perf_counter()
             if at > self.position:
                 self.refresh()
             try:
@@ -208,6 +211,8 @@ class Log:
                 self.snapshot = snapshot
             finally:
                 self._trim_live_bytes()
+            took = round((time.perf_counter() - started) * 1000, 1)
+            telemetry.measure({Metric.COMMIT_LATENCY: took, Metric.CHECKPOINT_BYTES: len(data)})
             self._pointers.publish(Proposal(pointer=self.pointer))
             return snapshot.position
 
