@@ -6,13 +6,14 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 
 VENV := .venv
 BIN := $(VENV)/bin
+TOOLS := .tools
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python \
 	--constraints requirements.txt --build-constraints requirements.txt
 
-.PHONY: help demo test sweep bench lint format lock
+.PHONY: help demo test test-deploy image sweep bench lint format lock
 
 help:
-	@sed -n 's/^\([a-z]*\):.*## /make \1	/p' Makefile
+	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile
 
 demo: $(VENV)/.runtime ## Kill an agent, restart the stack, approve, and audit the result
 	$(BIN)/agentvisor demo
@@ -22,6 +23,12 @@ test: $(VENV)/.dev ## Run the tests, or some of them: make test ARGS=tests/local
 
 sweep: $(VENV)/.dev ## Kill the agent and the supervisor before and after every commit
 	SWEEP=full $(BIN)/pytest tests/recovery/test_sweep.py -s $(ARGS)
+
+test-deploy: $(VENV)/.dev $(TOOLS)/sam/.installed $(TOOLS)/ministack/.installed ## Build, deploy to a stand-in for AWS, and use the stack
+	$(BIN)/pytest tests/deploy/deployed $(ARGS)
+
+image: $(VENV)/.runtime ## Prepare AGENT_DIR as a container image, in build/image
+	$(BIN)/python -m infra image build/image
 
 bench: $(VENV)/.bench ## Run the benchmarks, or some of them: make bench ARGS="chat --quick"
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -55,4 +62,13 @@ $(VENV)/.dev: $(VENV)/.runtime
 
 $(VENV)/.bench: $(VENV)/.dev
 	$(INSTALL) --group bench
+	@touch $@
+
+# These two pin libraries that we use too, so each has an environment of its own. ministack runs
+# functions on its own interpreter, which must therefore be Lambda's.
+$(TOOLS)/sam/.installed: TOOL_PYTHON = $(BIN)/python
+$(TOOLS)/ministack/.installed: TOOL_PYTHON = "$$($(BIN)/python -m infra.interpreter)"
+$(TOOLS)/%/.installed: tests/deploy/%.txt | $(VENV)/.runtime
+	$(BIN)/uv venv --quiet --clear --python $(TOOL_PYTHON) $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --requirements $<
 	@touch $@

@@ -5,17 +5,22 @@ import io
 import os
 import tomllib
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
 
 from agentvisor.model.errors import ConfigError
-from agentvisor.model.settings import ProjectSettings, Settings, variable_for
+from agentvisor.model.settings import ProjectSettings, Settings, setting_names, variable_for
 
 SETTINGS_FILE = "agentvisor.toml"
+SETTINGS_VARIABLE = "AGENTVISOR_SETTINGS"
 THREAD_ID_VARIABLE = "AGENTVISOR_THREAD_ID"
 
 
 def load_settings(environ: Mapping[str, str] = os.environ) -> Settings:
     """Read the `agentvisor.toml` beside the project's `langgraph.json`, then the environment."""
+    environ = _listed_settings(environ.get(SETTINGS_VARIABLE, "")) | {
+        name: value for name, value in environ.items() if value
+    }
     config = environ.get(variable_for("project.config")) or ProjectSettings().config
     path = Path(config).with_name(SETTINGS_FILE)
     try:
@@ -23,6 +28,20 @@ def load_settings(environ: Mapping[str, str] = os.environ) -> Settings:
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}") from None
     return Settings.parse(document, environ, str(path))
+
+
+def _listed_settings(text: str) -> dict[str, str]:
+    """`name=value;name=value` as variables, since a template cannot loop over a parameter."""
+    variables = {}
+    for entry in filter(str.strip, text.split(";")):
+        name, equals, value = map(str.strip, entry.partition("="))
+        if not equals:
+            raise ConfigError(f"{SETTINGS_VARIABLE} must read name=value;name=value")
+        if name not in (known := list(setting_names())):
+            hint = "".join(f" (did you mean {near}?)" for near in get_close_matches(name, known, 1))
+            raise ConfigError(f"{SETTINGS_VARIABLE}: unknown setting {name}{hint}")
+        variables[variable_for(name)] = value
+    return variables
 
 
 def read_env_file(path: Path) -> dict[str, str]:

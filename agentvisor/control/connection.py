@@ -3,28 +3,45 @@
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from temporalio.client import Client
+from temporalio.contrib.aws.secrets_manager import SecretsManagerExtension
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError, RPCStatusCode
 
+from agentvisor import aws
 from agentvisor.model.errors import ConfigError, UnavailableError
 
 T = TypeVar("T")
 
 CALL_SECONDS = 5.0
 _MISCONFIGURED = (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED)
+_BAD_SECRET = (
+    "access_denied",
+    "decryption_failure",
+    "invalid_request",
+    "invalid_response",
+    "resource_not_found",
+)
 
 
 class Connection:
-    """Configured by Temporal's own variables. Connects on first use, and after a failure."""
+    """Configured by Temporal's own variables, which may name secrets in Secrets Manager.
+
+    Connects on first use, after a failure, and after a pause that may have been a freeze.
+    """
 
     def __init__(self) -> None:
-        self._options = ClientConfig.load_client_connect_config()
+        secrets = SecretsManagerExtension(secrets_client=_Secrets())
+        try:
+            self._options = ClientConfig.load_client_connect_config(extensions=[secrets])
+        except (OSError, RuntimeError, ValueError) as error:
+            raise ConfigError(f"the TEMPORAL_ variables are wrong: {error}") from error
         self.address = self._options.setdefault("target_host", "127.0.0.1:7233")
         self._client: Client | None = None
+        self._idleness = aws.Idleness()
         self._connecting = asyncio.Lock()
         self._loop = asyncio.new_event_loop()
         threading.Thread(
@@ -46,19 +63,34 @@ class Connection:
             if error.status in _MISCONFIGURED or is_unknown_namespace(error):
                 raise ConfigError(f"Temporal at {self.address} refused: {error.message}") from error
             problem = error.message
-        self._client = None  # its channel may have died while a Lambda sandbox was frozen
+        self._client = None  # its channel may be dead
         raise UnavailableError(f"Temporal at {self.address} is unavailable: {problem}")
 
     async def _connect(self) -> Client:
         async with self._connecting:
-            if self._client is None:
+            if self._idleness.interrupt() or self._client is None:
+                self._client = None
                 try:
                     self._client = await Client.connect(
                         **self._options, data_converter=pydantic_data_converter
                     )
                 except RuntimeError as error:
-                    raise UnavailableError(f"cannot reach Temporal at {self.address}") from error
+                    raise self._explain(error) from error
             return self._client
+
+    def _explain(self, error: RuntimeError) -> ConfigError | UnavailableError:
+        # Only the error of a secret that could not be read or parsed has a reason.
+        if (reason := getattr(error, "reason", None)) is None:
+            return UnavailableError(f"cannot reach Temporal at {self.address}")
+        kind = ConfigError if reason.value in _BAD_SECRET else UnavailableError
+        return kind(f"cannot load Temporal's credentials: {error}")
+
+
+class _Secrets:
+    """Leaves boto3 unloaded until a secret is really named."""
+
+    def get_secret_value(self, *, SecretId: str) -> Any:
+        return aws.secrets_client().get_secret_value(SecretId=SecretId)
 
 
 def is_absent(error: RPCError) -> bool:

@@ -8,6 +8,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from agentvisor.aws import reconnecting
 from agentvisor.model.errors import AgentVisorError, ConfigError, UnavailableError
 from agentvisor.model.settings import FunctionSettings
 
@@ -37,7 +38,8 @@ class Functions:
             if settings.endpoint
             else boto3.Session()
         )
-        self._client = session.client("lambda", endpoint_url=settings.endpoint, config=config)
+        client = session.client("lambda", endpoint_url=settings.endpoint, config=config)
+        self._client = reconnecting(client)
 
     def send(self, function: str, event: dict[str, Any]) -> None:
         self._invoke(function, "Event", event)

@@ -1,12 +1,14 @@
 """An ordinary `langgraph.json`. Reading it imports none of the code that it names."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from agentvisor.aws import secret_variables
 from agentvisor.environment import read_env_file, read_text
 from agentvisor.model.errors import ConfigError, InvalidError
+from agentvisor.model.settings import ProjectSettings
 
 
 class Declaration(NamedTuple):
@@ -46,6 +48,13 @@ class Project:
             import_paths=_import_paths(path, config.get("dependencies", [])),
             environment=_environment(path, config.get("env")),
         )
+
+    @classmethod
+    def hosted(cls, settings: ProjectSettings) -> Self:
+        """The project as a guest runs it: with the variables from its secret."""
+        project = cls.load(settings.config)
+        secrets = secret_variables(settings.env_secret) if settings.env_secret else {}
+        return replace(project, environment=project.environment | secrets)
 
     def agent(self, name: str) -> Declaration:
         if name not in self.agents:

@@ -50,7 +50,7 @@ def answer(
 
 def _answer(services: Services, nursery: Nursery, query: Query, until: float) -> bytes:
     try:
-        project = Project.load(services.settings.project.config)
+        project = Project.hosted(services.settings.project)
     except ConfigError as error:
         raise InvalidError(str(error)) from None
     nursery.prepare(project.environment)

@@ -93,7 +93,7 @@ class Supervisor:
 
     def _project(self) -> Project | None:
         try:
-            project = Project.load(self._services.settings.project.config)
+            project = Project.hosted(self._services.settings.project)
         except ConfigError as error:
             self._done = RunDone(
                 Kind.AGENT_ERROR, failure=Failure(error="ConfigError", message=str(error))

@@ -26,8 +26,11 @@ class Program:
     """The last resort: puts that version in that folder and returns the executable."""
 
     def find(self) -> Path:
-        if on_path := shutil.which(self.name):
-            return Path(on_path)
+        on_path = shutil.which(self.name)
+        return Path(on_path) if on_path else self.fetch()
+
+    def fetch(self) -> Path:
+        """Our own copy, whatever is on PATH."""
         cache = cache_dir()
         # The link is made last, so an interrupted install is never taken for a finished one.
         link = cache / f"{self.name}-{self.version}"

@@ -122,6 +122,7 @@ class FunctionSettings(Section):
 
 class ProjectSettings(Section):
     config: str = "langgraph.json"
+    env_secret: str | None = None
 
 
 class Settings(Section):

@@ -10,6 +10,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
+from agentvisor.aws import reconnecting
 from agentvisor.model.errors import ConfigError, UnavailableError
 from agentvisor.storage.blobs import BlobInfo
 
@@ -30,7 +31,7 @@ def s3_client() -> "S3Client":
         max_pool_connections=_PARALLELISM,
         parameter_validation=False,
     )
-    return boto3.Session().client("s3", config=config)
+    return reconnecting(boto3.Session().client("s3", config=config))
 
 
 class S3Store:

@@ -1,0 +1,107 @@
+"""What every AWS client here shares: surviving a freeze, and reading secrets."""
+
+import json
+import time
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+from agentvisor.model.errors import ConfigError, UnavailableError
+
+if TYPE_CHECKING:
+    from botocore.client import BaseClient
+    from mypy_boto3_secretsmanager import SecretsManagerClient
+
+Client = TypeVar("Client", bound="BaseClient")
+
+STALE_SECONDS = 45.0
+"""Temporal's keep-alive interval and timeout together: longer, and a freeze could have hidden a
+dead connection. NAT gateways and load balancers wait longer than this before they drop one."""
+SECRET_TRUST_SECONDS = 300.0
+
+_LASTING = (
+    "AccessDeniedException",
+    "DecryptionFailure",
+    "InvalidRequestException",
+    "ResourceNotFoundException",
+)
+
+_variables: dict[str, tuple[float, dict[str, str]]] = {}
+
+
+class Idleness:
+    """Tells when a connection has been unused for too long to trust.
+
+    While Lambda keeps a sandbox frozen, its connections are dropped without a word, and a request
+    on one hangs until it times out. This goes by the wall clock, which a freeze does not stop.
+    """
+
+    def __init__(self) -> None:
+        self._used_at = time.time()
+
+    def interrupt(self) -> bool:
+        """Note a use. True if it is the first in a long while."""
+        previous, self._used_at = self._used_at, time.time()
+        return self._used_at - previous > STALE_SECONDS
+
+
+def reconnecting(client: Client) -> Client:
+    """Make a boto3 client open new connections after a long pause."""
+    idleness = Idleness()
+
+    def drop_stale_connections(**_: object) -> None:
+        if idleness.interrupt():
+            client.close()  # only empties the pool
+
+    client.meta.events.register("before-send", drop_stale_connections)
+    return client
+
+
+@cache
+def secrets_client() -> "SecretsManagerClient":
+    import boto3
+    from botocore.config import Config
+
+    config = Config(connect_timeout=2, read_timeout=3, retries={"total_max_attempts": 2})
+    return reconnecting(boto3.Session().client("secretsmanager", config=config))
+
+
+def secret_variables(secret_id: str) -> dict[str, str]:
+    """The variables in a secret that holds a JSON object. An outage keeps the last ones read."""
+    read_at, variables = _variables.get(secret_id, (None, {}))
+    if read_at is None or time.time() - read_at >= SECRET_TRUST_SECONDS:
+        try:
+            variables = _parse(secret_id, _read(secret_id))
+            _variables[secret_id] = time.time(), variables
+        except UnavailableError:
+            if read_at is None:
+                raise
+    return variables
+
+
+def _read(secret_id: str) -> str:
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        return secrets_client().get_secret_value(SecretId=secret_id).get("SecretString", "")
+    except (BotoCoreError, ClientError) as error:
+        kind = ConfigError if _is_lasting(error) else UnavailableError
+        raise kind(f"cannot read the secret {secret_id}: {error}") from error
+
+
+def _is_lasting(error: BaseException) -> bool:
+    """Secrets Manager has refused, and asking again will not help."""
+    code = (getattr(error, "response", None) or {}).get("Error", {}).get("Code")
+    return code in _LASTING
+
+
+def _parse(secret_id: str, text: str) -> dict[str, str]:
+    try:
+        document = json.loads(text)
+    except ValueError:
+        document = None
+    if not isinstance(document, dict):
+        raise ConfigError(f'the secret {secret_id} must be a JSON object, like {{"NAME": "value"}}')
+    variables = {name: v if isinstance(v, str) else json.dumps(v) for name, v in document.items()}
+    if any(not name or "=" in name or "\0" in name + value for name, value in variables.items()):
+        raise ConfigError(f"the secret {secret_id} has an entry that cannot be a variable")
+    return variables

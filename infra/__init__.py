@@ -1,0 +1,1 @@
+"""What `sam build` runs to assemble the bundles. None of it is deployed."""

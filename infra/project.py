@@ -1,0 +1,93 @@
+"""Copying a LangGraph project into a bundle, without its secrets."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+from agentvisor.environment import SETTINGS_FILE, load_settings, read_text
+from agentvisor.guest.project import Project
+from agentvisor.model.errors import ConfigError
+from agentvisor.model.secrets import is_secret
+from agentvisor.model.settings import variable_for
+from infra.packages import ROOT
+
+CONFIG = "langgraph.json"
+FOLDER = "project"
+"""Where the project is in a bundle. The template points `project.config` there."""
+
+_SHARED_FOLDER = "project-dependencies"
+_NEVER_COPIED = ("__pycache__", "node_modules", "samconfig.toml")
+
+
+class Source:
+    """Reading it checks all that can be checked without importing the agent."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._path = folder / CONFIG
+        self._project = Project.load(self._path)
+        load_settings({variable_for("project.config"): str(self._path)})
+        self._config = json.loads(read_text(self._path))
+        env = self._config.get("env")
+        self._env_file = (folder / env).resolve() if isinstance(env, str) else None
+        for name, value in env.items() if isinstance(env, dict) else ():
+            if is_secret(name, value):
+                raise ConfigError(
+                    f'{self._path}: {name} in "env" looks like a secret, and would be packaged. '
+                    "Move it to the secret that the AgentSecret parameter names."
+                )
+        dependencies: list[str] = self._config.get("dependencies", [])
+        self.packages = [name for name in dependencies if not name.startswith(".")]
+        self._local = {n: (folder / n).resolve() for n in dependencies if n.startswith(".")}
+        for name, path in self._local.items():
+            if not path.is_dir():
+                raise ConfigError(f"{self._path}: the dependency {name} is not a folder")
+
+    @property
+    def folders(self) -> list[Path]:
+        """The project and its local dependencies. Each may list packages of its own."""
+        return list(dict.fromkeys([self._folder, *self._local.values()]))
+
+    def copy_settings(self, bundle: Path) -> None:
+        """All that the functions other than the guest learn of the project."""
+        if (self._folder / SETTINGS_FILE).is_file():
+            (bundle / FOLDER).mkdir(exist_ok=True)
+            shutil.copyfile(self._folder / SETTINGS_FILE, bundle / FOLDER / SETTINGS_FILE)
+
+    def copy(self, bundle: Path) -> None:
+        self._copy_tree(self._folder, bundle / FOLDER, bundle)
+        moved = {}
+        for number, (name, path) in enumerate(self._local.items()):
+            if not path.is_relative_to(self._folder):
+                place = f"{_SHARED_FOLDER}/{number}/{path.name}"
+                self._copy_tree(path, bundle / place, bundle)
+                moved[name] = f"../{place}"
+        dependencies = [moved.get(name, name) for name in self._config.get("dependencies", [])]
+        config = self._config | {"dependencies": dependencies}
+        (bundle / FOLDER / CONFIG).write_text(json.dumps(config, indent=2))
+        for agent in self._project.agents.values():
+            file = (bundle / FOLDER / agent.location).resolve()
+            if agent.is_file and not (file.is_file() and file.is_relative_to(bundle)):
+                raise ConfigError(
+                    f"{self._path}: agent {agent.name!r} is in {agent.location}, which is missing, "
+                    f"hidden or outside {self._folder}"
+                )
+
+    def _copy_tree(self, source: Path, target: Path, bundle: Path) -> None:
+        def ignored(folder: str, names: list[str]) -> list[str]:
+            return [name for name in names if self._stays_behind(Path(folder, name), bundle)]
+
+        shutil.copytree(source, target, ignore=ignored)
+
+    def _stays_behind(self, path: Path, bundle: Path) -> bool:
+        real = Path(os.path.realpath(path))  # a link is judged by both of its names
+        return (
+            any(name.startswith(".") or name.endswith(".env") for name in (path.name, real.name))
+            or real in (self._env_file, ROOT)
+            or path.name in _NEVER_COPIED
+            or not real.exists()
+            or (real / "pyvenv.cfg").exists()
+            or real == bundle
+            or path.parent.resolve().is_relative_to(real)  # a link that loops
+        )

@@ -1,0 +1,1 @@
+collect_ignore = ["deployed"]  # `make test-deploy` names it, once it has installed the tools
