@@ -23,7 +23,12 @@ class UnsupportedError(AgentVisorError):
     """A part of the protocol that is not offered."""
 
 
+class ImpossibleEditError(InvalidError):
+    """The graph will not take this change to its state."""
+
+
 _STATUSES: dict[type[AgentVisorError], int] = {
+    ImpossibleEditError: 400,
     TooLargeError: 413,
     InvalidError: 422,
     UnauthenticatedError: 401,

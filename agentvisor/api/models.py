@@ -1,8 +1,8 @@
-"""The bodies and query strings that routes accept. The protocol ignores unknown fields."""
+"""What the bodies and query strings of all routes have in common."""
 
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.threads import check_thread_id
@@ -32,12 +32,10 @@ class Model(BaseModel):
         )
 
 
-class ThreadCreate(Model):
-    thread_id: Annotated[str, AfterValidator(check_routable)] | None = None
-    metadata: dict[str, Any] = Field(default_factory=dict)
-    if_exists: Literal["raise", "do_nothing"] = "raise"
-    ttl: Any = None
-    supersteps: Any = None
+class Body(Model):
+    """A field that is not known may have been meant to change something, so it is refused."""
+
+    model_config = ConfigDict(extra="forbid")
 
 
 class CheckpointRef(Model):
@@ -48,21 +46,3 @@ class CheckpointRef(Model):
 class Paging(Model):
     limit: int = Field(default=10, ge=1, le=MAX_PAGE)
     offset: int = Field(default=0, ge=0)
-
-
-class StateOptions(Model):
-    subgraphs: bool = False
-
-
-class HistoryOptions(Model):
-    limit: int = Field(default=10, ge=1, le=MAX_PAGE)
-    before: str | None = None
-    checkpoint: CheckpointRef = Field(default_factory=CheckpointRef)
-    metadata: dict[str, Any] | None = None
-
-    @field_validator("before", mode="before")
-    @classmethod
-    def _any_form_of_checkpoint(cls, given: Any) -> Any:
-        if isinstance(given, dict) and isinstance(given.get("configurable"), dict):
-            given = given["configurable"]
-        return given.get("checkpoint_id") if isinstance(given, dict) else given

@@ -30,3 +30,12 @@ class Routes(list[Route]):
 def respond(body: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response[str]:
     text = json.dumps(body, separators=(",", ":"), default=datetime.isoformat)
     return Response(status, "application/json", text, headers)
+
+
+def paged(items: list[Any], next_offset: int, total: int) -> Response[str]:
+    more = {"X-Pagination-Next": str(next_offset)} if next_offset < total else {}
+    return respond(items, headers={"X-Pagination-Total": str(total), **more})
+
+
+def no_content() -> Response[str]:
+    return Response(204, body="")

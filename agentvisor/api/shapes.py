@@ -1,33 +1,27 @@
 """Threads and runs as the wire protocol's JSON."""
 
-import uuid
 from typing import Any
 from urllib.parse import quote
 
-from agentvisor.model.runs import AttemptRecord, Question, RunStatus
+from agentvisor.model.runs import AttemptRecord, Question, RunStatus, Standing
 from agentvisor.model.secrets import is_secret
-from agentvisor.model.threads import ThreadStatus
+from agentvisor.model.threads import NEVER, ThreadStatus
+from agentvisor.model.threads import assistant_id as assistant_id
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.runs import Run, find_run
+from agentvisor.threads.search import agent_metadata
 from agentvisor.threads.standing import standing_to_show, values_of
 from agentvisor.threads.thread import Thread
 
-_ASSISTANTS = uuid.UUID("2f6f0c0e-6a57-4b0e-9d53-0b1f6f5a7c11")
 
-
-def assistant_id(agent: str) -> str:
-    return str(uuid.uuid5(_ASSISTANTS, agent))
-
-
-def thread_json(thread: Thread, agents: Agents) -> dict[str, Any]:
-    summary = thread.summary
-    metadata, status = thread.profile.metadata, summary.status
-    if summary.agent:
-        metadata = metadata | {
-            "graph_id": summary.agent,
-            "assistant_id": assistant_id(summary.agent),
-        }
-    standing = standing_to_show(thread, agents)
+def thread_json(thread: Thread, agents: Agents, *, with_values: bool = True) -> dict[str, Any]:
+    summary, ttl = thread.summary, thread.summary.ttl
+    metadata, status = thread.profile.metadata | agent_metadata(summary.agent), summary.status
+    standing = (
+        standing_to_show(thread, agents, with_values=with_values)
+        if with_values or status is not ThreadStatus.BUSY
+        else Standing()
+    )
     if status in (ThreadStatus.IDLE, ThreadStatus.INTERRUPTED) and standing.checkpoint_id:
         # A writer outside any run moves the thread without the workflow knowing where to.
         status = ThreadStatus.INTERRUPTED if standing.waiting else ThreadStatus.IDLE
@@ -47,9 +41,15 @@ def thread_json(thread: Thread, agents: Agents) -> dict[str, Any]:
         "metadata": metadata,
         "status": status,
         "config": {},
-        "values": values_of(thread, standing),
+        "values": values_of(thread, standing) if with_values else None,
         "interrupts": interrupts,
         "error": error_json(last_run) if last_run else None,
+        "ttl": ttl
+        and {
+            "strategy": ttl.strategy,
+            "ttl_minutes": ttl.seconds / 60,
+            "expires_at": summary.expires_at if summary.expires_at != NEVER else None,
+        },
     }
 
 

@@ -84,7 +84,23 @@ class SetTtl(Frozen):
         return thread.evolve(ttl=self.ttl, trimmed_position=None, updated_at=now)
 
 
-Change = Propose | Claim | Compacted | Condemn | Reprieve | Trimmed | SetTtl
+class Revise(Frozen):
+    """Adopt a new profile, unless another has replaced the one that it was made from."""
+
+    kind: Literal["revise"] = "revise"
+    replaces: str | None
+    revision: str
+    labels: tuple[str, ...]
+    ttl: SetTtl | None = None
+
+    def apply(self, thread: ThreadSummary, busy: bool, now: datetime) -> ThreadSummary:
+        if thread.revision not in (self.replaces, self.revision):
+            raise ConflictError("the thread's metadata has changed since it was read")
+        thread = self.ttl.apply(thread, busy, now) if self.ttl else thread
+        return thread.evolve(revision=self.revision, labels=self.labels, updated_at=now)
+
+
+Change = Propose | Claim | Compacted | Condemn | Reprieve | Trimmed | SetTtl | Revise
 
 
 class Amendment(Frozen):

@@ -1,16 +1,21 @@
 """The search attributes by which lists and scheduled jobs select threads."""
 
+import hashlib
+from datetime import datetime
 from typing import Any
 
 from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
 
-from agentvisor.model.threads import NEVER, ThreadSummary
+from agentvisor.model.threads import NEVER, ThreadSummary, assistant_id
 
 NO_TTL = NEVER.replace(year=NEVER.year + 1)
 
 STATUS = SearchAttributeKey.for_keyword("AgentVisorStatus")
 AGENT = SearchAttributeKey.for_keyword("AgentVisorAgent")
 OWNER = SearchAttributeKey.for_keyword("AgentVisorOwner")
+LABELS = SearchAttributeKey.for_keyword_list("AgentVisorLabels")
+CREATED_AT = SearchAttributeKey.for_int("AgentVisorCreatedAt")
+"""In milliseconds, since a SQL server has room for only three Datetimes."""
 UPDATED_AT = SearchAttributeKey.for_datetime("AgentVisorUpdatedAt")
 COMPACT_AT = SearchAttributeKey.for_datetime("AgentVisorCompactAt")
 EXPIRES_AT = SearchAttributeKey.for_datetime("AgentVisorExpiresAt")
@@ -19,10 +24,21 @@ SEARCH_ATTRIBUTES = {
     STATUS.name: "Keyword",
     AGENT.name: "Keyword",
     OWNER.name: "Keyword",
+    LABELS.name: "KeywordList",
+    CREATED_AT.name: "Int",
     UPDATED_AT.name: "Datetime",
     COMPACT_AT.name: "Datetime",
     EXPIRES_AT.name: "Datetime",
 }
+
+
+def agent_label(assistant: str | None) -> str:
+    """Stands for the agent that last ran. It needs no key, as agents' names are not content."""
+    return hashlib.sha256(ascii(assistant).encode()).hexdigest()[:16]
+
+
+def milliseconds(time: datetime) -> int:
+    return int(time.timestamp() * 1000)
 
 
 def values_of(summary: ThreadSummary) -> dict[SearchAttributeKey[Any], Any]:
@@ -31,6 +47,8 @@ def values_of(summary: ThreadSummary) -> dict[SearchAttributeKey[Any], Any]:
         STATUS: summary.status.value,
         AGENT: summary.agent or "",
         OWNER: summary.owner or "",
+        LABELS: [agent_label(summary.agent and assistant_id(summary.agent)), *summary.labels],
+        CREATED_AT: milliseconds(summary.created_at),
         UPDATED_AT: summary.updated_at,
         COMPACT_AT: summary.compact_at or NEVER,
         EXPIRES_AT: summary.expires_at or NO_TTL,

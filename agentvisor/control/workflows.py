@@ -2,8 +2,9 @@
 
 import asyncio
 import uuid
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
+from typing import TypeVar
 
 from temporalio.api.enums.v1 import IndexedValueType
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
@@ -28,9 +29,12 @@ from agentvisor.model.errors import ConfigError, NotFoundError, error_from
 from agentvisor.model.pointer import Proposal
 from agentvisor.model.threads import ThreadSummary
 
+T = TypeVar("T")
+
 WAKE_AFTER_SECONDS = 0.25
 # An update shows in no backlog, so the schedule cannot make up for a wake-up that is lost.
 _WAKE_AGAIN_SECONDS = 5.0
+_MAX_PAGE = 1000
 _UPDATE_SECONDS = 15.0
 # A task that a stopping worker strands is handed out again after this long.
 _TASK_TIMEOUT = timedelta(seconds=5)
@@ -83,22 +87,14 @@ class Workflows:
                 search_attributes=attributes_of(summary),
             )
 
-        async def start_registering(client: Client) -> bool:
-            registered = False
-            while True:
-                try:
-                    await start(client)
-                    return True
-                except WorkflowAlreadyStartedError:
-                    return False
-                except RPCError as error:
-                    if "search attribute" not in error.message:
-                        raise
-                # The server's cache learns of new attributes a moment after they are added.
-                await (asyncio.sleep(0.2) if registered else register_search_attributes(client))
-                registered = True
+        async def start_once(client: Client) -> bool:
+            try:
+                await _registering(client, start)
+            except WorkflowAlreadyStartedError:
+                return False
+            return True
 
-        return self._temporal.call(start_registering, _UPDATE_SECONDS)
+        return self._temporal.call(start_once, _UPDATE_SECONDS)
 
     def update(self, thread_id: str, name: str, argument: Frozen, request_id: str) -> None:
         """Send an update and wait for a worker's verdict.
@@ -209,6 +205,24 @@ class Workflows:
 
         return self._temporal.call(collect, timeout=120)
 
+    def summaries(self, where: str | None, limit: int | None = None) -> list[ThreadSummary]:
+        """As the index last saw them, latest started first. It can lag, and hold one twice."""
+
+        async def collect(client: Client) -> list[ThreadSummary]:
+            page_size = min(limit or _MAX_PAGE, _MAX_PAGE)
+            listed = client.list_workflows(self.query(where), limit=limit, page_size=page_size)
+            return [
+                await found.memo_value(MEMO_KEY, type_hint=ThreadSummary) async for found in listed
+            ]
+
+        return self._listing(collect)
+
+    def count(self, where: str | None) -> int:
+        return self._listing(lambda client: client.count_workflows(self.query(where))).count
+
+    def _listing(self, request: Callable[[Client], Awaitable[T]]) -> T:
+        return self._temporal.call(lambda client: _registering(client, request), _UPDATE_SECONDS)
+
     def query(self, where: str | None = None) -> str:
         ours = (
             "WorkflowType = 'ThreadWorkflow' AND ExecutionStatus = 'Running' "
@@ -240,6 +254,20 @@ _PASSING = (
     RPCStatusCode.RESOURCE_EXHAUSTED,
     RPCStatusCode.FAILED_PRECONDITION,
 )
+
+
+async def _registering(client: Client, request: Callable[[Client], Awaitable[T]]) -> T:
+    """Make a request that needs our search attributes, adding them if the namespace lacks one."""
+    registered = False
+    while True:
+        try:
+            return await request(client)
+        except RPCError as error:
+            if "search attribute" not in error.message:
+                raise
+        # The server's cache learns of new attributes a moment after they are added.
+        await (asyncio.sleep(0.2) if registered else register_search_attributes(client))
+        registered = True
 
 
 async def register_search_attributes(client: Client) -> None:

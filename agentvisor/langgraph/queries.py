@@ -1,11 +1,11 @@
 """What a guest can be asked about a thread that needs its graph."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.types import StateSnapshot
+from langgraph.types import StateSnapshot, StateUpdate
 
 from agentvisor.langgraph import wire
 from agentvisor.langgraph.address import Address
@@ -14,6 +14,7 @@ from agentvisor.langgraph.questions import Questions
 from agentvisor.langgraph.source import Graph
 from agentvisor.model.errors import InvalidError, NotFoundError
 from agentvisor.model.jsonable import jsonable
+from agentvisor.model.queries import selected
 from agentvisor.model.runs import Question, Standing
 from agentvisor.threads.hosting import Host
 
@@ -50,12 +51,13 @@ async def state(
     namespace: str = "",
     checkpoint_id: str | None = None,
     subgraphs: bool = False,
+    select: Sequence[str] = (),
 ) -> dict[str, Any]:
     config = await _config(graph, Address(host.session.thread_id, namespace, checkpoint_id))
     snapshot: StateSnapshot = await graph.aget_state(config, subgraphs=subgraphs)
     if checkpoint_id and snapshot.created_at is None:
         raise NotFoundError(f"checkpoint {checkpoint_id!r} was not found")
-    return wire.state(snapshot)
+    return selected(wire.state(snapshot), select)
 
 
 async def history(
@@ -65,15 +67,36 @@ async def history(
     namespace: str = "",
     before: str | None = None,
     metadata: dict[str, Any] | None = None,
+    checkpoint_id: str | None = None,
+    select: Sequence[str] = (),
 ) -> list[dict[str, Any]]:
     at = Address(host.session.thread_id, namespace)
     if before and not host.session.log.read(lambda view: view.stored((namespace, before))):
         raise NotFoundError(f"checkpoint {before!r} was not found")
     bound = at._replace(checkpoint_id=before).config() if before else None
-    found = graph.aget_state_history(
-        await _config(graph, at), filter=metadata, before=bound, limit=limit
-    )
-    return [wire.state(snapshot) async for snapshot in found]
+    config = await _config(graph, at._replace(checkpoint_id=checkpoint_id))
+    found = graph.aget_state_history(config, filter=metadata, before=bound, limit=limit)
+    return [selected(wire.state(snapshot), select) async for snapshot in found]
+
+
+async def edit(
+    graph: Graph,
+    host: Host,
+    supersteps: list[list[dict[str, Any]]],
+    namespace: str = "",
+    checkpoint_id: str | None = None,
+) -> dict[str, Any] | None:
+    """An edit of an old checkpoint is a fork: it becomes the head, and the old branch stays."""
+    config = await _config(graph, Address(host.session.thread_id, namespace, checkpoint_id))
+    is_there = host.session.log.read(lambda view: view.get(namespace, checkpoint_id))
+    if (checkpoint_id or namespace) and not is_there:
+        raise NotFoundError(f"checkpoint {checkpoint_id or namespace!r} was not found")
+    updates = [[StateUpdate(u["values"], u["as_node"]) for u in step] for step in supersteps]
+    made = await graph.abulk_update_state(config, updates)
+    host.close()
+    if failure := host.own_cursor.failure:
+        raise failure
+    return wire.checkpoint(made)
 
 
 async def _config(graph: Graph, at: Address) -> RunnableConfig:
@@ -87,4 +110,5 @@ BY_NAME: dict[str, Callable[..., Awaitable[Any]]] = {
     "standing": standing,
     "state": state,
     "history": history,
+    "edit": edit,
 }

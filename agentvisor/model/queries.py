@@ -1,5 +1,6 @@
 """A question that only an agent's code can answer, and its answer."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field
@@ -18,3 +19,15 @@ class Answer(Frozen):
     value: Any = None
     position: int = 0
     """Where the thread's log stood."""
+
+
+def selected(state: dict[str, Any], fields: Sequence[str]) -> dict[str, Any]:
+    """A state with only these fields, where `values.name` is one key of its values."""
+    if not fields:
+        return state
+    shown = {name: value for name, value in state.items() if name in fields}
+    keys = {field.removeprefix("values.") for field in fields if field.startswith("values.")}
+    if keys and "values" not in shown:
+        values = state["values"] if isinstance(state["values"], dict) else {}
+        shown["values"] = {key: value for key, value in values.items() if key in keys}
+    return shown

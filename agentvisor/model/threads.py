@@ -1,5 +1,6 @@
 """A thread's identity, and the summary of it that Temporal's memo mirrors."""
 
+import uuid
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any, Literal, Self
@@ -14,6 +15,11 @@ MAX_THREAD_ID_BYTES = 256
 MAX_QUEUED_RUNS = 20
 MAX_TTL_SECONDS = 100 * 365 * 86400
 NEVER = datetime(2250, 1, 1, tzinfo=UTC)
+_ASSISTANTS = uuid.UUID("2f6f0c0e-6a57-4b0e-9d53-0b1f6f5a7c11")
+
+
+def assistant_id(agent: str) -> str:
+    return str(uuid.uuid5(_ASSISTANTS, agent.encode(errors="replace").decode()))
 
 
 def check_thread_id(thread_id: str) -> str:
@@ -67,6 +73,10 @@ class ThreadSummary(Frozen):
     ttl: ThreadTtl | None = None
     trimmed_position: int | None = None
     condemned_until: datetime | None = None
+    revision: str | None = None
+    """Names the current profile, once the first has been revised."""
+    labels: tuple[str, ...] = ()
+    """Keyed hashes of the metadata."""
 
     @property
     def expires_at(self) -> datetime | None:

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 THREADS = "threads/"
 PROFILE = "profile"
 DELETED = "deleted"
+STANDING = "standing"
 MARKS = "marks"
 RUNS = "runs/"
 SCRATCH = "scratch/"
@@ -34,6 +35,10 @@ def born_at(generation: str) -> datetime:
 def run_of(key: str) -> str | None:
     """The id of the run that an object belongs to."""
     return key.split("/")[1] if key.startswith(RUNS) else None
+
+
+def profile(revision: str | None) -> str:
+    return f"{PROFILE}-{revision}" if revision else PROFILE
 
 
 def run_request(run_id: str) -> str:

@@ -1,5 +1,6 @@
 """Finding, creating, copying and deleting threads."""
 
+import secrets
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -7,17 +8,27 @@ from datetime import UTC, datetime
 from typing import Any
 
 from agentvisor.control import erasure
+from agentvisor.control.amendments import Revise, SetTtl
 from agentvisor.control.messages import Generation, Purge
 from agentvisor.control.services import Services
-from agentvisor.model.errors import ConflictError, DamageError, NotFoundError
+from agentvisor.model.errors import ConflictError, DamageError, NotFoundError, TooLargeError
 from agentvisor.model.pointer import Layout, Pointer
-from agentvisor.model.threads import ThreadProfile, ThreadStatus, ThreadSummary, check_thread_id
+from agentvisor.model.threads import (
+    ThreadProfile,
+    ThreadStatus,
+    ThreadSummary,
+    ThreadTtl,
+    check_thread_id,
+)
 from agentvisor.storage import documents, fold, keys
 from agentvisor.storage.blobs import BlobInfo, BlobStore
 from agentvisor.storage.log import DeletedError, now
 from agentvisor.storage.records import Tombstone
 from agentvisor.storage.segment import LAYOUTS, SEGMENTS
+from agentvisor.threads.labels import Labeller
 from agentvisor.threads.thread import Thread
+
+MAX_METADATA_BYTES = 64 * 1024
 
 
 class ThreadExistsError(ConflictError):
@@ -27,6 +38,7 @@ class ThreadExistsError(ConflictError):
 class Threads:
     def __init__(self, services: Services) -> None:
         self.services = services
+        self.labeller = Labeller(services.store)
 
     def find(self, thread_id: str) -> Thread | None:
         """None only if the thread is not there. One whose workflow alone is gone is damage."""
@@ -49,10 +61,18 @@ class Threads:
             return thread
         raise NotFoundError(f"thread {thread_id!r} was not found")
 
-    def create(self, thread_id: str, metadata: dict[str, Any] | None = None) -> Thread:
-        pending_writes = self.services.settings.temporal.pending_writes_enabled
+    def create(
+        self,
+        thread_id: str,
+        metadata: dict[str, Any] | None = None,
+        *,
+        ttl: ThreadTtl | None = None,
+    ) -> Thread:
         profile = ThreadProfile(
-            thread_id=thread_id, pending_writes=pending_writes, metadata=metadata or {}
+            thread_id=thread_id,
+            pending_writes=self.services.settings.temporal.pending_writes_enabled,
+            ttl=ttl,
+            metadata=_checked(metadata or {}),
         )
         return self._create(profile, lambda _, summary: summary)
 
@@ -60,6 +80,35 @@ class Threads:
         while True:
             with suppress(ThreadExistsError):
                 return self.find(thread_id) or self.create(thread_id, metadata)
+
+    def revise(self, thread: Thread, metadata: dict[str, Any], ttl: ThreadTtl | None) -> Thread:
+        """Merge in `metadata`. The workflow puts simultaneous changes in order, so none is lost."""
+        while True:
+            replaces, revision = thread.summary.revision, secrets.token_hex(6)
+            merged = _checked(thread.profile.metadata | metadata)
+            profile = thread.profile.evolve(metadata=merged, ttl=ttl or thread.summary.ttl)
+            change = Revise(
+                replaces=replaces,
+                revision=revision,
+                labels=self.labeller.labels(merged),
+                ttl=SetTtl(ttl=ttl) if ttl else None,
+            )
+            documents.write(thread.store, keys.profile(revision), profile)
+            try:
+                self.services.workflows.amend(thread.generation, change)
+                break
+            except (ConflictError, NotFoundError):
+                thread.store.delete([keys.profile(revision)])
+                thread = thread.again()
+        if replaces:
+            thread.store.delete([keys.profile(replaces)])
+        # A rebuild has no summary to name the revision, so the last to write leaves it a copy.
+        while True:
+            documents.write(thread.store, keys.PROFILE, profile)
+            thread = thread.again()
+            if thread.summary.revision == revision:
+                return thread
+            revision, profile = thread.summary.revision or "", thread.profile
 
     def copy(self, source: Thread, thread_id: str) -> Thread:
         """A new thread with all of the source's checkpoints and writes, sharing no object."""
@@ -105,6 +154,7 @@ class Threads:
             pending_writes=profile.pending_writes,
             owner=profile.owner,
             ttl=profile.ttl,
+            labels=self.labeller.labels(profile.metadata),
             created_at=created_at,
             updated_at=created_at,
         )
@@ -129,6 +179,12 @@ class Threads:
         store = self.services.store.under(keys.thread_prefix(thread_id))
         generation = undeleted_generation(store.list())
         return generation and f"{store.url}{generation}/"
+
+
+def _checked(metadata: dict[str, Any]) -> dict[str, Any]:
+    if (size := len(documents.to_json(metadata))) > MAX_METADATA_BYTES:
+        raise TooLargeError(f"metadata can be {MAX_METADATA_BYTES:,} bytes, and this is {size:,}")
+    return metadata
 
 
 def undeleted_generation(objects: Iterable[BlobInfo]) -> str | None:

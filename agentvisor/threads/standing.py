@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from agentvisor.model.base import Frozen
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import Standing
 from agentvisor.storage import documents, keys
@@ -10,6 +11,8 @@ from agentvisor.threads.agents import Agents
 from agentvisor.threads.results import read_values
 from agentvisor.threads.thread import Thread
 
+_MAX_NOTED_BYTES = 8 * 1024
+
 
 class Located(NamedTuple):
     standing: Standing
@@ -17,7 +20,20 @@ class Located(NamedTuple):
     """The log position at which the standing holds."""
 
 
+class _Note(Frozen):
+    """What a guest last said, so that lists do not ask again while the log stands there."""
+
+    position: int
+    standing: Standing
+    has_values: bool
+
+
 def locate(thread: Thread, agents: Agents, agent: str | None = None) -> Located:
+    return _from_result(thread) or _from_guest(thread, agents, agent)
+
+
+def _from_result(thread: Thread) -> Located | None:
+    """None if the last attempt left no result, or someone else has written since."""
     summary = thread.summary
     if _stands_at(thread, summary.settled_position or 0):
         if summary.last_run is None:
@@ -25,7 +41,10 @@ def locate(thread: Thread, agents: Agents, agent: str | None = None) -> Located:
         key = keys.run_result(summary.last_run, summary.attempt_count)
         if standing := documents.read(thread.store, key, Standing):
             return Located(standing, summary.pointer.position)
-    # The last attempt left no result, or someone else has written since.
+    return None
+
+
+def _from_guest(thread: Thread, agents: Agents, agent: str | None = None) -> Located:
     answer = agents.query(thread, "standing", {}, agent)
     return Located(Standing.model_validate(answer.value), answer.position)
 
@@ -43,12 +62,24 @@ def _stands_at(thread: Thread, position: int) -> bool:
     )
 
 
-def standing_to_show(thread: Thread, agents: Agents) -> Standing:
+def standing_to_show(thread: Thread, agents: Agents, *, with_values: bool = True) -> Standing:
     """A thread can be looked at even when its agent is unknown, or no longer imports."""
+    if located := _from_result(thread):
+        return located.standing
+    note = documents.read(thread.store, keys.STANDING, _Note)
+    is_noted = note is not None and _stands_at(thread, note.position)
+    if note and is_noted and (note.has_values or not with_values):
+        return note.standing
     try:
-        return locate(thread, agents).standing
+        standing, position = _from_guest(thread, agents)
     except InvalidError:
         return Standing()
+    if not is_noted and thread.summary.active_run is None:
+        is_small = len(documents.to_json(standing.values)) <= _MAX_NOTED_BYTES
+        noted = standing if is_small else standing.evolve(values=None)
+        note = _Note(position=position, standing=noted, has_values=is_small)
+        documents.write(thread.store, keys.STANDING, note)
+    return standing
 
 
 def is_empty(thread: Thread) -> bool:

@@ -36,10 +36,12 @@ class Thread:
 
     @cached_property
     def profile(self) -> ThreadProfile:
-        profile = documents.read(self.store, keys.PROFILE, ThreadProfile)
-        if profile is None:
-            self.again()  # a thread that is being deleted is not damaged
-        return profile or documents.require(self.store, keys.PROFILE, ThreadProfile)
+        key = keys.profile(self.summary.revision)
+        profile = documents.read(self.store, key, ThreadProfile)
+        # A thread that is being deleted, or has just been revised, is not damaged.
+        if profile is None and (latest := self.again()).summary.revision != self.summary.revision:
+            return latest.profile
+        return profile or documents.require(self.store, key, ThreadProfile)
 
     def open_log(self, *, prefetch: bool = False, pointers: Pointers | None = None) -> Log:
         log = Log(self.store, pointers or self.pointers, self._sighting, self.services.limits)

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.api import sdk
 from tests.api.client import Thread
 from tests.support.stack import DevStack
 
@@ -35,3 +36,9 @@ def gate(tmp_path):
     gate = tmp_path / "gate"
     yield gate
     gate.touch()
+
+
+@pytest.fixture(params=["sync", "async"])
+def client(request, stack):
+    with sdk.connect(stack.url, request.param) as client:
+        yield client

@@ -81,7 +81,7 @@ def test_a_field_that_would_change_behaviour_is_not_silently_ignored(http, untou
     with_webhook = {"assistant_id": "ask", "webhook": "/done"}
 
     assert "webhook" in refusal(untouched.post("/runs", with_webhook), 501)
-    assert "ttl" in refusal(http.post("/threads", json={"ttl": {"ttl": 5}}), 501)
+    assert "values" in refusal(http.post("/threads/search", json={"values": {"a": 1}}), 501)
 
 
 def test_an_unknown_agent_is_told_the_known_ones(untouched):

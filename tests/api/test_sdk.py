@@ -1,16 +1,11 @@
 """LangGraph's own client, unchanged."""
 
+import uuid
+
 import pytest
-from langgraph_sdk import get_sync_client
 from langgraph_sdk.errors import ConflictError, NotFoundError, UnprocessableEntityError
 
 from tests.support import wait_for
-
-
-@pytest.fixture
-def client(stack):
-    with get_sync_client(url=stack.url, api_key=None) as client:
-        yield client
 
 
 def join(client, run):
@@ -18,7 +13,9 @@ def join(client, run):
 
 
 def test_a_pause_and_its_answer(client):
-    thread_id = client.threads.create(thread_id="sdk 100% ✓", metadata={"a": 1})["thread_id"]
+    thread_id = client.threads.create(thread_id=f"100% ✓ {uuid.uuid4()}", metadata={"a": 1})[
+        "thread_id"
+    ]
     announced = []
     run = client.runs.create(thread_id, "ask", input={"log": []}, on_run_created=announced.append)
     join(client, run)

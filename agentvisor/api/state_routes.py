@@ -1,0 +1,137 @@
+"""A thread's state: now, at any checkpoint, through its history, and edited."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from aws_lambda_powertools.event_handler import Response
+
+from agentvisor.api.errors import ImpossibleEditError
+from agentvisor.api.models import CheckpointRef
+from agentvisor.api.request import Request
+from agentvisor.api.routing import Routes, respond
+from agentvisor.api.thread_models import (
+    HistoryOptions,
+    HistorySearch,
+    StateAt,
+    StateEdit,
+    StateOptions,
+    Update,
+)
+from agentvisor.model.errors import InvalidError, NotFoundError, TooLargeError
+from agentvisor.model.queries import selected
+from agentvisor.threads.edits import edit_state
+from agentvisor.threads.standing import is_empty, standing_to_show
+from agentvisor.threads.thread import Thread
+
+routes = Routes()
+
+_HEAD = CheckpointRef()
+
+
+@routes.add("GET", "/threads/<thread_id>/state")
+@routes.add("GET", "/threads/<thread_id>/state/<checkpoint_id>")
+def get_state(request: Request) -> Response[str]:
+    at = CheckpointRef(checkpoint_id=request.path.get("checkpoint_id"))
+    return _state(request, at, request.query(StateOptions).model_copy(update=_select(request)))
+
+
+@routes.add("POST", "/threads/<thread_id>/state/checkpoint")
+def get_state_at(request: Request) -> Response[str]:
+    body = request.body(StateAt)
+    return _state(request, body.checkpoint, body)
+
+
+@routes.add("POST", "/threads/<thread_id>/state")
+def update_state(request: Request) -> Response[str]:
+    body = request.body(StateEdit)
+    at = body.checkpoint
+    if body.checkpoint_id:
+        if at.checkpoint_id not in (None, body.checkpoint_id):
+            raise InvalidError("checkpoint and checkpoint_id name different checkpoints")
+        at = at.model_copy(update={"checkpoint_id": body.checkpoint_id})
+    update = Update(values=body.values, as_node=body.as_node)
+    made = apply_updates(request, request.thread, [[update]], at)
+    return respond(
+        {"checkpoint": made, "configurable": made, "checkpoint_id": made["checkpoint_id"]}
+    )
+
+
+@routes.add("GET", "/threads/<thread_id>/history")
+def get_history(request: Request) -> Response[str]:
+    options = request.query(HistoryOptions).model_dump() | _select(request)
+    return _history(request, HistorySearch(**options))
+
+
+@routes.add("POST", "/threads/<thread_id>/history")
+def search_history(request: Request) -> Response[str]:
+    return _history(request, request.body(HistorySearch))
+
+
+def apply_updates(
+    request: Request,
+    thread: Thread,
+    supersteps: Sequence[Sequence[Update]],
+    at: CheckpointRef = _HEAD,
+) -> dict[str, Any]:
+    request.call.check_may_decide()
+    steps = [[{"values": u.values, "as_node": u.as_node} for u in step] for step in supersteps]
+    try:
+        made = edit_state(thread, request.agents, steps, at.checkpoint_ns, at.checkpoint_id)
+    except TooLargeError:
+        raise
+    except InvalidError as error:
+        raise ImpossibleEditError(str(error)) from None
+    standing_to_show(thread.again(), request.agents)  # now, so that lists need no guest
+    return made
+
+
+def _state(request: Request, at: CheckpointRef, options: StateOptions) -> Response[str]:
+    if not is_empty(request.thread):
+        arguments = {
+            "namespace": at.checkpoint_ns,
+            "checkpoint_id": at.checkpoint_id,
+            "subgraphs": options.subgraphs,
+            "select": options.select,
+        }
+        return respond(request.agents.query(request.thread, "state", arguments).value)
+    if at.checkpoint_id:
+        raise NotFoundError(f"checkpoint {at.checkpoint_id!r} was not found")
+    return respond(selected(_no_state(request.thread), options.select))
+
+
+def _history(request: Request, options: HistorySearch) -> Response[str]:
+    if is_empty(request.thread):
+        return respond([])
+    at = options.checkpoint
+    arguments = options.model_dump(exclude={"checkpoint"}) | {
+        "namespace": at.checkpoint_ns,
+        "checkpoint_id": at.checkpoint_id,
+    }
+    return respond(request.agents.query(request.thread, "history", arguments).value)
+
+
+def _select(request: Request) -> dict[str, Any]:
+    """Clients repeat the parameter, and a plain query string keeps only the last."""
+    given = request.event.multi_value_query_string_parameters.get("select")
+    if not given:
+        return {}
+    try:
+        return {"select": StateOptions.model_validate({"select": ",".join(given)}).select}
+    except ValueError:
+        raise InvalidError(f"select: {', '.join(given)} are not all fields of a state") from None
+
+
+def _no_state(thread: Thread) -> dict[str, Any]:
+    return {
+        "values": {},
+        "next": [],
+        "tasks": [],
+        "interrupts": [],
+        "metadata": None,
+        "created_at": None,
+        # Not null, which `RemoteGraph.get_state` cannot take.
+        "checkpoint": {"thread_id": thread.id, "checkpoint_ns": "", "checkpoint_id": None},
+        "parent_checkpoint": None,
+        "checkpoint_id": None,
+        "parent_checkpoint_id": None,
+    }

@@ -1,0 +1,48 @@
+"""Changing a thread's state between runs."""
+
+from typing import Any
+
+from agentvisor.control.amendments import Propose
+from agentvisor.model.errors import ConflictError
+from agentvisor.model.pointer import Proposal
+from agentvisor.storage.changes import DropCheckpoints
+from agentvisor.threads.agents import Agents
+from agentvisor.threads.thread import Thread
+
+
+def check_idle(thread: Thread) -> None:
+    """A courtesy: it is the log that refuses a writer while an attempt is open."""
+    if run_id := thread.summary.active_run:
+        raise ConflictError(f"thread {thread.id!r} is busy with run {run_id}")
+
+
+def edit_state(
+    thread: Thread,
+    agents: Agents,
+    supersteps: list[list[dict[str, Any]]],
+    namespace: str = "",
+    checkpoint_id: str | None = None,
+) -> dict[str, Any]:
+    """Apply updates through the agent's own reducers, and return the checkpoint that results."""
+    check_idle(thread)
+    arguments = {"supersteps": supersteps, "namespace": namespace, "checkpoint_id": checkpoint_id}
+    checkpoint: dict[str, Any] = agents.query(thread, "edit", arguments).value
+    _await_published(thread)
+    return checkpoint
+
+
+def keep_latest(thread: Thread) -> None:
+    """Drop the history, and leave the state as it is."""
+    check_idle(thread)
+    log = thread.open_log()
+    position, old = log.read(lambda view: (view.snapshot.position, view.superseded()))
+    if old:
+        log.commit([DropCheckpoints(old)], at=position)
+        thread.pointers.flush()
+        _await_published(thread)
+
+
+def _await_published(thread: Thread) -> None:
+    """So that the caller's next search, or answer, meets the thread as it now is."""
+    proposal = Proposal(pointer=thread.open_log().pointer)
+    thread.services.workflows.amend(thread.generation, Propose(proposal=proposal))

@@ -1,0 +1,60 @@
+"""Metadata as keyed hashes, so that Temporal can select by it without ever holding it."""
+
+import hmac
+import json
+import secrets
+from collections.abc import Iterator
+from typing import Any
+
+from agentvisor.model.errors import DamageError, InvalidError
+from agentvisor.storage.blobs import BlobStore
+
+SEARCH_KEY = "search-key"
+MAX_LABELS = 128
+_LABEL_DIGITS = 12  # so that all of a thread's fit in one search attribute, which holds 2 KB
+_KEY_BYTES = 32
+
+
+def facts(metadata: dict[str, Any]) -> set[str]:
+    """One for each value, with its path. A filter matches if its facts are among a thread's."""
+    found = {fact for name, value in metadata.items() for fact in _facts([name], value)}
+    if len(found) > MAX_LABELS:
+        raise InvalidError(
+            f"metadata can hold {MAX_LABELS} values, counting those in its lists and objects, "
+            f"and this holds {len(found)}"
+        )
+    return found
+
+
+def _facts(path: list[str | None], value: Any) -> Iterator[str]:
+    if isinstance(value, dict) and value:
+        for name, item in value.items():
+            yield from _facts([*path, name], item)
+    elif isinstance(value, list) and value:
+        for item in value:
+            yield from _facts([*path, None], item)
+    else:
+        is_whole = isinstance(value, float) and value.is_integer()
+        yield json.dumps([path, int(value) if is_whole else value])
+
+
+class Labeller:
+    """Its key is made on first use and stays in the bucket, out of Temporal's reach."""
+
+    def __init__(self, store: BlobStore) -> None:
+        self._store = store
+        self._key: bytes | None = None
+
+    def labels(self, metadata: dict[str, Any]) -> tuple[str, ...]:
+        return tuple(sorted(self._hash(fact)[:_LABEL_DIGITS] for fact in facts(metadata)))
+
+    def _hash(self, text: str) -> str:
+        self._key = self._key or self._load_key()
+        return hmac.new(self._key, text.encode(), "sha256").hexdigest()
+
+    def _load_key(self) -> bytes:
+        while (key := self._store.get(SEARCH_KEY)) is None:
+            self._store.create(SEARCH_KEY, secrets.token_bytes(_KEY_BYTES))
+        if len(key) != _KEY_BYTES:
+            raise DamageError(f"{self._store.url}{SEARCH_KEY} is corrupt")
+        return key

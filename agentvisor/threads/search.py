@@ -1,0 +1,156 @@
+"""Finding threads. Temporal's index nominates them, and each is then read as it is now.
+
+Everything goes through the `Threads` that is given, so an owner's directory finds only their own.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from agentvisor.control import attributes
+from agentvisor.model.errors import InvalidError, NotFoundError
+from agentvisor.model.threads import ThreadStatus, ThreadSummary, assistant_id, check_thread_id
+from agentvisor.threads.directory import Threads
+from agentvisor.threads.labels import facts
+from agentvisor.threads.thread import Thread
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+SortField = Literal["thread_id", "status", "created_at", "updated_at"]
+
+MAX_SORTED = 10_000
+_SAMPLE = 250
+_AT_ONCE = 16
+_ROUNDING = timedelta(milliseconds=1)
+
+
+@dataclass(frozen=True)
+class Filter:
+    status: ThreadStatus | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    ids: Sequence[str] | None = None
+
+    def admits(self, thread: Thread) -> bool:
+        agent, profile = thread.summary.agent, thread.profile
+        ran = agent_metadata(agent)
+        return self.status in (None, thread.summary.status) and facts(self.metadata) <= facts(
+            {k: v for k, v in profile.metadata.items() if k not in ran}
+        ) | facts(ran)
+
+
+class Order(NamedTuple):
+    by: SortField = "created_at"
+    descending: bool = True
+
+    def sort(self, found: Sequence[ThreadSummary]) -> list[ThreadSummary]:
+        return sorted(
+            found, key=lambda s: (getattr(s, self.by), s.thread_id), reverse=self.descending
+        )
+
+    def up_to(self, last: ThreadSummary) -> str | None:
+        """A clause that holds for `last` and for all that sort before it."""
+        sign, slack = (">=", -_ROUNDING) if self.descending else ("<=", _ROUNDING)
+        if self.by == "created_at":
+            edge = attributes.milliseconds(last.created_at + slack)
+            return f"{attributes.CREATED_AT.name} {sign} {edge}"
+        if self.by == "updated_at":
+            return f"{attributes.UPDATED_AT.name} {sign} '{(last.updated_at + slack).isoformat()}'"
+        return None
+
+
+class Page(NamedTuple):
+    threads: list[Thread]
+    total: int
+
+
+def agent_metadata(agent: str | None) -> dict[str, Any]:
+    """What a run adds to its thread's metadata."""
+    return {"graph_id": agent, "assistant_id": assistant_id(agent)} if agent else {}
+
+
+def count(threads: Threads, wanted: Filter) -> int:
+    if wanted.ids is not None:
+        return len(_read(threads, wanted.ids, wanted))
+    return threads.services.workflows.count(_where(threads, wanted))
+
+
+def search(threads: Threads, wanted: Filter, order: Order, limit: int, offset: int = 0) -> Page:
+    if wanted.ids is not None:
+        found = {thread.id: thread for thread in _read(threads, wanted.ids, wanted)}
+        page = order.sort([thread.summary for thread in found.values()])[offset : offset + limit]
+        return Page([found[summary.thread_id] for summary in page], len(found))
+    first, total = _first(threads, _where(threads, wanted), order, offset + limit)
+    return Page(_read(threads, [summary.thread_id for summary in first[offset:]], wanted), total)
+
+
+def for_each(read: Callable[[T], R | None], items: Sequence[T]) -> list[R]:
+    """Read several threads at once, leaving out any that is deleted meanwhile."""
+
+    def unless_deleted(item: T) -> R | None:
+        try:
+            return read(item)
+        except NotFoundError:
+            return None
+
+    with ThreadPoolExecutor(_AT_ONCE, thread_name_prefix="agentvisor-search") as pool:
+        return [found for found in pool.map(unless_deleted, items) if found is not None]
+
+
+def _read(threads: Threads, ids: Sequence[str], wanted: Filter) -> list[Thread]:
+    def read(thread_id: str) -> Thread | None:
+        thread = Thread.find(threads.services, check_thread_id(thread_id))
+        return thread if thread and wanted.admits(thread) else None
+
+    return for_each(read, list(dict.fromkeys(ids)))
+
+
+def _first(
+    threads: Threads, where: str | None, order: Order, needed: int
+) -> tuple[list[ThreadSummary], int]:
+    """The first threads in `order`, and how many match. Temporal cannot sort, so we do.
+
+    Whatever beats the best of a sample lies beyond a time that the sample gives. Temporal lists
+    the newest first, so for the usual order one sample leaves little more than the page.
+    """
+    workflows = threads.services.workflows
+    sample = workflows.summaries(where, needed + _SAMPLE)
+    if len(sample) < needed + _SAMPLE:
+        return order.sort(_distinct(sample))[:needed], len(_distinct(sample))
+    total = to_sort = workflows.count(where)
+    if bound := order.up_to(order.sort(_distinct(sample))[:needed][-1]):
+        where = f"{where} AND {bound}" if where else bound
+        to_sort = workflows.count(where)
+    if to_sort > MAX_SORTED:
+        raise InvalidError(
+            f"this order needs more than {MAX_SORTED:,} threads to be sorted: narrow the search, "
+            "or ask for the newest first"
+        )
+    return order.sort(_distinct(workflows.summaries(where)))[:needed], total
+
+
+def _distinct(found: Sequence[ThreadSummary]) -> list[ThreadSummary]:
+    """A workflow is listed twice for a moment as it continues as new."""
+    return list({summary.thread_id: summary for summary in reversed(found)}.values())
+
+
+def _where(threads: Threads, wanted: Filter) -> str | None:
+    """Only hashes and our own constants go into a query, so nothing needs escaping."""
+
+    def has(label: str) -> str:
+        return f"{attributes.LABELS.name} = '{label}'"
+
+    facts(wanted.metadata)  # which bounds the query
+    clauses = []
+    if wanted.status:
+        clauses.append(f"{attributes.STATUS.name} = '{wanted.status.value}'")
+    for name, value in wanted.metadata.items():
+        given = " AND ".join(map(has, threads.labeller.labels({name: value})))
+        if name in ("graph_id", "assistant_id"):  # which a run overrides
+            assistant = assistant_id(str(value)) if name == "graph_id" else str(value)
+            ran = has(attributes.agent_label(assistant))
+            given = f"({ran} OR ({has(attributes.agent_label(None))} AND {given}))"
+        clauses.append(given)
+    return " AND ".join(clauses) or None
