@@ -13,7 +13,7 @@ from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEvent
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from agentvisor import telemetry
-from agentvisor.api import run_routes, state_routes, thread_routes
+from agentvisor.api import run_routes, state_routes, stream_routes, thread_routes
 from agentvisor.api.auth import Authenticator, authenticator, is_public
 from agentvisor.api.errors import error_response
 from agentvisor.api.request import Request
@@ -26,6 +26,7 @@ ROUTES = [
     *thread_routes.routes,
     *state_routes.routes,
     *run_routes.routes,
+    *stream_routes.routes,
 ]
 
 logger = logging.getLogger(__name__)

@@ -95,10 +95,10 @@ class Request:
         value = self.json() if self.raw_body.strip() else {}
         if not isinstance(value, dict):
             raise InvalidError("the body must be a JSON object")
-        return _validated(model, value)
+        return validated(model, value)
 
     def query(self, model: type[M]) -> M:
-        return _validated(model, self.event.query_string_parameters)
+        return validated(model, self.event.query_string_parameters)
 
 
 @cache
@@ -106,7 +106,7 @@ def _shared_agents() -> Agents:
     return Agents(shared_services())
 
 
-def _validated(model: type[M], value: object) -> M:
+def validated(model: type[M], value: object) -> M:
     try:
         return model.model_validate(value)
     except ValidationError as error:

@@ -2,11 +2,12 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from agentvisor.api.models import CheckpointRef, Model
-from agentvisor.model.runs import Breakpoints, Durability, Strategy
+from agentvisor.api.models import MAX_PAGE, CheckpointRef, Model, Paging
+from agentvisor.model.runs import Breakpoints, Durability, RunStatus, Strategy, StreamMode
 
+MAX_BATCH = 20
 _MAX_DELAY_SECONDS = 366 * 86400
 
 
@@ -14,6 +15,17 @@ class Command(Model):
     resume: Any = None
     update: Any = None
     goto: str | dict[str, Any] | list[str | dict[str, Any]] | None = None
+    graph: Any = None
+
+    @model_validator(mode="after")
+    def _is_well_formed(self) -> Self:
+        targets = self.goto if isinstance(self.goto, list) else [self.goto]
+        if any(isinstance(t, dict) and not isinstance(t.get("node"), str) for t in targets):
+            raise ValueError('goto takes the names of nodes, or {"node": name, "input": value}')
+        pairs = self.update if isinstance(self.update, list) else []
+        if not all(isinstance(p, list) and len(p) == 2 and isinstance(p[0], str) for p in pairs):
+            raise ValueError("update takes an object, or a list of [channel, value] pairs")
+        return self
 
 
 class RunConfig(Model):
@@ -38,9 +50,29 @@ class RunCreate(Model):
     interrupt_after: Breakpoints = None
     multitask_strategy: Strategy = "enqueue"
     if_not_exists: Literal["reject", "create"] = "reject"
-    durability: Durability = "sync"
+    durability: Durability | None = None
+    checkpoint_during: bool | None = None
     after_seconds: float = Field(default=0, ge=0, le=_MAX_DELAY_SECONDS)
+    stream_mode: list[StreamMode] = Field(default_factory=list)
+    stream_subgraphs: bool = False
+    stream_resumable: bool = False
+    on_disconnect: Literal["cancel", "continue"] = "continue"
+    on_completion: Literal["delete", "keep"] | None = None
     webhook: Any = None
+    feedback_keys: Any = None
+    langsmith_tracer: Any = None
+
+    @property
+    def background_modes(self) -> list[StreamMode]:
+        """The Python client names `values` for every run, so that alone does not ask for events."""
+        modes = self.stream_mode or ["values"]
+        is_asked = self.stream_resumable or self.stream_subgraphs or modes != ["values"]
+        return modes if is_asked else []
+
+    @field_validator("stream_mode", mode="before")
+    @classmethod
+    def _one_or_many(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
 
     @model_validator(mode="after")
     def _input_or_command(self) -> Self:
@@ -50,6 +82,25 @@ class RunCreate(Model):
         ):
             raise ValueError("a run takes an input or a command, not both")
         return self
+
+
+class RunBatch(Model):
+    runs: list[RunCreate] = Field(min_length=1, max_length=MAX_BATCH)
+
+
+class RunListing(Paging):
+    status: RunStatus | None = None
+
+
+class JoinOptions(Model):
+    cancel_on_disconnect: bool = False
+    checkpoint_id: str | None = None
+
+
+class CancelMany(Model):
+    thread_id: str | None = None
+    run_ids: list[str] = Field(default_factory=list, max_length=MAX_PAGE)
+    status: Literal["pending", "running", "all"] | None = None
 
 
 class Resume(Model):

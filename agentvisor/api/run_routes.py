@@ -1,58 +1,91 @@
 """Runs: starting, reading, cancelling, and waking a thread that waits."""
 
-import re
-from typing import Any
+from contextlib import suppress
 
 from aws_lambda_powertools.event_handler import Response
 
-from agentvisor.api.errors import refuse_unsupported
-from agentvisor.api.models import Paging, check_routable
-from agentvisor.api.request import Request
+from agentvisor.api.errors import UnsupportedError
+from agentvisor.api.launching import Launch
+from agentvisor.api.request import Request, validated
 from agentvisor.api.routing import Routes, respond
-from agentvisor.api.run_models import AnswerOptions, CancelOptions, Resume, RunCreate
-from agentvisor.api.shapes import assistant_id, result_json, run_json, run_path
+from agentvisor.api.run_models import (
+    AnswerOptions,
+    CancelMany,
+    CancelOptions,
+    Resume,
+    RunBatch,
+    RunCreate,
+    RunListing,
+)
+from agentvisor.api.shapes import result_json, run_json, run_path
+from agentvisor.api.sse import UNFINISHED
 from agentvisor.model.errors import ConflictError, InvalidError, NotFoundError
-from agentvisor.model.runs import RunSpec
+from agentvisor.model.runs import RunSpec, RunStatus
 from agentvisor.threads.answers import Answers, Unaddressed
 from agentvisor.threads.launch import start_run
-from agentvisor.threads.runs import Run, cancel_run, get_run, last_spec, list_runs, wait_for_run
+from agentvisor.threads.runs import (
+    Run,
+    cancel_run,
+    delete_run,
+    get_run,
+    last_spec,
+    list_runs,
+    wait_for_run,
+)
 from agentvisor.threads.standing import is_empty
 
 routes = Routes()
 
-_INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_SELECTABLE = (
+    "run_id", "thread_id", "assistant_id", "graph_id", "created_at", "created_by", "updated_at",
+    "status", "metadata", "kwargs", "multitask_strategy", "attempts", "error", "answered",
+    "cancel_reason",
+)  # fmt: skip
 
 
 @routes.add("POST", "/threads/<thread_id>/runs")
+@routes.add("POST", "/runs")
 def create_run(request: Request) -> Response[str]:
     body = request.body(RunCreate)
-    refuse_unsupported(webhook=body.webhook, checkpoint_ns=body.checkpoint.checkpoint_ns)
-    thread_id = request.path["thread_id"]
-    thread = request.thread if body.if_not_exists == "reject" else None
-    spec = _spec(body, _agent(request, body.assistant_id))
-    answers = _answers(body.command.resume)
-    if thread is None:
-        # Only a run that needs nothing of a thread may bring one into being.
-        is_fresh = answers is None and spec.checkpoint_id is None
-        thread = (
-            request.threads.get_or_create(check_routable(thread_id)) if is_fresh else request.thread
-        )
-    run = start_run(thread, request.agents, spec, request.call, answers)
+    run = _in_background(request, body).start(request.call)
     return respond(run_json(run), headers=_location(run))
+
+
+@routes.add("POST", "/runs/batch")
+def create_runs(request: Request) -> Response[str]:
+    """None starts unless every body is acceptable."""
+    bodies = validated(RunBatch, {"runs": request.json()}).runs
+    launches, call = [_in_background(request, body) for body in bodies], request.call
+    key = call.idempotency_key
+    runs = (
+        launch.start(call._replace(idempotency_key=key and f"{key}/{place}"))
+        for place, launch in enumerate(launches)
+    )
+    return respond([run_json(run) for run in runs])
 
 
 @routes.add("GET", "/threads/<thread_id>/runs")
 def get_runs(request: Request) -> Response[str]:
-    paging = request.query(Paging)
-    return respond(
-        [run_json(run) for run in list_runs(request.thread, paging.limit, paging.offset)]
-    )
+    options = request.query(RunListing)
+    select = request.event.multi_value_query_string_parameters.get("select") or []
+    runs = map(run_json, list_runs(request.thread, options.limit, options.offset, options.status))
+    if unknown := [name for name in select if name not in _SELECTABLE]:
+        raise InvalidError(f"select: a run has no {unknown[0]!r}, only {', '.join(_SELECTABLE)}")
+    return respond([{name: run[name] for name in select or run} for run in runs])
 
 
 @routes.add("GET", "/threads/<thread_id>/runs/<run_id>")
 def get_one_run(request: Request) -> Response[str]:
-    return respond(run_json(get_run(request.thread, request.path["run_id"])))
+    run_id = request.path["run_id"].removesuffix(UNFINISHED)
+    if run_id != request.path["run_id"]:
+        return respond({"run_id": run_id, "status": RunStatus.RUNNING})
+    return respond(run_json(get_run(request.thread, run_id)))
+
+
+@routes.add("DELETE", "/threads/<thread_id>/runs/<run_id>")
+def delete_one_run(request: Request) -> Response[str]:
+    delete_run(get_run(request.thread, request.path["run_id"]))
+    return Response(204, body="")
 
 
 @routes.add("POST", "/threads/<thread_id>/runs/<run_id>/cancel")
@@ -64,6 +97,24 @@ def cancel(request: Request) -> Response[str]:
     cancel_run(run, rollback=options.action == "rollback")
     has_ended = options.wait and wait_for_run(run, request.seconds_left).status.has_ended
     return Response(200 if has_ended else 202, body="")
+
+
+@routes.add("POST", "/runs/cancel")
+def cancel_many(request: Request) -> Response[str]:
+    options, body = request.query(CancelOptions), request.body(CancelMany)
+    if not body.run_ids and body.status is None:
+        raise InvalidError("say which runs to cancel, by run_ids or by status")
+    if body.thread_id is None:
+        raise UnsupportedError("cancelling runs across threads is not supported: give a thread_id")
+    thread = request.threads.get(body.thread_id)
+    under_way = filter(None, [thread.summary.active_run, *thread.summary.queued_runs])
+    runs = [get_run(thread, run_id) for run_id in body.run_ids or under_way]
+    # The last first, or cancelling one would start the next.
+    for run in sorted(runs, key=lambda run: run.request.created_at, reverse=True):
+        if not run.status.has_ended and body.status in (None, "all", run.status):
+            with suppress(NotFoundError):  # it has just ended
+                cancel_run(run, rollback=options.action == "rollback")
+    return Response(204, body="")
 
 
 @routes.add("POST", "/threads/<thread_id>/approve")
@@ -105,45 +156,10 @@ def _wake(
     return respond(run_json(run), 202, _location(run))
 
 
-def _agent(request: Request, name: str) -> str:
-    if _UUID.fullmatch(name):
-        name = next(
-            (agent for agent in request.agents.names() if assistant_id(agent) == name), name
-        )
-    request.agents.check(name)
-    return name
-
-
-def _spec(body: RunCreate, agent: str) -> RunSpec:
-    checkpoint_id = (
-        body.checkpoint_id
-        or body.checkpoint.checkpoint_id
-        or body.config.configurable.get("checkpoint_id")
-    )
-    return RunSpec(
-        agent=agent,
-        input=body.input,
-        update=body.command.update,
-        goto=body.command.goto or None,
-        checkpoint_id=str(checkpoint_id) if checkpoint_id else None,
-        config=body.config.model_dump(exclude_defaults=True),
-        context=body.context,
-        metadata=body.metadata,
-        interrupt_before=body.interrupt_before,
-        interrupt_after=body.interrupt_after,
-        durability=body.durability,
-        strategy=body.multitask_strategy,
-        after_seconds=body.after_seconds,
-    )
-
-
-def _answers(resume: Any) -> Answers | None:
-    """`command.resume` is a map by interrupt id if it looks like one, or else the answer."""
-    if resume is None or resume == {}:
-        return None
-    if isinstance(resume, dict) and all(map(_INTERRUPT_ID.fullmatch, resume)):
-        return resume
-    return Unaddressed(resume)
+def _in_background(request: Request, body: RunCreate) -> Launch:
+    if body.on_disconnect == "cancel":
+        raise InvalidError("on_disconnect=cancel is for stream and wait: this run has no client")
+    return Launch(request, body, body.background_modes)
 
 
 def _location(run: Run) -> dict[str, str]:

@@ -59,6 +59,7 @@ def question_json(question: Question) -> dict[str, Any]:
 
 def run_json(run: Run) -> dict[str, Any]:
     request, spec = run.request, run.request.spec
+    was_cancelled = run.status is RunStatus.INTERRUPTED
     command = {"resume": spec.answers or None, "update": spec.update, "goto": spec.goto}
     answered = {"by": request.caller, "at": request.created_at, "answers": spec.answers}
     return {
@@ -79,12 +80,15 @@ def run_json(run: Run) -> dict[str, Any]:
             "interrupt_before": spec.interrupt_before,
             "interrupt_after": spec.interrupt_after,
             "durability": spec.durability,
+            "stream_mode": spec.stream_modes,
+            "subgraphs": spec.stream_subgraphs,
         },
         "graph_id": spec.agent,
         "created_by": request.caller,
         "attempts": [_attempt_json(run, n, attempt) for n, attempt in enumerate(run.attempts, 1)],
         "blocked_types": sorted({name for a in run.attempts for name in a.blocked_types}),
         "error": error_json(run),
+        "cancel_reason": run.record.reason if run.record and was_cancelled else None,
         "answered": answered if spec.answers else None,
     }
 

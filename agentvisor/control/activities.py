@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -25,9 +26,11 @@ from agentvisor.model.attempts import Ending, Kind, Report, Ticket
 from agentvisor.model.classify import Evidence
 from agentvisor.model.errors import DamageError
 from agentvisor.model.pointer import Proposal
-from agentvisor.model.runs import Failure
+from agentvisor.model.runs import Failure, RunRequest
 from agentvisor.storage import documents, keys
+from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.changes import DropCheckpoints
+from agentvisor.storage.events import EventLog
 from agentvisor.storage.snapshot import AttemptMark
 
 
@@ -72,6 +75,7 @@ class Activities:
 
         try:
             log = self._services.open_log(target, pointers)
+            _fence_events(log.store, ticket)
             mark = marks.end(log, ticket, decide)
         except DamageError as error:
             failure = Failure(error=type(error).__name__, message=str(error))
@@ -115,3 +119,10 @@ class Activities:
     @activity.defn(no_thread_cancel_exception=True)
     def free(self, purge: Purge) -> None:
         erasure.free(self._services, purge)
+
+
+def _fence_events(store: BlobStore, ticket: Ticket) -> None:
+    with suppress(DamageError):  # which whoever reads the stream is told of
+        request = documents.read(store, keys.run_request(ticket.run_id), RunRequest)
+        if request and request.spec.stream_modes:
+            EventLog(store, ticket.run_id).fence(ticket.number)

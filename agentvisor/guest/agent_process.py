@@ -21,7 +21,9 @@ from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.log import Log
 from agentvisor.storage.retain import Limits
 from agentvisor.threads import hosting
+from agentvisor.threads.events import EventWriter
 from agentvisor.threads.hosting import Attempt, Host
+from agentvisor.threads.leases import watch_lease
 from agentvisor.threads.pace import Pace
 from agentvisor.threads.results import write_result
 from agentvisor.threads.session import Session
@@ -59,8 +61,12 @@ class AgentProcess:
             pace = Pace(
                 job.cut_at, job.margin, ticket.longest_step, lambda s: self._link.send(Progress(s))
             )
-            host.attempt = Attempt(ticket.run_id, request.spec, pace, mark.applied, mark.base)
-            outcome = agent.run(host, host.attempt)
+            store, spec, run_id = session.log.store, request.spec, ticket.run_id
+            watch_lease(store, run_id, self._settings.streaming.rejoin_grace, self._give_up)
+            with EventWriter(store, run_id, ticket.number, spec.stream_modes) as events:
+                session.writer.before_commit = events.flush  # so a saved step's events are saved
+                host.attempt = Attempt(run_id, spec, pace, events, mark.applied, mark.base)
+                outcome = agent.run(host, host.attempt)
             if outcome.standing:
                 write_result(host, ticket.run_id, ticket.number, outcome.standing)
             host.close()
@@ -70,6 +76,10 @@ class AgentProcess:
             return RunDone(_kind_of(error, host.own_cursor.failure), failure=_failure(error))
         waiting = outcome.standing is not None and outcome.standing.waiting
         return RunDone(outcome.kind, waiting, _failure(outcome.error) if outcome.error else None)
+
+    def _give_up(self) -> None:
+        self._link.send(RunDone(Kind.CANCELLED))
+        os._exit(0)
 
     def _query(self, job: QueryJob) -> QueryDone:
         try:

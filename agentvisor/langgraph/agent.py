@@ -17,6 +17,7 @@ from agentvisor.langgraph.checkpointer import AgentVisorCheckpointer
 from agentvisor.langgraph.codec import Codec
 from agentvisor.langgraph.questions import Questions
 from agentvisor.langgraph.source import Graph, hosted_graph
+from agentvisor.langgraph.streaming import Narrator
 from agentvisor.model.attempts import Kind
 from agentvisor.storage.records import ROOT
 from agentvisor.storage.view import View
@@ -63,6 +64,9 @@ class GraphAgent:
                     raise
                 return Outcome(Kind.AGENT_ERROR, await queries.standing(graph, host), error)
             standing = await queries.standing(graph, host)
+            if is_held:  # the attempt that reached the breakpoint may not have lived to say so
+                attempt.events.emit_state("values", standing.values)
+                attempt.events.emit("updates", {"__interrupt__": []})
             return Outcome(Kind.PAUSED if standing.waiting else Kind.FINISHED, standing)
 
     def _config(self, host: Host, attempt: Attempt) -> RunnableConfig:
@@ -100,17 +104,19 @@ class _Invocation:
             config["recursion_limit"] = self._steps_left(config)
         control = RunControl()
         self._saver.backend.on_deadline = lambda: control.request_drain("deadline")
-        async for _ in self._graph.astream(
+        narrator = Narrator(
+            self._attempt.events, subgraphs=spec.stream_subgraphs, carries_on=applied
+        )
+        await narrator.run(
+            self._graph,
             self._input(),
             config,
             context=spec.context,
-            stream_mode="updates",
             interrupt_before=spec.interrupt_before,
             interrupt_after=spec.interrupt_after,
             durability=spec.durability,
             control=control,
-        ):
-            pass
+        )
 
     def _input(self) -> Any:
         spec, applied = self._attempt.spec, self._attempt.applied

@@ -1,171 +1,21 @@
-"""The HTTP server under the gateway and the local Lambda: loopback only, a thread per client."""
+"""The HTTP server under the gateway and the local Lambda, closed to other sites' web pages."""
 
-import json
-import logging
 import re
-import socket
-import socketserver
-import string
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from email.message import Message
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
-from typing import Self
-from urllib.parse import quote
 
-from agentvisor.local.ports import LOOPBACK
+from agentvisor.web import server
+from agentvisor.web.server import Refused, Request, Response
 
-log = logging.getLogger(__name__)
-
-MAX_BODY_BYTES = 10 * 2**20  # API Gateway's limit, which is above all of Lambda's
+__all__ = ["Request", "Response", "Server"]
 
 _LOCAL_HOST = r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?"
-_BLOCK_BYTES = 2**20
-_MAX_LINE_BYTES = 2**12
 
 
-@dataclass(frozen=True)
-class Request:
-    method: str
-    path: str
-    """Still percent-encoded."""
-    query: str
-    headers: Message
-    body: bytes
-
-
-@dataclass(frozen=True)
-class Response:
-    status: int
-    body: bytes = b""
-    headers: Sequence[tuple[str, str]] = ()
-
-    @classmethod
-    def message(cls, status: int, text: str, *headers: tuple[str, str]) -> Self:
-        """An error in the shape that AWS's front doors give."""
-        body = json.dumps({"message": text}).encode()
-        return cls(status, body, [("Content-Type", "application/json"), *headers])
-
-
-class Server(socketserver.ThreadingTCPServer):
-    """Serves `app` from the moment it is made until it is closed."""
-
-    allow_reuse_address = True
-    daemon_threads = True
-    request_queue_size = 1024
-
-    def __init__(self, app: Callable[[Request], Response], port: int = 0) -> None:
-        self.app = app
-        self.closed = False
-        self._acceptor = threading.Thread(target=self._accept, daemon=True)
-        super().__init__((LOOPBACK, port), _Connection)
-        self.port: int = self.server_address[1]
-        self.address = f"{LOOPBACK}:{self.port}"
-        self.url = f"http://{self.address}"
-        self._acceptor.start()
-
-    def server_close(self) -> None:
-        self.closed = True
-        if self._acceptor.is_alive():
-            # Calling ourselves wakes the acceptor at once, where `serve_forever` would poll.
-            with suppress(OSError):
-                socket.create_connection((LOOPBACK, self.port), timeout=1).close()
-            self._acceptor.join(1)
-        super().server_close()
-
-    def _accept(self) -> None:
-        while not self.closed:
-            self.handle_request()
-
-
-class _Refused(Exception):
-    def __init__(self, status: int, text: str) -> None:
-        self.response = Response.message(status, text, ("Connection", "close"))
-
-
-class _Connection(BaseHTTPRequestHandler):
-    server: Server
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def handle(self) -> None:
-        with suppress(ConnectionError):  # a client may leave whenever it likes
-            super().handle()
-
-    def log_message(self, format: str, *args: object) -> None:
-        log.debug(format, *args)
-
-    def _serve(self) -> None:
-        try:
-            response = self.server.app(self._read_request())
-        except _Refused as refusal:
-            response = refusal.response
-        self.send_response_only(response.status)
-        for name, value in response.headers:
-            if name.lower() != "content-length":
-                self.send_header(name, value)
-        has_body = response.status not in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED)
-        if has_body:
-            self.send_header("Content-Length", str(len(response.body)))
-        self.end_headers()
-        if has_body and self.command != "HEAD":
-            self.wfile.write(response.body)
-
-    do_DELETE = do_GET = do_HEAD = do_OPTIONS = do_PATCH = do_POST = do_PUT = _serve
-
-    def _read_request(self) -> Request:
-        body = self._read_body()
-        if self.server.closed:
-            raise _Refused(503, "The server is stopping.")
+class Server(server.Server):
+    def admit(self, request: Request) -> None:
         # There is no key, so these two are all that stops a web page from driving the stack:
         # Host against DNS rebinding, and Origin against a plain cross-site request.
-        host, origin = self.headers.get("Host", ""), self.headers.get("Origin")
+        host, origin = request.headers.get("Host", ""), request.headers.get("Origin")
         if not re.fullmatch(_LOCAL_HOST, host, re.IGNORECASE):
-            raise _Refused(403, f"Host {host!r} is refused: this server answers only localhost.")
+            raise Refused(403, f"Host {host!r} is refused: this server answers only localhost.")
         if origin is not None and not re.fullmatch(f"https?://{_LOCAL_HOST}", origin):
-            raise _Refused(403, f"Origin {origin!r} is refused: only pages on localhost may call.")
-        target = quote(self.path, safe=string.punctuation, encoding="latin-1")
-        path, _, query = target.partition("?")
-        return Request(self.command, path, query, self.headers, body)
-
-    def _read_body(self) -> bytes:
-        # An oversized body is read to its end, or its sender would see a reset and not the 413.
-        kept, size = [], 0
-        for block in self._body_blocks():
-            size += len(block)
-            if size <= MAX_BODY_BYTES:
-                kept.append(block)
-        if size > MAX_BODY_BYTES:
-            raise _Refused(413, f"The request body is over {MAX_BODY_BYTES} bytes.")
-        return b"".join(kept)
-
-    def _body_blocks(self) -> Iterator[bytes]:
-        if self.headers.get("Transfer-Encoding", "").lower() != "chunked":
-            yield from self._blocks(_parse_size(self.headers.get("Content-Length", "0"), 10))
-            return
-        while size := _parse_size(self._line().partition(";")[0], 16):
-            yield from self._blocks(size)
-            self._line()
-        while self._line():  # trailers
-            pass
-
-    def _blocks(self, size: int) -> Iterator[bytes]:
-        while size:
-            block = self.rfile.read(min(size, _BLOCK_BYTES))
-            if not block:
-                raise _Refused(400, "The request body ended early.")
-            size -= len(block)
-            yield block
-
-    def _line(self) -> str:
-        return self.rfile.readline(_MAX_LINE_BYTES).decode("latin-1").strip()
-
-
-def _parse_size(text: str, base: int) -> int:
-    with suppress(ValueError):
-        if (size := int(text, base)) >= 0:
-            return size
-    raise _Refused(400, f"The request body's length is malformed: {text!r}.")
+            raise Refused(403, f"Origin {origin!r} is refused: only pages on localhost may call.")

@@ -108,7 +108,7 @@ def run_stack(options: Options) -> Iterator[Stack]:
 
         data_dir.publish(shared_variables(env))
         require_free({"--port": options.port})
-        gateway = parts.enter_context(Server(Gateway(api_handler), options.port))
+        gateway = parts.enter_context(Server(Gateway(api_handler, streams=True), options.port))
         yield Stack(
             url=gateway.url,
             temporal_ui_url=f"http://{LOOPBACK}:{options.ui_port}",

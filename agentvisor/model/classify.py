@@ -19,6 +19,7 @@ _REPORTED = {
     Kind.HANDOFF: "the agent stopped between steps, ahead of Lambda's deadline",
     Kind.AGENT_ERROR: "the agent raised an error",
     Kind.INFRASTRUCTURE: "S3 or Temporal could not be reached",
+    Kind.CANCELLED: "the client disconnected",
     Kind.CONFLICT: "another writer committed to the thread",
     Kind.DAMAGE: "a stored object is missing or corrupt",
 }

@@ -15,6 +15,10 @@ from agentvisor.model.settings import RestartSettings
 
 Strategy = Literal["enqueue", "reject", "interrupt", "rollback"]
 Durability = Literal["sync", "async", "exit"]
+StreamMode = Literal[
+    "values", "updates", "messages", "messages-tuple", "custom", "tasks", "checkpoints", "debug",
+    "events", "tools",
+]  # fmt: skip
 Breakpoints = Literal["*"] | list[str] | None
 
 
@@ -72,6 +76,7 @@ class RunRecord(Frozen):
     reason: str | None = None
     """Why the run failed or was cut short."""
     rolled_back: bool = False
+    deleted: bool = False
 
 
 class RunSpec(Frozen):
@@ -92,6 +97,11 @@ class RunSpec(Frozen):
     durability: Durability = "sync"
     strategy: Strategy = "enqueue"
     after_seconds: float = 0
+    stream_modes: tuple[StreamMode, ...] = ()
+    """With none, no event is stored."""
+    stream_subgraphs: bool = False
+    is_stateless: bool = False
+    """Its thread was made for it, and goes once a client has had the result."""
 
     def continued(self) -> "RunSpec":
         """A run that carries on after this one: the same config and breakpoints, and no input."""

@@ -112,6 +112,11 @@ class TelemetrySettings(Section):
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
 
+class StreamingSettings(Section):
+    enabled: bool = True
+    rejoin_grace: PositiveDuration = 30
+
+
 class FunctionSettings(Section):
     """The Lambda functions of this stack. `worker` is unset where a worker runs long-lived."""
 
@@ -133,6 +138,7 @@ class Settings(Section):
     auth: AuthSettings = Field(default_factory=AuthSettings)
     serde: SerdeSettings = Field(default_factory=SerdeSettings)
     telemetry: TelemetrySettings = Field(default_factory=TelemetrySettings)
+    streaming: StreamingSettings = Field(default_factory=StreamingSettings)
     functions: FunctionSettings = Field(default_factory=FunctionSettings)
     project: ProjectSettings = Field(default_factory=ProjectSettings)
 

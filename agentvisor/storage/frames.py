@@ -19,6 +19,7 @@ MAX_RECORD_BYTES = 256 * 2**20
 SEGMENT = b"AVS"
 LAYOUT = b"AVL"
 DOCUMENT = b"AVD"
+EVENTS = b"AVE"
 
 
 def checksum(data: bytes | memoryview) -> bytes:

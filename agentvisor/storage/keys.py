@@ -56,3 +56,11 @@ def run_result(run_id: str, attempt: int) -> str:
 
 def run_failure(run_id: str, attempt: int) -> str:
     return f"{RUNS}{run_id}/failure-{attempt}"
+
+
+def run_events(run_id: str) -> str:
+    return f"{RUNS}{run_id}/events/"
+
+
+def run_lease(run_id: str) -> str:
+    return f"{RUNS}{run_id}/lease"

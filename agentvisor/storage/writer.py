@@ -42,6 +42,8 @@ class Writer:
 
     def __init__(self, log: Log, attempt: int = 0) -> None:
         self.log = log
+        self.before_commit: Callable[[], None] = lambda: None
+        """If it raises, so does the commit."""
         self._attempt = attempt
         self._queue: list[_Submission] = []
         self._announced = 0
@@ -120,6 +122,7 @@ class Writer:
         try:
             if cursor.failure:
                 raise cursor.failure
+            self.before_commit()
             cursor.position = self.log.commit(changes, at=cursor.position, attempt=self._attempt)
         except Exception as error:
             refused = isinstance(error, InvalidError | ConflictError)

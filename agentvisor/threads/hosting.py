@@ -8,6 +8,7 @@ from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import RunSpec, Standing
 from agentvisor.storage.changes import Change
 from agentvisor.storage.writer import Cursor
+from agentvisor.threads.events import EventWriter
 from agentvisor.threads.pace import Pace
 from agentvisor.threads.session import Session
 
@@ -17,6 +18,7 @@ class Attempt:
     run_id: str
     spec: RunSpec
     pace: Pace
+    events: EventWriter
     applied: bool
     """An earlier attempt committed the first effect of the run's input, so it is not sent again."""
     base: str | None

@@ -17,7 +17,7 @@ from agentvisor.storage import documents, keys
 from agentvisor.storage.records import ROOT
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.answers import Answers, bind
-from agentvisor.threads.runs import Run, accepted_run, find_run
+from agentvisor.threads.runs import Run, accepted_run, find_run, is_deleted
 from agentvisor.threads.standing import locate
 from agentvisor.threads.thread import Thread
 
@@ -67,11 +67,13 @@ def start_run(
             thread.store.delete([keys.run_request(request.run_id)])
             raise
 
-    run_id = _digest(thread.generation.generation, call.idempotency_key)
-    fingerprint = _digest(intent or spec.model_dump(), answers)
+    run_id = digest(thread.generation.generation, call.idempotency_key)
+    fingerprint = digest(intent or spec.model_dump(), answers)
     key = keys.run_request(run_id)
     # A repeat is looked up before anything is bound, or it could answer the next question.
     stored = documents.read(thread.store, key, RunRequest)
+    if is_deleted(thread, run_id):
+        raise ConflictError(f"this Idempotency-Key was used for run {run_id}, which is deleted")
     if stored is None:
         try:
             stored = _prepare(thread, agents, spec, answers, run_id, call).evolve(
@@ -143,5 +145,5 @@ def _submit(thread: Thread, request: RunRequest) -> Run:
         raise UnconfirmedError(request.run_id, error) from error
 
 
-def _digest(*parts: object) -> str:
+def digest(*parts: object) -> str:
     return str(uuid.UUID(bytes=hashlib.sha256(documents.to_json(parts)).digest()[:16], version=4))

@@ -1,11 +1,12 @@
 """Reading a thread's runs. The memo says which are under way, and S3 has the rest."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from agentvisor.control.state import Cancellation
-from agentvisor.model.errors import NotFoundError
+from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.runs import (
     AttemptRecord,
     Failure,
@@ -16,10 +17,11 @@ from agentvisor.model.runs import (
     Standing,
 )
 from agentvisor.storage import documents, keys
-from agentvisor.storage.blobs import in_parallel
+from agentvisor.storage.blobs import BlobStore, in_parallel
 from agentvisor.threads.thread import Thread
 
 _FIRST_POLL, _SLOWEST_POLL = 0.01, 0.5
+_LISTING_PAGE = 1000
 
 
 @dataclass(frozen=True)
@@ -61,24 +63,31 @@ def accepted_run(thread: Thread, request: RunRequest) -> Run:
     return _run(thread, request.run_id, None, request)
 
 
-def get_run(thread: Thread, run_id: str) -> Run:
+def get_run(thread: Thread, run_id: str, *, even_if_hidden: bool = False) -> Run:
     run = find_run(thread, run_id) if _is_safe_key(run_id) else None
-    if run is None or not is_shown(thread, run.record):
+    if run is None or not (even_if_hidden or is_shown(thread, run.record)):
         raise NotFoundError(f"run {run_id!r} was not found on thread {thread.id!r}")
     return run
 
 
-def list_runs(thread: Thread, limit: int, offset: int = 0) -> list[Run]:
+def list_runs(
+    thread: Thread, limit: int, offset: int = 0, status: RunStatus | None = None
+) -> list[Run]:
     """Newest first."""
-    stored = (info.key.split("/") for info in thread.store.list(keys.RUNS))
-    ids = [parts[1] for parts in stored if keys.run_record(parts[1]) == "/".join(parts)]
+    ids = list(_recorded_ids(thread.store))
     found = in_parallel(thread.store, lambda run_id: _record(thread, run_id), ids)
     records = {record.run_id: record for record in found if record and is_shown(thread, record)}
     summary = thread.summary
     under_way = [*reversed(summary.queued_runs), *filter(None, [summary.active_run])]
     ended = sorted(records.keys() - set(under_way), key=lambda run_id: -records[run_id].number)
-    page = [*under_way, *ended][offset : offset + limit]
-    return in_parallel(thread.store, lambda run_id: _run(thread, run_id, records.get(run_id)), page)
+
+    def read(ids: list[str]) -> list[Run]:
+        return in_parallel(thread.store, lambda each: _run(thread, each, records.get(each)), ids)
+
+    if status:
+        under_way = [run.id for run in read(under_way) if run.status is status]
+        ended = [run_id for run_id in ended if records[run_id].status is status]
+    return read([*under_way, *ended][offset : offset + limit])
 
 
 def last_spec(thread: Thread) -> RunSpec | None:
@@ -88,17 +97,39 @@ def last_spec(thread: Thread) -> RunSpec | None:
     return request.spec if request else None
 
 
+def refreshed(run: Run) -> Run:
+    """The run as it is now, for one Describe. Until it ends, its record is not read again."""
+    thread = run.thread.again()
+    record = run.record if _is_going(thread, run.id) else _record(thread, run.id)
+    return _run(thread, run.id, record, run.request)
+
+
 def wait_for_run(run: Run, seconds: float) -> Run:
     """The run once it has ended, or as it is after `seconds`."""
-    thread, started = run.thread, time.monotonic()
-    while _is_under_way(thread, run.id) and run.id not in thread.summary.cancelled_runs:
-        waited = time.monotonic() - started
-        if waited >= seconds:
-            break
+    stop_at = time.monotonic() + seconds
+    while not run.status.has_ended and (left := stop_at - time.monotonic()) > 0:
         # Never late by more than a tenth of the time that the run has taken.
-        time.sleep(min(max(_FIRST_POLL, waited / 10), _SLOWEST_POLL, seconds - waited))
-        thread = thread.again()
-    return _run(thread, run.id, _record(thread, run.id), run.request)
+        age = (datetime.now(UTC) - run.request.created_at).total_seconds()
+        time.sleep(min(max(_FIRST_POLL, age / 10), _SLOWEST_POLL, left))
+        run = refreshed(run)
+    return run
+
+
+def delete_run(run: Run) -> None:
+    """Its checkpoints stay, since they are the thread's. So does its record, marked as deleted."""
+    if run.record is None or _is_under_way(run.thread, run.id):
+        raise ConflictError(f"run {run.id} has not ended: cancel it, and wait, before deleting it")
+    store, record = run.thread.store, keys.run_record(run.id)
+    documents.write(store, record, run.record.evolve(deleted=True))
+    # The thread's last run says where it stands, and what config an answer carries on with.
+    is_needed = run.id == run.thread.summary.last_run
+    prefix = keys.run_events(run.id) if is_needed else f"{keys.RUNS}{run.id}/"
+    store.delete([info.key for info in store.list(prefix) if info.key != record])
+
+
+def is_deleted(thread: Thread, run_id: str) -> bool:
+    record = _record(thread, run_id)
+    return record is not None and record.deleted
 
 
 def cancel_run(run: Run, *, rollback: bool = False) -> None:
@@ -129,6 +160,18 @@ def _run(
     return Run(thread, request, status, record)
 
 
+def _recorded_ids(store: BlobStore) -> Iterator[str]:
+    """A run's events sort before its record, and a long stretch of them is jumped over."""
+    listed, in_a_row = store.list(keys.RUNS), 0
+    while info := next(listed, None):
+        run_id = info.key.split("/")[1]
+        in_a_row = in_a_row + 1 if info.key.startswith(keys.run_events(run_id)) else 0
+        if in_a_row > _LISTING_PAGE:
+            listed, in_a_row = store.list(keys.RUNS, after=keys.run_events(run_id) + "~"), 0
+        elif info.key == keys.run_record(run_id):
+            yield run_id
+
+
 def _record(thread: Thread, run_id: str) -> RunRecord | None:
     return documents.read(thread.store, keys.run_record(run_id), RunRecord)
 
@@ -137,13 +180,16 @@ def _is_under_way(thread: Thread, run_id: str) -> bool:
     return run_id == thread.summary.active_run or run_id in thread.summary.queued_runs
 
 
+def _is_going(thread: Thread, run_id: str) -> bool:
+    return _is_under_way(thread, run_id) and run_id not in thread.summary.cancelled_runs
+
+
 def is_shown(thread: Thread, record: RunRecord | None) -> bool:
     if record is None:
         return True
     limit = thread.services.settings.temporal.max_run_history
-    return not record.rolled_back and (
-        limit <= 0 or record.number > thread.summary.run_count - limit
-    )
+    is_recent = limit <= 0 or record.number > thread.summary.run_count - limit
+    return is_recent and not (record.rolled_back or record.deleted)
 
 
 def _is_safe_key(run_id: str) -> bool:

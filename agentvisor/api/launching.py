@@ -1,0 +1,120 @@
+"""From the body that every way of starting a run shares, to the run."""
+
+import re
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+from agentvisor.api.errors import refuse_unsupported
+from agentvisor.api.models import check_routable
+from agentvisor.api.request import Request
+from agentvisor.api.run_models import RunCreate
+from agentvisor.api.shapes import assistant_id
+from agentvisor.control.amendments import SetTtl
+from agentvisor.model.errors import InvalidError
+from agentvisor.model.runs import RunSpec, StreamMode
+from agentvisor.model.threads import ThreadTtl
+from agentvisor.threads.answers import Answers, Unaddressed
+from agentvisor.threads.launch import Call, digest, start_run
+from agentvisor.threads.runs import Run
+from agentvisor.threads.thread import Thread
+
+_STATELESS_TTL = ThreadTtl(seconds=3600)
+_INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class Launch:
+    """Making one checks the body and changes nothing. A path with no thread means stateless."""
+
+    def __init__(self, request: Request, body: RunCreate, modes: Sequence[StreamMode]) -> None:
+        refuse_unsupported(
+            webhook=body.webhook,
+            checkpoint_ns=body.checkpoint.checkpoint_ns
+            or body.config.configurable.get("checkpoint_ns"),
+            feedback_keys=body.feedback_keys,
+            langsmith_tracer=body.langsmith_tracer,
+            **{"command.graph": body.command.graph},
+        )
+        self._request = request
+        self._body = body
+        self._has_thread = "thread_id" in request.path
+        self._thread = (
+            request.thread if self._has_thread and body.if_not_exists == "reject" else None
+        )
+        self._spec = _spec(body, _agent(request, body.assistant_id), modes)
+        self._answers = _answers(body.command.resume)
+        self._is_fresh = self._answers is None and self._spec.checkpoint_id is None
+        if self._has_thread and body.on_completion == "delete":
+            raise InvalidError(
+                "on_completion=delete is for stateless runs: delete the thread itself"
+            )
+        if not self._has_thread and not self._is_fresh:
+            raise InvalidError(
+                "a stateless run has no question to answer or checkpoint to start at"
+            )
+
+    def start(self, call: Call) -> Run:
+        request, spec = self._request, self._spec
+        if not self._has_thread:
+            thread = self._thread_of_its_own(call)
+            # A repeat must find the first call's run, so a thread with a key waits for its ttl.
+            is_stateless = self._body.on_completion != "keep" and call.idempotency_key is None
+            spec = spec.evolve(is_stateless=is_stateless)
+        elif self._thread is None and self._is_fresh:
+            # Only a run that needs nothing of a thread may bring one into being.
+            thread = request.threads.get_or_create(check_routable(request.path["thread_id"]))
+        else:
+            thread = request.thread
+        return start_run(thread, request.agents, spec, call, self._answers)
+
+    def _thread_of_its_own(self, call: Call) -> Thread:
+        key = call.idempotency_key
+        thread_id = digest(call.caller, key) if key else str(uuid.uuid4())
+        thread = self._request.threads.get_or_create(thread_id)
+        if self._body.on_completion != "keep":
+            thread.services.workflows.amend(thread.generation, SetTtl(ttl=_STATELESS_TTL))
+        return thread
+
+
+def _agent(request: Request, name: str) -> str:
+    if _UUID.fullmatch(name):
+        name = next(
+            (agent for agent in request.agents.names() if assistant_id(agent) == name), name
+        )
+    request.agents.check(name)
+    return name
+
+
+def _spec(body: RunCreate, agent: str, modes: Sequence[StreamMode]) -> RunSpec:
+    checkpoint_id = (
+        body.checkpoint_id
+        or body.checkpoint.checkpoint_id
+        or body.config.configurable.get("checkpoint_id")
+    )
+    return RunSpec(
+        agent=agent,
+        input=body.input,
+        update=body.command.update,
+        goto=body.command.goto or None,
+        checkpoint_id=str(checkpoint_id) if checkpoint_id else None,
+        config=body.config.model_dump(exclude_defaults=True),
+        context=body.context,
+        metadata=body.metadata,
+        interrupt_before=body.interrupt_before,
+        interrupt_after=body.interrupt_after,
+        durability=body.durability or ("exit" if body.checkpoint_during is False else "sync"),
+        strategy=body.multitask_strategy,
+        after_seconds=body.after_seconds,
+        stream_modes=tuple(dict.fromkeys(modes)),
+        stream_subgraphs=body.stream_subgraphs and bool(modes),
+    )
+
+
+def _answers(resume: Any) -> Answers | None:
+    """`command.resume` is a map by interrupt id if it looks like one, or else the answer."""
+    if resume is None or resume == {}:
+        return None
+    if isinstance(resume, dict) and all(map(_INTERRUPT_ID.fullmatch, resume)):
+        return resume
+    return Unaddressed(resume)

@@ -1,0 +1,117 @@
+"""Following a run's events, from any point, until the run has ended."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
+from typing import Any, NamedTuple, Self
+
+from agentvisor.model.errors import InvalidError, NotFoundError
+from agentvisor.storage.blobs import in_parallel
+from agentvisor.storage.events import Batch, EventLog
+from agentvisor.threads.events import encode
+from agentvisor.threads.runs import Run, refreshed
+
+_FASTEST_POLL, _SLOWEST_POLL = 0.015, 0.2
+_SLOWEST_CHECK = 0.5
+_MAX_READ_AHEAD = 16
+
+
+class EventId(NamedTuple):
+    batch: int
+    place: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if text in ("-1", "-", "0"):
+            return cls(*START)
+        if match := re.fullmatch(r"([0-9]{1,8})-([0-9]{1,9})", text):
+            return cls(int(match[1]), int(match[2]))
+        raise InvalidError(f"Last-Event-ID must be an event's id, or -1 for all, not {text!r}")
+
+    def __str__(self) -> str:
+        return f"{self.batch}-{self.place}"
+
+
+START = EventId(0, 0)
+"""Events count from 1 in their batch, so this is before them all."""
+
+
+class Event(NamedTuple):
+    id: EventId
+    name: str
+    data: bytes
+
+
+Closing = Callable[[Run, bool], Sequence[tuple[str, Any]]]
+"""The events that end a stream, given the run and whether the stream has had any `values`."""
+
+
+class Follower:
+    """The stored events, between two kinds that are made from the run itself.
+
+    Batch 0 holds only `metadata`, and the closing events carry on the last batch's count. So they
+    have ids like any other, and are there even when no attempt lived to write them.
+    """
+
+    def __init__(self, run: Run, after: EventId | None, closing: Closing) -> None:
+        """With no `after`, it starts from the present."""
+        self.run = run
+        self._closing = closing
+        self._log = EventLog(run.thread.store, run.id)
+        self._is_recorded = bool(run.request.spec.stream_modes)
+        self._number = after.batch if after else self._log.last_number()
+        batch = self._log.read(self._number) if self._number else self._opening()
+        if batch is None:
+            raise NotFoundError(f"event {after} of run {run.id} is unknown, or no longer stored")
+        self._batch = batch
+        self.after = after or EventId(self._number, len(batch.events))
+        if self.after.place > len(batch.events) and not run.status.has_ended:
+            raise NotFoundError(f"run {run.id} has sent no event {after}")
+
+    def __iter__(self) -> Iterator[list[Event]]:
+        """Yields several times a second, if only an empty list, so that the caller can give up."""
+        yield self._unsent(self._batch.events)
+        heard_at = checked_at = time.monotonic()
+        while not self.run.status.has_ended:
+            for events in self._stored():
+                yield events
+                heard_at = time.monotonic()
+            now = time.monotonic()
+            lull = (now - heard_at) / 10
+            # Temporal is asked often only when the run is likely to be ending.
+            may_be_ending = self._batch.is_last or not self._is_recorded
+            if now - checked_at >= min(lull if may_be_ending else _SLOWEST_CHECK, _SLOWEST_CHECK):
+                self.run, checked_at = refreshed(self.run), now
+            if not self.run.status.has_ended:
+                yield []
+                time.sleep(min(max(lull, _FASTEST_POLL), _SLOWEST_POLL))
+        if self.after.place <= len(self._batch.events):
+            yield from self._stored()
+            if self._is_recorded and self._log.last_number(self._number) > self._number:
+                self._log.require(self._number + 1)  # a hole is damage, not the end
+        closing = self._closing(self.run, "values" in self._batch.states)
+        yield self._unsent([*self._batch.events, *((n, encode(data)) for n, data in closing)])
+
+    def _opening(self) -> Batch:
+        return Batch(events=[("metadata", encode({"run_id": self.run.id, "attempt": 1}))])
+
+    def _stored(self) -> Iterator[list[Event]]:
+        """The batches that are there now. A reader that is behind fetches more at a time."""
+        read = 0
+        while self._is_recorded:
+            ahead = min(max(read, 1), _MAX_READ_AHEAD)
+            numbers = range(self._number + 1, self._number + 1 + ahead)
+            found = in_parallel(self._log.store, self._log.read, numbers)
+            for batch in takewhile(lambda batch: batch is not None, found):
+                assert batch is not None
+                self._number, self._batch, read = self._number + 1, batch, read + 1
+                yield self._unsent(batch.events)
+            if self._number < numbers[-1]:
+                return
+
+    def _unsent(self, events: Sequence[tuple[str, bytes]]) -> list[Event]:
+        numbered = (Event(EventId(self._number, n), *each) for n, each in enumerate(events, 1))
+        unsent = [event for event in numbered if event.id > self.after]
+        self.after = unsent[-1].id if unsent else self.after
+        return unsent

@@ -1,0 +1,11 @@
+"""`python -m agentvisor.web`: the stream function's process."""
+
+import os
+import threading
+
+from agentvisor.api.handler import handler
+from agentvisor.web.adapter import Adapted
+from agentvisor.web.server import Server
+
+with Server(Adapted(handler), int(os.environ.get("AWS_LWA_PORT", "8080"))):
+    threading.Event().wait()
