@@ -9,7 +9,9 @@ from langgraph.types import StateSnapshot, StateUpdate
 
 from agentvisor.langgraph import wire
 from agentvisor.langgraph.address import Address
+from agentvisor.langgraph.checkpointer import AgentVisorCheckpointer
 from agentvisor.langgraph.codec import Codec
+from agentvisor.langgraph.editing import EditSaver
 from agentvisor.langgraph.questions import Questions
 from agentvisor.langgraph.source import Graph
 from agentvisor.model.errors import InvalidError, NotFoundError
@@ -92,6 +94,8 @@ async def edit(
     if (checkpoint_id or namespace) and not is_there:
         raise NotFoundError(f"checkpoint {checkpoint_id or namespace!r} was not found")
     updates = [[StateUpdate(u["values"], u["as_node"]) for u in step] for step in supersteps]
+    assert isinstance(graph.checkpointer, AgentVisorCheckpointer)
+    graph.checkpointer = EditSaver(graph.checkpointer)
     made = await graph.abulk_update_state(config, updates)
     host.close()
     if failure := host.own_cursor.failure:
