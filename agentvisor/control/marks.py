@@ -30,7 +30,7 @@ def end(log: Log, ticket: Ticket, decide: Callable[[AttemptMark | None], Ending]
     """
     while True:
         mark = log.snapshot.attempt if has_reached(log, ticket) else None
-        if mark and (mark.number > ticket.number or not mark.is_open):
+        if mark and has_ended(log, ticket):
             return mark
         ending = (
             ending_of(Evidence(reported=Kind.CONFLICT)) if has_moved(log, ticket) else decide(mark)
@@ -53,6 +53,13 @@ def ending_of(evidence: Evidence, mark: AttemptMark | None = None) -> Ending:
 
 def has_reached(log: Log, ticket: Ticket) -> bool:
     return log.snapshot.attempt is not None and log.snapshot.attempt.number >= ticket.number
+
+
+def has_ended(log: Log, ticket: Ticket) -> bool:
+    mark = log.snapshot.attempt
+    if mark is None or mark.number < ticket.number:
+        return False
+    return mark.number > ticket.number or not mark.is_open
 
 
 def try_to_commit(log: Log, attempt: int, mark: Begin | End) -> bool:

@@ -48,7 +48,9 @@ class Supervisor:
     def supervise(self) -> Kind | None:
         """How the attempt ended, or None if this delivery had no part in it."""
         with ExitStack() as stack:
-            heartbeats = stack.enter_context(Heartbeats(self._token, self._ticket, self._pointers))
+            heartbeats = stack.enter_context(
+                Heartbeats(self._token, self._ticket, self._pointers, self._is_cancelling)
+            )
             try:
                 report = self._attempt(stack, heartbeats)
             except DeletedError:
@@ -128,12 +130,13 @@ class Supervisor:
         ending = ending.evolve(longest_step=self._longest_step, waiting=bool(done and done.waiting))
         ending = ending.evolve(blocked_types=done.blocked_types if done else ())
         try:
-            if done and done.failure:
-                documents.write(
-                    log.store, keys.run_failure(ticket.run_id, ticket.number), done.failure
-                )
             proposal = self._pointers.proposal
-            log.refresh(pointer_too=proposal is not None and proposal.replaces is not None)
+            try:
+                log.refresh(pointer_too=proposal is not None and proposal.replaces is not None)
+            finally:  # a fenced agent's complaint is no part of how its attempt ended
+                if done and done.failure and not marks.has_ended(log, ticket):
+                    key = keys.run_failure(ticket.run_id, ticket.number)
+                    documents.write(log.store, key, done.failure)
             mark = marks.end(log, ticket, lambda _: ending)
         except AgentVisorError as error:
             logger.warning("attempt %d could not commit its end: %s", ticket.number, error)
@@ -144,6 +147,9 @@ class Supervisor:
         return Report(
             ending=committed, position=mark.end_position, proposal=self._pointers.proposal_at(log)
         )
+
+    def _is_cancelling(self) -> bool:
+        return self._services.workflows.is_cancelling(self._ticket.thread_id)
 
     def _hand_back(self) -> None:
         self._services.workflows.ensure_taken(self._ticket.thread_id)
