@@ -1,7 +1,7 @@
 """What the workflows ask of a worker. Each is safe to repeat, except `dispatch`, which never is."""
 
 import base64
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -29,9 +29,10 @@ from agentvisor.model.pointer import Proposal
 from agentvisor.model.runs import Failure, RunRequest
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore
-from agentvisor.storage.changes import DropCheckpoints
+from agentvisor.storage.changes import Change, DropCheckpoints, TrimWrites
 from agentvisor.storage.events import EventLog
 from agentvisor.storage.snapshot import AttemptMark
+from agentvisor.storage.view import View
 
 
 class Activities:
@@ -103,9 +104,8 @@ class Activities:
         pointers = AttemptPointers(self._services.workflows, rollback.thread_id)
         try:
             log = self._services.open_log(rollback, pointers)
-            made = log.read(lambda view: view.saved_by({rollback.run_id}))
-            if made:
-                log.commit([DropCheckpoints(made)], at=log.position)
+            if changes := log.read(lambda view: list(_undoing(view, rollback))):
+                log.commit(changes, at=log.position)
         except DamageError:  # which the run has reported; holding the thread busy would not help
             pointer = pointers.read()
             assert pointer is not None
@@ -126,3 +126,14 @@ def _fence_events(store: BlobStore, ticket: Ticket) -> None:
         request = documents.read(store, keys.run_request(ticket.run_id), RunRequest)
         if request and request.spec.stream_modes:
             EventLog(store, ticket.run_id).fence(ticket.number)
+
+
+def _undoing(view: View, rollback: Rollback) -> Iterator[Change]:
+    if made := view.saved_by({rollback.run_id}):
+        yield DropCheckpoints(made)
+    # A run also adds to the checkpoints that it found. An answer is left there: it applies once.
+    mark = view.snapshot.attempt
+    if mark and mark.run == rollback.run_id and not rollback.is_answer:
+        for key, count in mark.base_writes:
+            if (entry := view.stored(key)) and len(entry.writes) > count:
+                yield TrimWrites(key, count)

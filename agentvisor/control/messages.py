@@ -36,6 +36,7 @@ class Recording(Generation):
 
 class Rollback(Generation):
     run_id: str
+    is_answer: bool = False
 
 
 class Purge(Generation):

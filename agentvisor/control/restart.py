@@ -34,6 +34,9 @@ class Progress(Frozen):
     failing_since: datetime | None = None
     not_before: datetime | None = None
     expected_position: int | None = None
+    previous_agent: str | None = None
+    previous_run: str | None = None
+    """With `previous_agent`, what the thread goes back to if this run is rolled back."""
 
     @property
     def time_left(self) -> float:

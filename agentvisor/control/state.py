@@ -119,7 +119,12 @@ class ThreadState(Frozen):
         )
 
     def concluded(self, now: datetime) -> Self:
-        thread = self.thread.touched(now).evolve(status=self._status_after(self.run))
+        run = self.run
+        thread = self.thread.touched(now).evolve(status=self._status_after(run))
+        if run.order.cancel == "rollback":
+            thread = thread.evolve(agent=run.previous_agent or thread.agent)
+            if run.attempts:
+                thread = thread.evolve(last_run=run.previous_run, settled_position=None)
         return self.evolve(thread=thread, active=None)._advanced(now)
 
     def _status_after(self, run: Progress) -> ThreadStatus:
@@ -141,6 +146,8 @@ class ThreadState(Frozen):
             number=number,
             not_before=order.start_at,
             expected_position=order.bound_position,
+            previous_agent=self.thread.agent,
+            previous_run=self.thread.last_run,
         )
         state = self._with(run_count=number, agent=order.agent, updated_at=now)
         return state.evolve(active=active, queue=self.queue[1:])

@@ -87,7 +87,8 @@ class ThreadWorkflow:
             self._state = self._state.reported(report, workflow.now())
         run = self._state.run
         if run.status.has_ended and run.order.cancel == "rollback" and run.attempts:
-            rollback = Rollback(**self._generation(), run_id=run.order.run_id)
+            is_answer = run.order.bound_position is not None
+            rollback = Rollback(**self._generation(), run_id=run.order.run_id, is_answer=is_answer)
             proposal = await _stubbornly("roll_back", rollback, Proposal)
             self._state = self._state.published(proposal, workflow.now())
         # The record is stored first, so that whoever sees the run gone from the memo finds it.

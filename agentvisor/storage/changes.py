@@ -24,4 +24,11 @@ class DropCheckpoints(NamedTuple):
     keys: frozenset[Key]
 
 
-Change = SaveCheckpoint | SaveWrites | DropCheckpoints | Mark
+class TrimWrites(NamedTuple):
+    """Forget all but the first `kept` writes that a checkpoint was given."""
+
+    key: Key
+    kept: int
+
+
+Change = SaveCheckpoint | SaveWrites | DropCheckpoints | TrimWrites | Mark

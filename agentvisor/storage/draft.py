@@ -2,9 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from msgspec import structs
+
 from agentvisor.model.errors import ConflictError
 from agentvisor.storage import retain
-from agentvisor.storage.changes import Change, DropCheckpoints, SaveCheckpoint, SaveWrites
+from agentvisor.storage.changes import (
+    Change,
+    DropCheckpoints,
+    SaveCheckpoint,
+    SaveWrites,
+    TrimWrites,
+)
 from agentvisor.storage.encoder import ValueEncoder
 from agentvisor.storage.records import (
     AddWrites,
@@ -45,6 +53,9 @@ class Draft:
                     self._add_writes(key, writes)
                 case DropCheckpoints(keys):
                     self._drop(keys)
+                case TrimWrites(key, kept):
+                    if entry := self._view.stored(key):
+                        self._restate(structs.replace(entry, writes=entry.writes[:kept]))
                 case _:
                     self._emit(change)
 

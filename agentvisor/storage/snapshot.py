@@ -45,6 +45,8 @@ class AttemptMark(Struct, frozen=True, omit_defaults=True):
     base: str | None = None
     """The head before the run's first attempt. Folds keep it, so the run can be rolled back."""
     applied: bool = False
+    base_writes: tuple[tuple[Key, int], ...] = ()
+    """Each head before the run, and how many writes it then had."""
     began_at: float | None = None
     first_order: int = 0
     """Checkpoints of this order or more were saved by this attempt."""
@@ -177,8 +179,11 @@ class Snapshot(Struct, omit_defaults=True):
     def _mark(self, number: int, run: str) -> AttemptMark:
         last = self.attempt
         if last is None or last.run != run:
-            return AttemptMark(number, run, base=self.head_id)
-        return last if last.number == number else AttemptMark(number, run, last.base, last.applied)
+            found = tuple((head.key, len(head.writes)) for head in self.heads.values())
+            return AttemptMark(number, run, self.head_id, base_writes=found)
+        if last.number == number:
+            return last
+        return AttemptMark(number, run, last.base, last.applied, last.base_writes)
 
     def _store(self, entry: Entry, as_head: bool) -> None:
         self.recent[entry.key] = entry
