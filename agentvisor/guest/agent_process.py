@@ -73,7 +73,7 @@ class AgentProcess:
             if host.own_cursor.failure:  # the agent may have swallowed it
                 raise host.own_cursor.failure
         except BaseException as error:
-            return RunDone(_kind_of(error, host.own_cursor.failure), failure=_failure(error))
+            return RunDone(_kind_of(error, host), failure=_failure(error))
         waiting = outcome.standing is not None and outcome.standing.waiting
         return RunDone(outcome.kind, waiting, _failure(outcome.error) if outcome.error else None)
 
@@ -108,8 +108,9 @@ class AgentProcess:
         )
 
 
-def _kind_of(error: BaseException, failed_commit: Exception | None) -> Kind:
+def _kind_of(error: BaseException, host: Host) -> Kind:
     """An outage is not the agent's failure, however the agent's code has wrapped it."""
+    failed_commit = None if error in host.own_errors else host.own_cursor.failure
     for cause in (*_causes(failed_commit), *_causes(error)):
         if isinstance(cause, UnavailableError):
             return Kind.INFRASTRUCTURE

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._config import ensure_config
-from langgraph.errors import GraphDrained, GraphRecursionError, is_invalid_resume
+from langgraph.errors import GraphDrained, is_invalid_resume
 from langgraph.runtime import RunControl
 from langgraph.types import Command, Send
 
@@ -101,7 +101,7 @@ class _Invocation:
         if spec.checkpoint_id and not applied:  # sent again, it would branch again
             config["configurable"] = {**config["configurable"], "checkpoint_id": spec.checkpoint_id}
         if applied:
-            config["recursion_limit"] = self._steps_left(config)
+            config["recursion_limit"] = self._limit(config)
         control = RunControl()
         self._saver.backend.on_deadline = lambda: control.request_drain("deadline")
         narrator = Narrator(
@@ -140,7 +140,7 @@ class _Invocation:
             session.submit([questions.note(unused)], self._host.own_cursor, linger=True)
         return unused
 
-    def _steps_left(self, config: RunnableConfig) -> int:
+    def _limit(self, config: RunnableConfig) -> int:
         """LangGraph starts the recursion limit afresh on each invocation. A run has only one."""
         limit = {**ensure_config(self._graph.config), **config}["recursion_limit"]
         start = self._attempt.spec.checkpoint_id or self._attempt.base
@@ -149,15 +149,25 @@ class _Invocation:
             entry = view.stored((ROOT, checkpoint_id)) if checkpoint_id else None
             return int(json.loads(entry.checkpoint.metadata).get("step", -2)) if entry else -2
 
-        taken = self._host.session.log.read(
+        partly_spent = _PartlySpent(cast(int, limit))
+        partly_spent.taken = self._host.session.log.read(
             lambda view: step(view, view.snapshot.head_id) - step(view, start)
         )
-        left = cast(int, limit) - taken
-        if left < -1:  # LangGraph allows two steps beyond the limit, for the input and its routing
-            raise GraphRecursionError(
-                f"Recursion limit of {limit} reached without a stop condition"
-            )
-        return max(left, 1)
+        return partly_spent
+
+
+class _PartlySpent(int):
+    """A recursion limit that is smaller for the root graph alone.
+
+    Each graph adds the limit to its step number as it starts, and the root starts first. A plain
+    smaller number would be handed down to the subgraphs, which have spent none of theirs.
+    """
+
+    taken = 0
+
+    def __radd__(self, step: int) -> int:
+        taken, self.taken = self.taken, 0
+        return step + int(self) - taken
 
 
 def _update(update: Any) -> Any:

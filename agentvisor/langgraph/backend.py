@@ -17,6 +17,7 @@ from langgraph.checkpoint.base import (
     CheckpointMetadata,
     CheckpointTuple,
 )
+from langgraph.checkpoint.serde.types import ERROR
 
 from agentvisor.langgraph import calls
 from agentvisor.langgraph.address import Address, scopes
@@ -179,6 +180,8 @@ class Backend:
     ) -> Future[None] | None:
         at = Address.of(config)
         key = at.namespace, at.checkpoint_id or ""
+        if hosting.current and isinstance(error := dict(given).get(ERROR), BaseException):
+            hosting.current.note_error(error)
         writes = codec.encode_writes(given, task_id, path)
         session, invocation = self._writing(at, config, creates=True)
         notes = self._notes_on(session)

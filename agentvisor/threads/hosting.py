@@ -49,6 +49,12 @@ class Host:
         self.attempt = attempt
         self.own_cursor = Cursor(session.log.position)
         self.cursor: Cursor | None = self.own_cursor
+        self.own_errors: list[BaseException] = []
+
+    def note_error(self, error: BaseException) -> None:
+        """What the agent raised before any commit had failed cannot be due to one."""
+        if self.own_cursor.failure is None:
+            self.own_errors.append(error)
 
     def commit(self, *changes: Change) -> None:
         self.session.submit(changes, self.own_cursor).result()
