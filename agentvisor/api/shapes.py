@@ -7,11 +7,14 @@ from agentvisor.model.runs import AttemptRecord, Question, RunStatus, Standing
 from agentvisor.model.secrets import is_secret
 from agentvisor.model.threads import NEVER, ThreadStatus
 from agentvisor.model.threads import assistant_id as assistant_id
+from agentvisor.storage import documents
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.runs import Run, find_run
 from agentvisor.threads.search import agent_metadata
 from agentvisor.threads.standing import standing_to_show, values_of
 from agentvisor.threads.thread import Thread
+
+_MAX_ECHO_BYTES = 256 * 1024
 
 
 def thread_json(thread: Thread, agents: Agents, *, with_values: bool = True) -> dict[str, Any]:
@@ -60,8 +63,9 @@ def question_json(question: Question) -> dict[str, Any]:
 def run_json(run: Run) -> dict[str, Any]:
     request, spec = run.request, run.request.spec
     was_cancelled = run.status is RunStatus.INTERRUPTED
-    command = {"resume": spec.answers or None, "update": spec.update, "goto": spec.goto}
-    answered = {"by": request.caller, "at": request.created_at, "answers": spec.answers}
+    answers = {name: _echo(answer) for name, answer in spec.answers.items()}
+    command = {"resume": answers or None, "update": spec.update, "goto": spec.goto}
+    answered = {"by": request.caller, "at": request.created_at, "answers": answers}
     return {
         "run_id": run.id,
         "thread_id": run.thread.id,
@@ -124,6 +128,12 @@ def run_path(thread_id: str, run_id: str) -> str:
 def _attempt_json(run: Run, number: int, attempt: AttemptRecord) -> dict[str, Any]:
     shown = attempt.model_dump() | {"number": number}
     return shown | {"error": failure.model_dump()} if (failure := run.failure(attempt)) else shown
+
+
+def _echo(answer: Any) -> Any:
+    """An answer is shown twice, and the run that it started must fit in Lambda's response."""
+    size = len(documents.to_json(answer))
+    return answer if size <= _MAX_ECHO_BYTES else f"[{size:,} bytes, not shown]"
 
 
 def _redacted(value: Any) -> Any:
