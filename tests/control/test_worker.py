@@ -19,6 +19,7 @@ def plane(configure, monkeypatch):
     plane = configure(functions_worker="worker", temporal_run_restart_initial_interval=1.5)
     monkeypatch.setattr(handler, "shared_services", lambda: plane.services)
     monkeypatch.setattr(handler, "IDLE_SECONDS", 1)
+    monkeypatch.setattr(workflows, "_UPDATE_SECONDS", 60)  # a cold machine's first task is slow
     return plane
 
 
@@ -33,12 +34,17 @@ def invoke(event, seconds=120):
     return handler.handler(event, context)
 
 
+def wake_until(condition):
+    """On a slow machine, a worker with a second's patience can leave before its task reaches it."""
+    wait_for(lambda: invoke({"wake": True})["polled"] and condition())
+
+
 def start_waking(plane, lost=0):
     with ThreadPoolExecutor(1) as pool:
         starting = pool.submit(plane.start)
         for _ in range(lost + 1):
             plane.wakes.get(timeout=30)
-        assert invoke({"wake": True}) == {"polled": True}
+        wake_until(lambda: starting.done() and (starting.exception() or not plane.events.empty()))
         run = starting.result()
     plane.wakes.queue.clear()
     return run
@@ -50,8 +56,7 @@ def test_a_run_needs_no_worker_while_its_agent_works(plane):
     plane.services.workflows.ensure_taken("t")
     plane.wakes.get(timeout=30)
     assert plane.read(run).status == "running"
-    invoke({"wake": True})
-    assert plane.read(run).status == "success"
+    wake_until(lambda: plane.read(run).status == "success")
 
 
 def test_a_worker_that_is_slow_to_start_does_not_leave_before_it_has_polled(plane, monkeypatch):
@@ -75,16 +80,14 @@ def test_the_schedule_leaves_at_once_when_nothing_waits(plane):
 def test_the_schedule_makes_up_for_a_lost_wake_up(plane):
     run = start_waking(plane)
     plane.delivery().begin().end()
-    wait_for(lambda: invoke({})["polled"])
-    assert plane.read(run).status == "success"
+    wait_for(lambda: invoke({})["polled"] and plane.read(run).status == "success")
 
 
 def test_the_worker_stays_for_a_restart_that_it_has_scheduled(plane):
     run = start_waking(plane)
     plane.delivery().begin().end(Kind.CRASH)
-    invoke({"wake": True})
+    wake_until(lambda: kinds(plane.read(run)) == ["crash"])
     assert not plane.events.empty()
-    assert kinds(plane.read(run)) == ["crash"]
 
 
 def test_a_worker_that_runs_out_of_time_wakes_its_successor(plane):

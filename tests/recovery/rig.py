@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import sys
 import threading
 import uuid
@@ -20,12 +19,15 @@ from agentvisor.environment import load_settings
 from agentvisor.guest.failure import handler as failure_handler
 from agentvisor.local.gateway import Gateway
 from agentvisor.local.lambdas import sandbox
+from agentvisor.local.lambdas.context import Context
 from agentvisor.local.lambdas.host import Host
 from agentvisor.local.lambdas.invocations import Function
 from agentvisor.local.ports import LOOPBACK, free_ports
 from agentvisor.local.server import Server
 from agentvisor.local.wiring import GUEST_FUNCTION, process_environment, stack_environment
 from agentvisor.model.settings import variable_for
+from agentvisor.storage.changes import SaveCheckpoint
+from agentvisor.storage.records import Checkpoint
 from agentvisor.storage.segment import SEGMENTS
 from agentvisor.threads.directory import Threads
 from tests.api.client import Thread, body_of
@@ -39,10 +41,13 @@ PROJECT = Path(__file__).with_name("project")
 class Rig:
     """`function` overrides fields of the guest's `Function`. Restarts do not back off."""
 
-    def __init__(self, temporal_address, folder, **function):
+    def __init__(self, temporal_address, folder, project=PROJECT, **function):
         self.folder = folder
+        self.invocations = 0
         self.events = defaultdict(list)
         """What the worker has sent to the guest, by thread."""
+        self.results = defaultdict(list)
+        """What the guest's invocations have returned, by thread."""
         self.diversions = {}
         """By thread, a function that gets its next event in the guest's place."""
         [self._port] = free_ports(1)
@@ -54,14 +59,14 @@ class Rig:
         self._env = stack_environment(
             os.environ | ours,
             {},
-            config=PROJECT / "langgraph.json",
+            config=project / "langgraph.json",
             blobs_url=(folder / "blobs").as_uri(),
             temporal_address=temporal_address,
             lambda_url=f"http://{LOOPBACK}:{self._port}",
         )
         self._is_forked = "runtime" not in function
         handler = "agentvisor.guest.handler.handler"
-        self._function = Function(GUEST_FUNCTION, handler, self._env, PROJECT, **function)
+        self._function = Function(GUEST_FUNCTION, handler, self._env, project, **function)
 
     def __enter__(self):
         with ExitStack() as parts:
@@ -72,7 +77,9 @@ class Rig:
                 parts.enter_context(mock.patch.object(sandbox, "Child", ForkedSandbox))
             self.services = Services()
             parts.enter_context(self._worker())
-            parts.enter_context(Host(self._function, failure_handler, self._port))
+            self._record(
+                parts.enter_context(Host(self._function, failure_handler, self._port)).pool
+            )
             url = parts.enter_context(Server(Gateway(api_handler))).url
             self.http = parts.enter_context(httpx.Client(base_url=url, timeout=60, trust_env=False))
             self._parts = parts.pop_all()
@@ -91,9 +98,32 @@ class Rig:
             shared_services(), "settings", load_settings(self._env | variables)
         )
 
+    def function_timeout(self, seconds):
+        """While this lasts, invocations begin with this timeout, in warm sandboxes too."""
+        return mock.patch.dict(vars(self._function), {"timeout": seconds})
+
     def deliver(self, event):
         """Run the guest on an event, and return the kind of its attempt if it made one."""
         return self.services.functions.ask_guest(event)["kind"]
+
+    def give_up_on(self, event, error_type=None, condition="RetriesExhausted"):
+        """Send the on-failure destination the record that Lambda would."""
+        record = {"requestContext": {"condition": condition}, "requestPayload": event}
+        if error_type:
+            record["responsePayload"] = {"errorType": error_type, "errorMessage": "signal: killed"}
+        failure_handler(record, Context.starting_now("failure", 60))
+
+    def _record(self, pool):
+        run = pool.run
+
+        def recording(invocation):
+            self.invocations += 1
+            result = run(invocation)
+            if ticket := json.loads(invocation.payload).get("ticket"):
+                self.results[ticket["thread_id"]].append(json.loads(result.payload))
+            return result
+
+        pool.run = recording
 
     @contextmanager
     def _worker(self):
@@ -125,9 +155,35 @@ class Subject(Thread):
         self.store = Threads(rig.services).get(thread_id).store
         self.folder = Path(self.store.url.removeprefix("file://"))
 
+    def summary(self):
+        return self._rig.services.workflows.describe(self.id)
+
+    def description(self):
+        async def describe(client):
+            return (await self._handle(client).describe()).raw_description
+
+        return self._rig.services.temporal.call(describe, 60)
+
+    def histories(self):
+        """The events of the workflow, and then of each that it was continued from."""
+
+        async def fetch(client):
+            histories, run_id = [], None
+            while run_id != "":
+                histories.append((await self._handle(client, run_id).fetch_history()).events)
+                start = histories[-1][0].workflow_execution_started_event_attributes
+                run_id = start.continued_execution_run_id
+            return histories
+
+        return self._rig.services.temporal.call(fetch, 60)
+
+    def _handle(self, client, run_id=None):
+        workflow_id = self._rig.services.workflows.workflow_id(self.id)
+        return client.get_workflow_handle(workflow_id, run_id=run_id)
+
     def join(self, run):
         def is_over():
-            summary = self._rig.services.workflows.describe(self.id)
+            summary = self.summary()
             return run["run_id"] not in (summary.active_run, *summary.queued_runs)
 
         wait_for(is_over, 150, "the run to end")
@@ -173,9 +229,12 @@ class Subject(Thread):
         sprung = self.folder / SPRUNG
         return json.loads(sprung.read_text()) if sprung.exists() else []
 
-    def thaw(self):
-        for pid in self.victims():
-            os.kill(pid, signal.SIGCONT)
+    def commit_from_outside(self):
+        log = Threads(self._rig.services).get(self.id).open_log()
+        log.commit([SaveCheckpoint(Checkpoint("notes", "1", None, "test"), {})], at=log.position)
+
+    def start_troubled(self, trouble, times=99):
+        return self.start("troubled", {"log": [], "plan": [trouble, times]})
 
 
 def _forget_connections():

@@ -1,10 +1,11 @@
 """Graphs that behave, for the tests to break. Each is a factory, so only one is ever built."""
 
+from typing import Annotated
+
 from langgraph.func import entrypoint, task
 from langgraph.types import interrupt
+from pydantic import AfterValidator
 from world import await_gate, chain, effect, side_by_side, step
-
-from agentvisor import idempotency_key
 
 
 def asking(*questions):
@@ -70,26 +71,36 @@ def functional():
 
 
 def typed():
+    def even(number):
+        if number % 2:
+            raise ValueError("it must be even")
+        return number
+
     def node(state):
-        return {"log": [interrupt("how many?", response_schema=int)]}
+        schema = Annotated[int, AfterValidator(even)]
+        return {"log": [interrupt("how many?", response_schema=schema)]}
 
     return chain(ask=node)
 
 
-def gated():
-    def wait(state):
-        effect("waiting")
-        await_gate()
-        return {"log": ["through"]}
+def _wait(state):
+    effect("waiting")
+    await_gate()
+    return {"log": ["through"]}
 
-    return chain(one=step("one"), wait=wait, two=step("two"))
+
+def gated():
+    return chain(one=step("one"), wait=_wait, two=step("two"))
+
+
+def ask_then_wait():
+    return chain(ask=asking("ok?"), wait=_wait)
 
 
 def refund():
     def node(state):
         effect("hold")
-        approved = interrupt("Refund it?")
-        effect("pay")
-        return {"log": [approved, idempotency_key("pay")]}
+        if interrupt("Refund it?")["approved"]:
+            effect("pay")
 
     return chain(refund=node)

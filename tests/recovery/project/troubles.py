@@ -48,6 +48,19 @@ def troubled():
     return chain(one=step("one"), middle=middle, two=step("two"))
 
 
+def careless():
+    """Calls a subgraph, and wraps whatever goes wrong in an error of its own."""
+    inner = chain(one=step("one")).compile()
+
+    def call(state):
+        try:
+            return inner.invoke({"log": []})
+        except Exception:
+            raise RuntimeError("something went wrong") from None
+
+    return chain(call=call)
+
+
 def slow():
     """The plan is the seconds that each step takes. A list of them is for each try of that step."""
 
@@ -84,6 +97,16 @@ def short_then_nested():
             _TROUBLES["kill"]()
 
     return chain(one=lambda state: None, two=killed_once, inner=slow().compile())
+
+
+def bulky():
+    """A hundred steps over a large state, then a large question, then a large error."""
+
+    def ask(state):
+        raise ValueError(interrupt(state["plan"]))
+
+    builder = chain(work=lambda state: {"log": [len(state["log"])]}).add_node("ask", ask)
+    return builder.add_conditional_edges("work", lambda s: "work" if len(s["log"]) < 100 else "ask")
 
 
 def telltale():
