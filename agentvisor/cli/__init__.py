@@ -17,6 +17,8 @@ _COMMANDS = {
     "verify": "agentvisor.cli.verify:verify",
     "demo": "agentvisor.cli.demo:demo",
     "dev": "agentvisor.cli.dev:dev",
+    "doctor": "agentvisor.cli.doctor:doctor",
+    "setup": "agentvisor.cli.setup:setup",
     "worker": "agentvisor.cli.worker:worker",
 }
 

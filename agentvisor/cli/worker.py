@@ -2,9 +2,12 @@
 
 import click
 
+from agentvisor.cli.stack_option import stack_option
+
 
 @click.command()
-def worker() -> None:
+@stack_option
+def worker(stack: str | None) -> None:
     """Run the Temporal worker until it is stopped.
 
     It reads agentvisor.toml and the AGENTVISOR_* and TEMPORAL_* variables.

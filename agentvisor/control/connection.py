@@ -40,6 +40,7 @@ class Connection:
         except (OSError, RuntimeError, ValueError) as error:
             raise ConfigError(f"the TEMPORAL_ variables are wrong: {error}") from error
         self.address = self._options.setdefault("target_host", "127.0.0.1:7233")
+        self.namespace = self._options.setdefault("namespace", "default")
         self._client: Client | None = None
         self._idleness = aws.Idleness()
         self._connecting = asyncio.Lock()

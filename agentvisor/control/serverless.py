@@ -9,6 +9,7 @@ from temporalio.common import VersioningBehavior, WorkerDeploymentVersion
 from temporalio.worker import WorkerDeploymentConfig
 
 from agentvisor.control.handler import IDLE_SECONDS
+from agentvisor.control.reporting import forward_core_logs
 from agentvisor.control.services import shared_services
 from agentvisor.control.worker import ThreadWorker
 from agentvisor.telemetry import observed
@@ -35,5 +36,6 @@ class VersionedWorker(ThreadWorker):
 
 @observed("worker")
 def handler(event: object, context: "LambdaContext") -> None:
+    forward_core_logs()
     seconds = context.get_remaining_time_in_millis() / 1000 - _SHUTDOWN_SECONDS
     VersionedWorker(shared_services()).run_while_needed(seconds, IDLE_SECONDS)

@@ -7,12 +7,11 @@ import math
 import threading
 import time
 
-import boto3
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEvent
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
+from agentvisor.aws import secrets_client
 from agentvisor.model.errors import UnavailableError
 
 TRUST_SECONDS = 60.0
@@ -28,8 +27,7 @@ class ApiKeys:
 
     def __init__(self, secret_id: str) -> None:
         self._secret_id = secret_id
-        config = Config(connect_timeout=2, read_timeout=3, retries={"total_max_attempts": 2})
-        self._client = boto3.Session().client("secretsmanager", config=config)
+        self._client = secrets_client()
         self._digests: list[bytes] = []
         self._read_at = -math.inf
         self._reading = threading.Lock()

@@ -1,0 +1,44 @@
+"""Checks that a stack can do its job, each of which says how to mend what it finds."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from agentvisor.control.services import Services
+from agentvisor.maintenance.doctor import bucket, functions, temporal
+from agentvisor.maintenance.doctor.checks import Check, Finding, run_checks
+
+
+def examine(services: Services, stack: str | None = None) -> Iterator[Finding]:
+    """With `stack`, the deployed functions' configuration is examined too."""
+    ready = ("Temporal", "bucket")
+    checks = [
+        Check("Temporal", partial(temporal.answers, services.temporal), temporal.CONNECT),
+        Check(
+            "search attributes",
+            partial(temporal.has_attributes, services.temporal),
+            "Run `agentvisor setup`.",
+            needs=("Temporal",),
+        ),
+        Check("bucket", partial(bucket.keeps_objects, services.store), bucket.ACCESS),
+        Check(
+            "create-only puts",
+            partial(bucket.honours_create_only, services.store),
+            bucket.CREATE_ONLY,
+            needs=("bucket",),
+        ),
+        Check(
+            "lifecycle rules",
+            partial(bucket.expires_nothing, services.store),
+            bucket.LIFECYCLE,
+            needs=("bucket",),
+        ),
+        Check("worker", partial(temporal.has_worker, services), temporal.WORKER, needs=ready),
+        Check("guest", partial(functions.loads_agents, services), functions.GUEST),
+    ]
+    if stack:
+        deployed = functions.Deployed(stack)
+        checks += [
+            Check("functions", partial(deployed.are_sound, services.settings), functions.DRIFT),
+            Check("api", deployed.refuses_strangers, functions.API),
+        ]
+    return run_checks(checks)

@@ -1,0 +1,85 @@
+"""Temporal: the connection, the search attributes, and whether any worker takes a task."""
+
+import asyncio
+from datetime import timedelta
+
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.service import RPCError, RPCStatusCode
+
+from agentvisor.control.attributes import SEARCH_ATTRIBUTES
+from agentvisor.control.connection import Connection
+from agentvisor.control.messages import Purge
+from agentvisor.control.services import Services
+from agentvisor.model.errors import ConfigError, UnavailableError
+from agentvisor.storage.keys import new_generation
+
+CONNECT = (
+    "Check TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and the API key or certificate. On Temporal Cloud "
+    "the namespace reads NAME.ACCOUNT."
+)
+WORKER = (
+    "Start `agentvisor worker` with these settings. If the worker is a function, its log says why "
+    "it cannot reach Temporal or the bucket."
+)
+
+WORKER_SECONDS = 40.0
+
+_EXAMPLES = {"Datetime": "2000-01-01T00:00:00Z"}
+
+
+def answers(temporal: Connection) -> str:
+    async def count(client: Client) -> str:
+        await client.count_workflows("WorkflowType = 'ThreadWorkflow'")
+        return f"namespace {client.namespace} at {temporal.address}"
+
+    return temporal.call(count)
+
+
+def missing_attributes(temporal: Connection) -> dict[str, str]:
+    """Found by querying with each, since Temporal Cloud may refuse to list them."""
+
+    async def is_missing(client: Client, name: str, kind: str) -> bool:
+        try:
+            await client.count_workflows(f"{name} = '{_EXAMPLES.get(kind, 'text')}'")
+        except RPCError as error:
+            if error.status is RPCStatusCode.INVALID_ARGUMENT:
+                return True
+            raise
+        return False
+
+    async def find(client: Client) -> dict[str, str]:
+        wanted = SEARCH_ATTRIBUTES.items()
+        return {name: kind for name, kind in wanted if await is_missing(client, name, kind)}
+
+    return temporal.call(find, timeout=30)
+
+
+def has_attributes(temporal: Connection) -> str:
+    if missing := missing_attributes(temporal):
+        raise ConfigError(f"the namespace lacks {', '.join(missing)}")
+    return f"all {len(SEARCH_ATTRIBUTES)} are registered"
+
+
+def has_worker(services: Services) -> str:
+    """Purging a thread that never was takes a worker through Temporal and the bucket."""
+    task_queue, generation = services.settings.temporal.task_queue, new_generation()
+
+    async def purge(client: Client) -> None:
+        handle = await client.start_workflow(
+            "PurgeWorkflow",
+            Purge(thread_id=f"doctor-{generation}", generation=generation, gc_grace=0.001),
+            id=f"{task_queue}:doctor/{generation}",
+            task_queue=task_queue,
+            execution_timeout=timedelta(seconds=WORKER_SECONDS),
+        )
+        if services.settings.functions.worker:
+            await asyncio.to_thread(services.functions.wake_worker)
+        await handle.result()
+
+    try:
+        services.temporal.call(purge, timeout=WORKER_SECONDS + 20)
+    except WorkflowFailureError:
+        raise UnavailableError(
+            f"no worker finished a task on the queue {task_queue} in {WORKER_SECONDS:g} s"
+        ) from None
+    return f"it finished a task on the queue {task_queue}"
