@@ -10,4 +10,7 @@ BENCHMARKS = (
     "edits",
     "fanout",
     "growth",
+    "resume",
+    "temporal_calls",
+    "memory",
 )

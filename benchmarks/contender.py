@@ -1,15 +1,13 @@
 """A saver that runs a workload on a thread of its own, and keeps its own time."""
 
 import time
-import uuid
 from abc import ABC, abstractmethod
 from typing import Any
 
-from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from benchmarks.meter import Meter
-from benchmarks.workloads import State, Workload
+from benchmarks.workloads import State, Workload, new_config
 
 
 class Contender(ABC):
@@ -21,11 +19,8 @@ class Contender(ABC):
     ) -> None:
         self.name = name
         self.workload = workload
-        self.thread_id = uuid.uuid4().hex
-        self.config: RunnableConfig = {
-            "configurable": {"thread_id": self.thread_id},
-            "recursion_limit": 1_000_000,
-        }
+        self.config = new_config()
+        self.thread_id: str = self.config["configurable"]["thread_id"]
         self.graph = workload.build(delta).compile(checkpointer=saver)
         self.wall = self.cpu = 0.0
 

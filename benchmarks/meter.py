@@ -6,6 +6,9 @@ import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+S3_LATENCY = 0.020
+"""What is added to each request, to stand for a bucket that is not on this machine."""
+
 
 class Request(NamedTuple):
     operation: str

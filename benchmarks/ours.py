@@ -30,10 +30,10 @@ class Footprint(NamedTuple):
 class AgentVisor(Contender):
     meter: Meter
 
-    def __init__(self, workload: Workload, latency: float = 0) -> None:
+    def __init__(self, workload: Workload, latency: float = 0, *, delta: bool = False) -> None:
         self.saver, self.meter = metered_saver(latency)
         name = f"AgentVisor, S3 +{latency * 1000:g} ms" if latency else "AgentVisor"
-        super().__init__(name, workload, self.saver)
+        super().__init__(name, workload, self.saver, delta=delta)
 
     def settle(self) -> None:
         session = self.saver.backend.sessions.open(self.thread_id, refresh=False)
@@ -43,12 +43,13 @@ class AgentVisor(Contender):
     def stored(self) -> int:
         return sum(put.size for put in self.meter.puts)
 
-    def stop(self) -> None:
+    def stop(self) -> Log:
         """Close the saver, and wait until the workflow holds its last pointer."""
         session = self.saver.backend.sessions.open(self.thread_id, refresh=False)
         assert session is not None
         self.saver.close()
         self._await_pointer(session.log)
+        return session.log
 
     def check(self) -> None:
         """Through a new saver, which has only the bucket to go by."""

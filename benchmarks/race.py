@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from benchmarks.contender import Contender
 from benchmarks.lab import Lab
+from benchmarks.meter import S3_LATENCY
 from benchmarks.ours import AgentVisor
 from benchmarks.peers import DynamoDB, Postgres, Sqlite
 from benchmarks.report import Measure, Table, megabytes
 from benchmarks.workloads import Workload
 
-S3_LATENCY = 0.020
 _SAMPLES = 40
 
 

@@ -13,6 +13,7 @@ from typing import Annotated, Any, TypedDict
 
 import zstandard
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig
 from langgraph.channels import DeltaChannel
 from langgraph.graph import END, START, StateGraph, add_messages
 from langgraph.types import Send
@@ -54,6 +55,10 @@ class Text:
         return piece
 
 
+def new_config() -> RunnableConfig:
+    return {"configurable": {"thread_id": uuid.uuid4().hex}, "recursion_limit": 1_000_000}
+
+
 def chat(turns: int, keep: int | None = None) -> Workload:
     """Five checkpoints a turn: the input, the question, a tool call, its result and the answer."""
     text, chance = Text(), random.Random(0)
@@ -74,7 +79,10 @@ def chat(turns: int, keep: int | None = None) -> Workload:
     reply_to = {message.id: reply for message, reply in pairwise(script)}
 
     def reply(state: State) -> State:
-        return {"messages": [reply_to[state["messages"][-1].id].model_copy()]}
+        scripted = reply_to[state["messages"][-1].id]
+        # Text of its own, as a model's would be, so that the state's memory is not the script's.
+        content = str(scripted.content).encode().decode()
+        return {"messages": [scripted.model_copy(update={"content": content})]}
 
     def add_and_trim(old: Any, new: Any) -> Any:
         return add_messages(old, new)[-(keep or 0) :]  # type: ignore[index]
