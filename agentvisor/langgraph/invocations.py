@@ -57,6 +57,12 @@ def is_nested(config: RunnableConfig) -> bool:
     return "__pregel_task_id" in configurable(config)
 
 
+def _outer_thread_id(config: RunnableConfig) -> str | None:
+    """The thread of the node that called this graph. It may have named another for the call."""
+    node = getattr(configurable(config).get("__pregel_runtime"), "execution_info", None)
+    return str(node.thread_id) if node and node.thread_id is not None else None
+
+
 def _control(config: RunnableConfig) -> object | None:
     """A run's `RunControl`, which its subgraphs share. None for `update_state` and direct calls."""
     return getattr(configurable(config).get("__pregel_runtime"), "control", None)
@@ -103,8 +109,8 @@ class Invocations:
 
     def running(self, thread_id: str, config: RunnableConfig) -> Invocation | None:
         found = self._known.get((thread_id, _control(config)))
-        if found is None and is_nested(config):  # a subgraph that was given a control of its own
-            return self._known.get((thread_id, _LATEST))
+        if found is None and is_nested(config) and _outer_thread_id(config) in (None, thread_id):
+            return self._known.get((thread_id, _LATEST))  # it was given a control of its own
         return found
 
     def continued(self, thread_id: str, config: RunnableConfig) -> Invocation | None:
