@@ -7,8 +7,10 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 import boto3
+from botocore.awsrequest import AWSRequest
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from botocore.utils import determine_content_length
 
 from agentvisor.aws import reconnecting
 from agentvisor.model.errors import ConfigError, UnavailableError
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 _PARALLELISM = 96
 _MAX_KEYS_PER_DELETE = 1000
+_WORTH_ASKING = 2**20
 _RACE_PAUSES = (0.02, 0.1, 0.3, 1.0)
 _MISCONFIGURED = ("NoSuchBucket", "AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch")
 
@@ -31,7 +34,16 @@ def s3_client() -> "S3Client":
         max_pool_connections=_PARALLELISM,
         parameter_validation=False,
     )
-    return reconnecting(boto3.Session().client("s3", config=config))
+    client = boto3.Session().client("s3", config=config)
+    client.meta.events.register("before-sign.s3.PutObject", _send_without_asking)
+    return reconnecting(client)
+
+
+def _send_without_asking(request: AWSRequest, **_: object) -> None:
+    """botocore asks leave to send any body, which adds a round trip to every commit."""
+    size = request.headers.get("X-Amz-Decoded-Content-Length")  # over TLS the body is a stream
+    if int(size or determine_content_length(request.data) or 0) < _WORTH_ASKING:
+        del request.headers["Expect"]
 
 
 class S3Store:

@@ -1,8 +1,10 @@
 """One contract, kept by every blob store."""
 
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
+from botocore.awsrequest import AWSResponse
 from botocore.exceptions import ClientError, ConnectionClosedError
 
 from agentvisor.model.errors import ConfigError, UnavailableError
@@ -93,6 +95,21 @@ def test_s3_lists_and_deletes_past_one_page(s3_url, monkeypatch):
     assert keys(store) == names
     store.delete(names)
     assert keys(store) == []
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_s3_asks_leave_to_send_only_a_large_body(scheme, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", f"{scheme}://127.0.0.1")
+    store, asked = open_store("s3://bucket"), []
+
+    def answer(request, **_):  # in place of sending it
+        asked.append("Expect" in request.headers)
+        return AWSResponse(request.url, 200, {}, SimpleNamespace(stream=lambda: [b""]))
+
+    store.client.meta.events.register("before-send", answer)
+    for size in 0, 1000, 2**20:
+        store.create("k", bytes(size))
+    assert asked == [False, False, True]
 
 
 def test_s3_create_survives_a_lost_response(s3_url):
