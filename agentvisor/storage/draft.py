@@ -153,6 +153,8 @@ class Draft:
             head = self._snapshot.heads.get(namespace) or self._snapshot.former_heads.get(namespace)
             if head and channel in head.values:
                 return head.values[channel]
+            if (seed := self._snapshot.seeds.get((namespace, channel))) and seed.value:
+                return seed.value
         return None
 
     def _emit(self, record: Record) -> None:

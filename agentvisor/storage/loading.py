@@ -12,6 +12,7 @@ from agentvisor.storage import extents
 from agentvisor.storage.blobs import BlobStore, in_parallel
 from agentvisor.storage.chunks import CACHE_BYTES, Chunks, neighbours
 from agentvisor.storage.heap import covering
+from agentvisor.storage.pages import newest_first
 from agentvisor.storage.records import Chunk
 from agentvisor.storage.segment import (
     LAYOUTS,
@@ -35,9 +36,8 @@ def load(pointer: Pointer, chunks: Chunks, *, prefetch: bool = False) -> Snapsho
         partial(_list_after, store, layout.first_segment - 1),
     ]
     snapshot, sizes = in_parallel(store, call, requests)
-    return _roll(
-        snapshot, sizes, pointer.position, chunks, _head_blocks(snapshot) if prefetch else []
-    )
+    wanted = _chunks_for_heads(snapshot) if prefetch else []
+    return _roll(snapshot, sizes, pointer.position, chunks, wanted)
 
 
 def roll_forward(snapshot: Snapshot, chunks: Chunks, at_least: int = 0) -> Snapshot:
@@ -66,10 +66,17 @@ def _list_after(store: BlobStore, position: int) -> dict[int, int]:
     return {segment_number(info.key): info.size for info in listed}
 
 
-def _head_blocks(snapshot: Snapshot) -> list[list[Chunk]]:
+def _chunks_for_heads(snapshot: Snapshot) -> list[list[Chunk]]:
     warm = (block for block in snapshot.blocks() if not block.cold)
-    blocks = covering(warm, extents.spans_of(snapshot.live_values()))
-    return neighbours(blocks) if sum(block.size for block in blocks) <= CACHE_BYTES else []
+    wanted: set[Chunk] = set(covering(warm, extents.spans_of(snapshot.live_values())))
+    if snapshot.seeds:
+        order, address = min((seed.order, seed.address) for seed in snapshot.seeds.values())
+        wanted.update(block for block in snapshot.blocks() if block.end >= address)
+        for page in newest_first(snapshot.packs):
+            wanted.add(page)
+            if page.floor <= order:
+                break
+    return neighbours(wanted) if sum(chunk.size for chunk in wanted) <= CACHE_BYTES else []
 
 
 def _roll(

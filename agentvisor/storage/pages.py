@@ -6,14 +6,14 @@ megabytes before compression, so entries are written and read one at a time.
 
 import struct
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
 import zstandard
 
 from agentvisor.storage import frames
-from agentvisor.storage.records import Entry, Page
+from agentvisor.storage.records import Entry, Pack, Page
 
 PAGE_ENTRIES = 512
 _WINDOW_LOG = 20
@@ -31,6 +31,10 @@ class EncodedPage(NamedTuple):
 
 def namespace_hash(namespace: str) -> int:
     return zlib.crc32(namespace.encode(errors="replace"))
+
+
+def newest_first(packs: Sequence[Pack]) -> Iterator[Page]:
+    return (page for pack in reversed(packs) for page in pack.pages)
 
 
 def may_hold(page: Page, namespace: str | None, checkpoint_id: str | None = None) -> bool:

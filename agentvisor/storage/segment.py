@@ -38,7 +38,7 @@ def encode_segment(
     raw = msgspec.msgpack.encode(records)
     if len(raw) > frames.MAX_RECORD_BYTES:
         raise TooLargeError(f"a commit's records are {len(raw)} bytes, past the format's limit")
-    level = 9 if len(heap) <= BLOCK_BYTES // 8 else 3
+    level = 6 if len(heap) <= BLOCK_BYTES // 8 else 3
     parts = [
         frames.compress(memoryview(heap)[start : start + BLOCK_BYTES], level)
         for start in range(0, len(heap), BLOCK_BYTES)

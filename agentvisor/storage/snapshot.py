@@ -1,9 +1,9 @@
 """What a log amounts to at one position, and how each record changes that.
 
 The invariant that the rest of storage leans on: **a segment depends only on the live set before
-it**, which is the open namespaces' heads and any early writes. Every fold keeps the live set, and
-a layout stores it. So a reader rolls forward without touching history, and a fold may prune
-while a writer writes. A commit that needs anything older restates it.
+it**, which is the open namespaces' heads and seeds, and any early writes. Every fold keeps the
+live set, and a layout stores it. So a reader rolls forward without touching history, and a fold
+may prune while a writer writes. A commit that needs anything older restates it.
 """
 
 import copy
@@ -58,6 +58,18 @@ class AttemptMark(Struct, frozen=True, omit_defaults=True):
         return self.ending is None
 
 
+class Seed(Struct, array_like=True, frozen=True):
+    """Where a channel that its head rebuilds from ancestors last had a value of its own.
+
+    Its next value is a delta on this one, and a cold read fetches ahead what has come since. A
+    fork can make it wrong, which costs only bytes and reads.
+    """
+
+    order: int
+    address: int
+    value: Value | None
+
+
 class Snapshot(Struct, omit_defaults=True):
     """Never changed once it is shared: a commit applies its records to a `successor()`."""
 
@@ -70,6 +82,8 @@ class Snapshot(Struct, omit_defaults=True):
     count: int = 0
     heads: dict[str, Entry] = {}
     """Of open namespaces. A subgraph's closes when the step that started it is over."""
+    seeds: dict[tuple[str, str], Seed] = {}
+    """By namespace and channel."""
     early: dict[Key, tuple[Write[Value], ...]] = {}
     dropped: frozenset[Key] = frozenset()
     attempt: AttemptMark | None = None
@@ -105,6 +119,7 @@ class Snapshot(Struct, omit_defaults=True):
     def live_values(self) -> Iterator[Value]:
         for head in self.heads.values():
             yield from head.all_values()
+        yield from (seed.value for seed in self.seeds.values() if seed.value)
         for writes in self.early.values():
             yield from (write.value for write in writes)
 
@@ -145,6 +160,7 @@ class Snapshot(Struct, omit_defaults=True):
             case Save(checkpoint, depth, values):
                 self.count += 1
                 self._close_namespaces_before(checkpoint)
+                self._carry_seeds_to(checkpoint)
                 early = self.early.pop(checkpoint.key, ())
                 self._store(Entry(checkpoint, self.count, depth, self._values(values), early), True)
                 if checkpoint.key in self.dropped:
@@ -162,7 +178,7 @@ class Snapshot(Struct, omit_defaults=True):
             case Drop(keys):
                 self.dropped |= set(keys)
                 self.heads = {n: e for n, e in self.heads.items() if e.key not in self.dropped}
-                self.early = {}
+                self.early, self.seeds = {}, {}
             case Begin(number, run, time):
                 mark = self._mark(number, run)
                 self.attempt = structs.replace(mark, began_at=time, first_order=self.count + 1)
@@ -209,6 +225,19 @@ class Snapshot(Struct, omit_defaults=True):
                 for namespace, head in self.heads.items()
                 if (owner := head.checkpoint.owner) and owner[0] in closing
             }
+
+    def _carry_seeds_to(self, checkpoint: Checkpoint) -> None:
+        namespace, before = checkpoint.namespace, self.seeds
+        self.seeds = {
+            key: seed
+            for key, seed in before.items()
+            if key[0] != namespace and key[0] in self.heads
+        }
+        previous = self.heads.get(namespace)
+        order, values = (previous.order, previous.values) if previous else (self.count, {})
+        for channel in checkpoint.needs:
+            fresh = Seed(order, self.heap_end, values.get(channel))
+            self.seeds[namespace, channel] = before.get((namespace, channel), fresh)
 
     def _values(self, deltas: dict[str, Delta]) -> dict[str, Value]:
         return {channel: self._value(delta) for channel, delta in deltas.items()}

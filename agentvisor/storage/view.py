@@ -8,7 +8,7 @@ from agentvisor.storage import extents, pages, retain
 from agentvisor.storage.chunks import Chunks
 from agentvisor.storage.heap import HeapReader
 from agentvisor.storage.live import LiveBytes
-from agentvisor.storage.records import Blob, Entry, Key, Pack, Page, Value
+from agentvisor.storage.records import Blob, Entry, Key, Page, Value
 from agentvisor.storage.retain import Limits
 from agentvisor.storage.snapshot import Snapshot
 
@@ -78,7 +78,7 @@ class View:
     def stored(self, key: Key) -> Entry | None:
         if entry := self.snapshot.at_hand(key):
             return entry
-        for page in _newest_first(self.snapshot.packs):
+        for page in pages.newest_first(self.snapshot.packs):
             if not pages.may_hold(page, *key):
                 continue
             if self._last_page is None or self._last_page[0] is not page:
@@ -121,7 +121,7 @@ class View:
         yield self.snapshot.folded_count + 1, recent
         wanted = [
             page
-            for page in _newest_first(self.snapshot.packs[first_pack:])
+            for page in pages.newest_first(self.snapshot.packs[first_pack:])
             if pages.may_hold(page, namespace) and (below is None or page.lowest < below)
         ]
         # Most readers stop in the first page, and the rest tend to go on to the end.
@@ -130,7 +130,3 @@ class View:
             for page, frame in zip(batch, self._chunks.fetch(batch), strict=True):
                 yield page.floor, pages.decode_page(frame, self._chunks.name(page))
             wanted, size = wanted[size:], min(size * 4, _MAX_PAGES_PER_ROUND)
-
-
-def _newest_first(packs: Sequence[Pack]) -> Iterator[Page]:
-    return (page for pack in reversed(packs) for page in pack.pages)

@@ -118,7 +118,7 @@ class State(TypedDict):
 
 builder = StateGraph(State).add_node("n", lambda state: {}).add_edge(START, "n")
 saver = AgentVisorCheckpointer()
-graph = builder.compile(checkpointer=saver).with_config(configurable={"thread_id": None})
+graph = builder.compile(checkpointer=saver).with_config(configurable={"thread_id": "strict"})
 assert graph.checkpointer is not saver
 graph.invoke({"named": Named(1), "unnamed": Unnamed(2)})
 print(graph.get_state(graph.config).values, len(list(saver.list(graph.config))))
@@ -126,7 +126,7 @@ print(graph.get_state(graph.config).values, len(list(saver.list(graph.config))))
 
 
 def test_strict_msgpack_revives_only_what_the_schema_names(environment):
-    strict = os.environ | {"LANGGRAPH_STRICT_MSGPACK": "true", "AGENTVISOR_THREAD_ID": "strict"}
+    strict = os.environ | {"LANGGRAPH_STRICT_MSGPACK": "true"}
 
     printed = subprocess.check_output([sys.executable, "-c", STRICT], env=strict, timeout=120)
 

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from agentvisor.model.errors import ConflictError, UnavailableError
-from agentvisor.storage import fold
+from agentvisor.storage import fold, retain
 from agentvisor.storage.changes import DropCheckpoints
 from agentvisor.storage.log import DeletedError
 from agentvisor.storage.records import Begin, End, Tombstone
@@ -162,6 +162,42 @@ def test_a_cold_read_of_the_head_does_not_grow_with_history():
     view = world.open(counting, prefetch=True).view()
     view.read_entry(view.head(""))
     assert counting.counts == {"get": 2, "list": 1}
+
+
+def rebuilt_channel(world, steps):
+    """A channel that has a value at every 20th checkpoint, and only writes in between."""
+    rng, log, value = random.Random(0), world.open(), b""
+    for step in range(steps):
+        values, needs = ({}, ("v",)) if step % 20 else ({"v": value}, ())
+        item = rng.randbytes(500)
+        world.write(log, world.save(log, values, needs=needs), item, channel="v")
+        value += item
+        if step % 7 == 6:
+            log.fold(full=step == 48)
+            log = world.open()
+    return value
+
+
+def test_a_rebuilt_channels_next_value_is_a_delta_on_its_last():
+    world = World()
+    value = rebuilt_channel(world, 201)
+    [(_, values, _), *_] = contents(log := world.open())
+    assert values["v"] == value[:-500]
+    assert log.snapshot.heap_end <= 2 * len(value)  # once as a write, and once in a value
+
+
+def test_opening_a_log_fetches_all_that_rebuilds_a_channel():
+    world = World()
+    value = rebuilt_channel(world, 99)
+    counting = FaultyStore(world.store)
+    view = world.open(counting, prefetch=True).view()
+    counting.counts.clear()
+
+    *ancestors, seed = retain.needed_ancestors(view.head(""), view.stored)
+    written = [entry.writes[0].value for entry in (seed, *reversed(ancestors))]
+
+    assert b"".join(blob.data for blob in view.read([seed.values["v"], *written])) == value[:-500]
+    assert not counting.counts
 
 
 def test_a_large_heap_is_rewritten_only_where_it_was_pruned(monkeypatch):

@@ -24,6 +24,7 @@ class Simulation:
     def __init__(self, seed):
         self.rng = random.Random(seed)
         self.world = World(gc_grace=GRACE, limit=self.rng.choice([0, 0, 2, 6]))
+        self.refrain = self.rng.randbytes(200)
         self.logs = [None] * 3
         self.busy = set()
         self.intents = {}
@@ -86,7 +87,7 @@ class Simulation:
         values = {"v": Blob("raw", old[rng.choice([0, 0, 250]) :] + rng.randbytes(300))}
         needs = ("delta",) if parent and rng.random() < 0.5 else ()
         if not needs:
-            values["delta"] = Blob("raw", rng.randbytes(200))
+            values["delta"] = Blob("raw", self.refrain + rng.randbytes(200))
         parent_id = parent and parent.checkpoint.id
         checkpoint = Checkpoint(
             namespace, self.world.next_id(), parent_id, "test", owner=owner, needs=needs
