@@ -10,12 +10,14 @@ from rich.console import Console
 
 from benchmarks import BENCHMARKS
 from benchmarks.lab import Lab
-from benchmarks.report import Measure, render, summary
+from benchmarks.record import MANUAL, record
+from benchmarks.report import Measure, Table, render, summary
 
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(BENCHMARKS))
 @click.option("--quick", is_flag=True, help="A tenth of the size: a smoke test, with no verdicts.")
+@click.option("--record", "records", is_flag=True, help="Write figures and charts into docs/.")
 @click.option(
     "--output",
     type=click.Path(file_okay=False, path_type=Path),
@@ -23,24 +25,31 @@ from benchmarks.report import Measure, render, summary
     show_default=True,
     help="The folder for charts.",
 )
-def main(names: tuple[str, ...], quick: bool, output: Path) -> None:
+def main(names: tuple[str, ...], quick: bool, records: bool, output: Path) -> None:
     """Run the named benchmarks, or all of them. Exits with 1 if a "must" is missed."""
+    if quick and records:
+        raise click.UsageError("the manual gives figures at full size: leave out --quick")
     console = Console(width=None if sys.stdout.isatty() else 120, highlight=False)
-    console.print(f"Python {platform.python_version()}, {os.cpu_count()} cores")
-    measures = []
-    with Lab(output, quick=quick) as lab:
+    machine = f"Python {platform.python_version()} on {os.cpu_count()} {platform.machine()} cores"
+    console.print(machine)
+    measures: list[Measure] = []
+    with Lab(MANUAL.parent if records else output, quick=quick) as lab:
         for name in names or BENCHMARKS:
             benchmark = importlib.import_module(f"benchmarks.{name}")
             title = (benchmark.__doc__ or "").partition("\n")[0]
             console.print(f"\n[bold]{name}[/]: {title}")
             started = time.monotonic()
-            for result in benchmark.run(lab):
-                if isinstance(result, Measure):
-                    measures.append(result)
-                else:
-                    console.print(render(result))
+            results = list(benchmark.run(lab))
+            tables = [result for result in results if isinstance(result, Table)]
+            own = [result for result in results if isinstance(result, Measure)]
+            measures += own
+            console.print(*map(render, tables))
             took, load = time.monotonic() - started, os.getloadavg()[0]
-            console.print(f"{took:.0f} s, at a load average of {load:.1f}", style="dim")
+            conditions = f"{took:.0f} s, at a load average of {load:.1f}"
+            console.print(conditions, style="dim")
+            tables.append(summary(own, verdicts=True)._replace(title=""))
+            if records and not record(name, tables, f"`{name}`, {machine}: {conditions}."):
+                console.print(f"{MANUAL.name} has no <!-- {name} --> to record this under")
     console.print(render(summary(measures, verdicts=not quick)))
     sys.exit(not quick and any(measure.is_missed for measure in measures))
 

@@ -65,6 +65,8 @@ class Lab(ExitStack):
             "AGENTVISOR_STORAGE_URL": fresh_s3_url(),
             "AGENTVISOR_TEMPORAL_MAX_CHECKPOINT_HISTORY": "0",
         }
-        worker = Child([sys.executable, "-m", "agentvisor", "worker"], os.environ | variables)
+        with (self.folder() / "worker.log").open("wb") as output:
+            command = [sys.executable, "-m", "agentvisor", "worker"]
+            worker = Child(command, os.environ | variables, output=output)
         self.callback(worker.kill)
         return variables

@@ -59,7 +59,8 @@ class Race:
         name, floor = self.workload.name, self.workload.floor
         for what, size, bounds in (
             ("bytes reached after a full fold", self.footprint.reached, (3, 1.5)),
-            ("all bytes written, that fold too", self.footprint.written, (8, 4)),
+            ("bytes written by the run and its folds", self.ours.stored(), (8, 4)),
+            ("all bytes written, the full fold too", self.footprint.written, (8, 4)),
         ):
             must, aim = bounds if bounded else (None, None)
             yield Measure(f"{name}: {what} / floor", size / floor, "x", must, aim)
