@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from aws_lambda_powertools.event_handler import Response
 
-from agentvisor.api.channel import EVENT_KEY, Channel, Cut
+from agentvisor.api.channel import Cut
 from agentvisor.api.request import Request
 from agentvisor.api.routing import respond
 from agentvisor.api.shapes import result_json, run_path
@@ -22,23 +22,15 @@ _LOOK_UP_SECONDS = 0.5
 logger = logging.getLogger(__name__)
 
 
-def channel_of(request: Request) -> Channel | None:
-    """None where a response must be whole before any of it is sent."""
-    channel = request.event.raw_event.get(EVENT_KEY)
-    is_enabled = request.threads.services.settings.streaming.enabled
-    return channel if is_enabled and isinstance(channel, Channel) else None
-
-
 def sees_disconnects(request: Request) -> bool:
-    channel = channel_of(request)
-    return channel is not None and channel.sees_disconnects
+    return request.channel is not None and request.channel.sees_disconnects
 
 
 class Delivery:
     def __init__(self, request: Request, run: Run, *, cancel_on_disconnect: bool = False) -> None:
         self.run = run
         self.cancel_on_disconnect = cancel_on_disconnect
-        self.channel = channel_of(request)
+        self.channel = request.channel
         self._request = request
         # Where a client's leaving cannot be seen, its failing to rejoin can.
         self._is_leased = cancel_on_disconnect and not sees_disconnects(request)
@@ -76,11 +68,9 @@ class Delivery:
             up = "../" * (self._request.event.path.count("/") - 1)
             detail = f"run {run.id} is still going, and streaming is off here: GET {join}"
             return respond({"detail": detail, "run_id": run.id}, 303, self.headers(up + join[1:]))
-        result = encode(result_json(run))
+        result = result_json(run)
         self.conclude()
-        if self.channel:  # which has no limit on size
-            self.channel.body, result = [result], b""
-        return Response(200, "application/json", result.decode(), self.headers(join))
+        return respond(result, headers=self.headers(join))
 
     def conclude(self) -> None:
         """The client has all of the run, so a thread that was made only for it can go."""

@@ -6,28 +6,26 @@ import time
 from collections.abc import Callable
 from functools import cache
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from aws_lambda_powertools.event_handler import APIGatewayRestResolver, Response
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEvent
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from agentvisor import telemetry
-from agentvisor.api import run_routes, state_routes, stream_routes, thread_routes
+from agentvisor.api import catalog, unoffered
 from agentvisor.api.auth import Authenticator, authenticator, is_public
+from agentvisor.api.cors import cors_headers
 from agentvisor.api.errors import error_response
+from agentvisor.api.oversize import fitted
 from agentvisor.api.request import Request
 from agentvisor.api.routing import Route, respond
 from agentvisor.environment import load_settings
 from agentvisor.model.errors import AgentVisorError
+from agentvisor.model.settings import CorsSettings
 
-ROUTES = [
-    Route("GET", "/ok", lambda _: respond({"ok": True})),
-    *thread_routes.routes,
-    *state_routes.routes,
-    *run_routes.routes,
-    *stream_routes.routes,
-]
+ROUTES = [*catalog.routes, *unoffered.routes]
+_MAX_NAMED = 20
 
 logger = logging.getLogger(__name__)
 _local = threading.local()
@@ -51,9 +49,16 @@ class _Resolver(APIGatewayRestResolver):
         self.not_found(self._no_such_route)
 
     def resolve(self, event: Any, context: LambdaContext) -> dict[str, Any]:
-        self.current_event = APIGatewayProxyEvent(event)
+        given = self.current_event = APIGatewayProxyEvent(event)
         self.lambda_context = context
-        return super().resolve(event, context)
+        result: dict[str, Any] = (
+            {"statusCode": 204, "multiValueHeaders": {}, "body": ""}  # a browser's preflight
+            if given.http_method == "OPTIONS"
+            else super().resolve(event, context)
+        )
+        for name, value in cors_headers(_cors(), given.http_method, given.headers).items():
+            result["multiValueHeaders"][name] = [value]
+        return result
 
     def _endpoint(self, route: Route) -> Callable[..., Response[str]]:
         def endpoint(**path: str) -> Response[str]:
@@ -76,7 +81,11 @@ def _serve(
     with telemetry.about(**ids, route=f"{route.method} {route.rule}"):
         try:
             caller = None if is_public(route.method, route.rule) else _authenticator()(event)
-            response = route.view(Request(event, path, seconds, caller))
+            request = Request(event, path, seconds, caller)
+            response = fitted(request, route.serve(request))
+            if ignored := sorted(request.ignored)[:_MAX_NAMED]:
+                names = (quote(name[:64], errors="replace") for name in ignored)
+                response.headers["X-Ignored-Fields"] = ", ".join(names)
         except AgentVisorError as error:
             response = error_response(error)
             if response.status_code in (500, 503):
@@ -87,6 +96,11 @@ def _serve(
         took = round((time.monotonic() - started) * 1000)
         logger.info("answered", extra={"status": response.status_code, "milliseconds": took})
         return response
+
+
+@cache
+def _cors() -> CorsSettings:
+    return load_settings().cors
 
 
 @cache

@@ -29,13 +29,15 @@ class Launch:
 
     def __init__(self, request: Request, body: RunCreate, modes: Sequence[StreamMode]) -> None:
         refuse_unsupported(
-            webhook=body.webhook,
             checkpoint_ns=body.checkpoint.checkpoint_ns
             or body.config.configurable.get("checkpoint_ns"),
             feedback_keys=body.feedback_keys,
             langsmith_tracer=body.langsmith_tracer,
             **{"command.graph": body.command.graph},
         )
+        webhooks = request.threads.services.settings.webhooks
+        if body.webhook and (problem := webhooks.problem_with(body.webhook)):
+            raise InvalidError(f"webhook: {problem}")
         self._request = request
         self._body = body
         self._has_thread = "thread_id" in request.path
@@ -58,9 +60,9 @@ class Launch:
         request, spec = self._request, self._spec
         if not self._has_thread:
             thread = self._thread_of_its_own(call)
-            # A repeat must find the first call's run, so a thread with a key waits for its ttl.
-            is_stateless = self._body.on_completion != "keep" and call.idempotency_key is None
-            spec = spec.evolve(is_stateless=is_stateless)
+            # A repeat of the call, or a webhook, needs the run later: then it waits for its ttl.
+            is_needed = self._body.on_completion == "keep" or call.idempotency_key or spec.webhook
+            spec = spec.evolve(is_stateless=not is_needed)
         elif self._thread is None and self._is_fresh:
             # Only a run that needs nothing of a thread may bring one into being.
             thread = request.threads.get_or_create(check_routable(request.path["thread_id"]))
@@ -106,6 +108,7 @@ def _spec(body: RunCreate, agent: str, modes: Sequence[StreamMode]) -> RunSpec:
         durability=body.durability or ("exit" if body.checkpoint_during is False else "sync"),
         strategy=body.multitask_strategy,
         after_seconds=body.after_seconds,
+        webhook=body.webhook or None,
         stream_modes=tuple(dict.fromkeys(modes)),
         stream_subgraphs=body.stream_subgraphs and bool(modes),
     )

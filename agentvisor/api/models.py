@@ -1,5 +1,6 @@
 """What the bodies and query strings of all routes have in common."""
 
+import difflib
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -36,6 +37,22 @@ class Body(Model):
     """A field that is not known may have been meant to change something, so it is refused."""
 
     model_config = ConfigDict(extra="forbid")
+
+
+class Lenient(Model):
+    """Newer clients add fields, so only one that looks like a misspelling is refused."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _nothing_is_misspelt(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        missing = [name for name in cls.model_fields if name not in given]
+        for name in given.keys() - cls.model_fields.keys():
+            near = difflib.get_close_matches(name[:64].lower(), missing, n=1, cutoff=0.8)
+            if near and given[name] is not None:
+                raise ValueError(f"there is no field {name} (did you mean {near[0]}?)")
+        return given
 
 
 class CheckpointRef(Model):

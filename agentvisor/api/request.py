@@ -5,13 +5,14 @@ import json
 import math
 import time
 from functools import cache, cached_property
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar, get_origin
 from urllib.parse import unquote
 
 from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEvent
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, RootModel, ValidationError
 
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
+from agentvisor.api.channel import EVENT_KEY, Channel
 from agentvisor.control.services import shared_services
 from agentvisor.model.errors import InvalidError
 from agentvisor.threads.agents import Agents
@@ -38,6 +39,8 @@ class Request:
         """`caller` is None on a public route."""
         self.event = event
         self.path = {name: _decoded(name, value) for name, value in path.items()}
+        self.ignored = set(event.query_string_parameters)
+        """The fields and parameters that nothing has read, which the response will name."""
         self._caller = caller
         self._answer_by = time.monotonic() + min(seconds, _GATEWAY_SECONDS) - _TIME_TO_ANSWER
 
@@ -52,6 +55,13 @@ class Request:
         """A route's only way to a thread. It holds those that the caller may see, and no others."""
         owner = self.caller.owner
         return OwnedThreads(shared_services(), owner) if owner else Threads(shared_services())
+
+    @property
+    def channel(self) -> Channel | None:
+        """None where a response must be whole before any of it is sent."""
+        channel = self.event.raw_event.get(EVENT_KEY)
+        is_enabled = shared_services().settings.streaming.enabled
+        return channel if is_enabled and isinstance(channel, Channel) else None
 
     @property
     def agents(self) -> Agents:
@@ -93,12 +103,21 @@ class Request:
     def body(self, model: type[M]) -> M:
         """An empty body reads as `{}`."""
         value = self.json() if self.raw_body.strip() else {}
-        if not isinstance(value, dict):
-            raise InvalidError("the body must be a JSON object")
-        return validated(model, value)
+        if not issubclass(model, RootModel):
+            if not isinstance(value, dict):
+                raise InvalidError("the body must be a JSON object")
+            self.ignored |= value.keys() - model.model_fields.keys()
+        return _validated(model, value)
 
     def query(self, model: type[M]) -> M:
-        return validated(model, self.event.query_string_parameters)
+        """A list is given by repeating its parameter, or with commas."""
+        given: dict[str, Any] = dict(self.event.query_string_parameters)
+        for name, field in model.model_fields.items():
+            if name in given and get_origin(field.annotation) is list:
+                values = self.event.multi_value_query_string_parameters.get(name) or [given[name]]
+                given[name] = [item for value in values for item in value.split(",") if item]
+        self.ignored -= model.model_fields.keys()
+        return _validated(model, given)
 
 
 @cache
@@ -106,13 +125,18 @@ def _shared_agents() -> Agents:
     return Agents(shared_services())
 
 
-def validated(model: type[M], value: object) -> M:
+def _validated(model: type[M], value: object) -> M:
     try:
         return model.model_validate(value)
     except ValidationError as error:
         problem = error.errors()[0]
         reason = problem["msg"].removeprefix("Value error, ")
-        raise InvalidError(f"{problem['loc'][0]}: {reason}" if problem["loc"] else reason) from None
+        # Past a list's index, the rest of the location is pydantic's name for a type.
+        place = problem["loc"][: 2 if issubclass(model, RootModel) else 1]
+        if problem["type"] == "extra_forbidden":
+            place, reason = problem["loc"], "there is no such field"
+        where = ".".join(map(str, place))
+        raise InvalidError(f"{where}: {reason}" if where else reason) from None
 
 
 def _decoded(name: str, value: str) -> str:

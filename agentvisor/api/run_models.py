@@ -2,20 +2,27 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, RootModel, field_validator, model_validator
 
-from agentvisor.api.models import MAX_PAGE, CheckpointRef, Model, Paging
+from agentvisor.api.models import MAX_PAGE, Body, CheckpointRef, Lenient, Model, Paging
 from agentvisor.model.runs import Breakpoints, Durability, RunStatus, Strategy, StreamMode
 
 MAX_BATCH = 20
 _MAX_DELAY_SECONDS = 366 * 86400
 
 
-class Command(Model):
+RunField = Literal[
+    "run_id", "thread_id", "assistant_id", "graph_id", "created_at", "created_by", "updated_at",
+    "status", "metadata", "kwargs", "multitask_strategy", "attempts", "error", "answered",
+    "cancel_reason",
+]  # fmt: skip
+
+
+class Command(Lenient):
     resume: Any = None
     update: Any = None
     goto: str | dict[str, Any] | list[str | dict[str, Any]] | None = None
-    graph: Any = None
+    graph: Any = Field(default=None, description="Not offered")
 
     @model_validator(mode="after")
     def _is_well_formed(self) -> Self:
@@ -37,7 +44,7 @@ class RunConfig(Model):
     recursion_limit: int | None = Field(default=None, ge=1)
 
 
-class RunCreate(Model):
+class RunCreate(Lenient):
     assistant_id: str
     input: Any = None
     command: Command = Field(default_factory=Command)
@@ -58,9 +65,10 @@ class RunCreate(Model):
     stream_resumable: bool = False
     on_disconnect: Literal["cancel", "continue"] = "continue"
     on_completion: Literal["delete", "keep"] | None = None
-    webhook: Any = None
-    feedback_keys: Any = None
-    langsmith_tracer: Any = None
+    webhook: str | None = Field(default=None, max_length=2048)
+    strict_resume: bool = Field(default=True, description="Answers are always checked strictly")
+    feedback_keys: Any = Field(default=None, description="Not offered")
+    langsmith_tracer: Any = Field(default=None, description="Not offered")
 
     @property
     def background_modes(self) -> list[StreamMode]:
@@ -84,29 +92,37 @@ class RunCreate(Model):
         return self
 
 
-class RunBatch(Model):
-    runs: list[RunCreate] = Field(min_length=1, max_length=MAX_BATCH)
+class RunBatch(RootModel[list[RunCreate]]):
+    model_config = ConfigDict(defer_build=True)
+
+    root: list[RunCreate] = Field(min_length=1, max_length=MAX_BATCH)
 
 
 class RunListing(Paging):
     status: RunStatus | None = None
+    select: list[RunField] = Field(default_factory=list)
 
 
 class JoinOptions(Model):
     cancel_on_disconnect: bool = False
-    checkpoint_id: str | None = None
 
 
-class CancelMany(Model):
+class RejoinOptions(JoinOptions):
+    stream_mode: list[StreamMode] = Field(default_factory=list)
+    checkpoint_id: str | None = Field(default=None, description="Not offered")
+
+
+class CancelMany(Body):
     thread_id: str | None = None
     run_ids: list[str] = Field(default_factory=list, max_length=MAX_PAGE)
     status: Literal["pending", "running", "all"] | None = None
 
 
-class Resume(Model):
-    # A misspelt `answers` must not pass for "carry on".
-    model_config = ConfigDict(extra="forbid")
+class Approval(RootModel[Any]):
+    """The answer, as it is."""
 
+
+class Resume(Body):
     answers: dict[str, Any] | None = Field(default=None, min_length=1)
     checkpoint_id: str | None = Field(default=None, min_length=1)
 

@@ -6,10 +6,11 @@ from aws_lambda_powertools.event_handler import Response
 
 from agentvisor.api.errors import UnsupportedError
 from agentvisor.api.launching import Launch
-from agentvisor.api.request import Request, validated
-from agentvisor.api.routing import Routes, respond
+from agentvisor.api.request import Request
+from agentvisor.api.routing import Routes, no_content, respond
 from agentvisor.api.run_models import (
     AnswerOptions,
+    Approval,
     CancelMany,
     CancelOptions,
     Resume,
@@ -36,26 +37,18 @@ from agentvisor.threads.standing import is_empty
 
 routes = Routes()
 
-_SELECTABLE = (
-    "run_id", "thread_id", "assistant_id", "graph_id", "created_at", "created_by", "updated_at",
-    "status", "metadata", "kwargs", "multitask_strategy", "attempts", "error", "answered",
-    "cancel_reason",
-)  # fmt: skip
-
 
 @routes.add("POST", "/threads/<thread_id>/runs")
 @routes.add("POST", "/runs")
-def create_run(request: Request) -> Response[str]:
-    body = request.body(RunCreate)
+def create_run(request: Request, body: RunCreate) -> Response[str]:
     run = _in_background(request, body).start(request.call)
     return respond(run_json(run), headers=_location(run))
 
 
 @routes.add("POST", "/runs/batch")
-def create_runs(request: Request) -> Response[str]:
+def create_runs(request: Request, body: RunBatch) -> Response[str]:
     """None starts unless every body is acceptable."""
-    bodies = validated(RunBatch, {"runs": request.json()}).runs
-    launches, call = [_in_background(request, body) for body in bodies], request.call
+    launches, call = [_in_background(request, each) for each in body.root], request.call
     key = call.idempotency_key
     runs = (
         launch.start(call._replace(idempotency_key=key and f"{key}/{place}"))
@@ -65,43 +58,39 @@ def create_runs(request: Request) -> Response[str]:
 
 
 @routes.add("GET", "/threads/<thread_id>/runs")
-def get_runs(request: Request) -> Response[str]:
-    options = request.query(RunListing)
-    select = request.event.multi_value_query_string_parameters.get("select") or []
+def get_runs(request: Request, options: RunListing) -> Response[str]:
     runs = map(run_json, list_runs(request.thread, options.limit, options.offset, options.status))
-    if unknown := [name for name in select if name not in _SELECTABLE]:
-        raise InvalidError(f"select: a run has no {unknown[0]!r}, only {', '.join(_SELECTABLE)}")
-    return respond([{name: run[name] for name in select or run} for run in runs])
+    return respond([{name: run[name] for name in options.select or run} for run in runs])
 
 
 @routes.add("GET", "/threads/<thread_id>/runs/<run_id>")
 def get_one_run(request: Request) -> Response[str]:
     run_id = request.path["run_id"].removesuffix(UNFINISHED)
-    if run_id != request.path["run_id"]:
-        return respond({"run_id": run_id, "status": RunStatus.RUNNING})
-    return respond(run_json(get_run(request.thread, run_id)))
+    if run_id == request.path["run_id"]:
+        return respond(run_json(get_run(request.thread, run_id)))
+    run = get_run(request.thread, run_id, even_if_hidden=True)
+    return respond({"run_id": run.id, "status": RunStatus.RUNNING})
 
 
 @routes.add("DELETE", "/threads/<thread_id>/runs/<run_id>")
 def delete_one_run(request: Request) -> Response[str]:
     delete_run(get_run(request.thread, request.path["run_id"]))
-    return Response(204, body="")
+    return no_content()
 
 
 @routes.add("POST", "/threads/<thread_id>/runs/<run_id>/cancel")
-def cancel(request: Request) -> Response[str]:
-    options = request.query(CancelOptions)
+def cancel(request: Request, options: CancelOptions) -> Response[str]:
     run = get_run(request.thread, request.path["run_id"])
     if run.status.has_ended:
         raise NotFoundError(f"run {run.id} has ended, so there is nothing to cancel")
     cancel_run(run, rollback=options.action == "rollback")
-    has_ended = options.wait and wait_for_run(run, request.seconds_left).status.has_ended
-    return Response(200 if has_ended else 202, body="")
+    if options.wait and (run := wait_for_run(run, request.seconds_left)).status.has_ended:
+        return respond(run_json(run))
+    return Response(202, body="")
 
 
 @routes.add("POST", "/runs/cancel")
-def cancel_many(request: Request) -> Response[str]:
-    options, body = request.query(CancelOptions), request.body(CancelMany)
+def cancel_many(request: Request, options: CancelOptions, body: CancelMany) -> Response[str]:
     if not body.run_ids and body.status is None:
         raise InvalidError("say which runs to cancel, by run_ids or by status")
     if body.thread_id is None:
@@ -114,15 +103,14 @@ def cancel_many(request: Request) -> Response[str]:
         if not run.status.has_ended and body.status in (None, "all", run.status):
             with suppress(NotFoundError):  # it has just ended
                 cancel_run(run, rollback=options.action == "rollback")
-    return Response(204, body="")
+    return no_content()
 
 
 @routes.add("POST", "/threads/<thread_id>/approve")
-def approve(request: Request) -> Response[str]:
-    options = request.query(AnswerOptions)
+def approve(request: Request, options: AnswerOptions, body: Approval) -> Response[str]:
     if not request.raw_body.strip():
         raise InvalidError('the body is the answer, such as {"approved": true}, and it is empty')
-    answer = request.json()
+    answer = body.root
     answers: Answers = (
         {options.interrupt_id: answer} if options.interrupt_id else Unaddressed(answer)
     )
@@ -130,8 +118,7 @@ def approve(request: Request) -> Response[str]:
 
 
 @routes.add("POST", "/threads/<thread_id>/resume")
-def resume(request: Request) -> Response[str]:
-    options, body = request.query(AnswerOptions), request.body(Resume)
+def resume(request: Request, options: AnswerOptions, body: Resume) -> Response[str]:
     if options.interrupt_id:
         raise InvalidError('resume takes its interrupt ids in the body: {"answers": {id: value}}')
     return _wake(request, options, body.answers, body.checkpoint_id)

@@ -30,20 +30,18 @@ _HEAD = CheckpointRef()
 
 @routes.add("GET", "/threads/<thread_id>/state")
 @routes.add("GET", "/threads/<thread_id>/state/<checkpoint_id>")
-def get_state(request: Request) -> Response[str]:
+def get_state(request: Request, options: StateOptions) -> Response[str]:
     at = CheckpointRef(checkpoint_id=request.path.get("checkpoint_id"))
-    return _state(request, at, request.query(StateOptions).model_copy(update=_select(request)))
+    return _state(request, at, options)
 
 
 @routes.add("POST", "/threads/<thread_id>/state/checkpoint")
-def get_state_at(request: Request) -> Response[str]:
-    body = request.body(StateAt)
+def get_state_at(request: Request, body: StateAt) -> Response[str]:
     return _state(request, body.checkpoint, body)
 
 
 @routes.add("POST", "/threads/<thread_id>/state")
-def update_state(request: Request) -> Response[str]:
-    body = request.body(StateEdit)
+def update_state(request: Request, body: StateEdit) -> Response[str]:
     at = body.checkpoint
     if body.checkpoint_id:
         if at.checkpoint_id not in (None, body.checkpoint_id):
@@ -57,14 +55,13 @@ def update_state(request: Request) -> Response[str]:
 
 
 @routes.add("GET", "/threads/<thread_id>/history")
-def get_history(request: Request) -> Response[str]:
-    options = request.query(HistoryOptions).model_dump() | _select(request)
-    return _history(request, HistorySearch(**options))
+def get_history(request: Request, options: HistoryOptions) -> Response[str]:
+    return _history(request, HistorySearch(**options.model_dump()))
 
 
 @routes.add("POST", "/threads/<thread_id>/history")
-def search_history(request: Request) -> Response[str]:
-    return _history(request, request.body(HistorySearch))
+def search_history(request: Request, body: HistorySearch) -> Response[str]:
+    return _history(request, body)
 
 
 def apply_updates(
@@ -108,17 +105,6 @@ def _history(request: Request, options: HistorySearch) -> Response[str]:
         "checkpoint_id": at.checkpoint_id,
     }
     return respond(request.agents.query(request.thread, "history", arguments).value)
-
-
-def _select(request: Request) -> dict[str, Any]:
-    """Clients repeat the parameter, and a plain query string keeps only the last."""
-    given = request.event.multi_value_query_string_parameters.get("select")
-    if not given:
-        return {}
-    try:
-        return {"select": StateOptions.model_validate({"select": ",".join(given)}).select}
-    except ValueError:
-        raise InvalidError(f"select: {', '.join(given)} are not all fields of a state") from None
 
 
 def _no_state(thread: Thread) -> dict[str, Any]:

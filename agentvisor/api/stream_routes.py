@@ -7,7 +7,7 @@ from agentvisor.api.errors import UnsupportedError, refuse_unsupported
 from agentvisor.api.launching import Launch
 from agentvisor.api.request import Request
 from agentvisor.api.routing import Routes
-from agentvisor.api.run_models import JoinOptions, RunCreate
+from agentvisor.api.run_models import JoinOptions, RejoinOptions, RunCreate
 from agentvisor.api.sse import UNFINISHED, EventStream
 from agentvisor.model.errors import InvalidError
 from agentvisor.threads.following import START, EventId
@@ -18,23 +18,20 @@ routes = Routes()
 
 @routes.add("POST", "/threads/<thread_id>/runs/stream")
 @routes.add("POST", "/runs/stream")
-def stream_run(request: Request) -> Response[str]:
-    body = request.body(RunCreate)
+def stream_run(request: Request, body: RunCreate) -> Response[str]:
     run = Launch(request, body, body.stream_mode or ["values"]).start(request.call)
     delivery = Delivery(request, run, cancel_on_disconnect=body.on_disconnect == "cancel")
     return EventStream(delivery, START).respond()
 
 
 @routes.add("GET", "/threads/<thread_id>/runs/<run_id>/stream")
-def join_stream(request: Request) -> Response[str]:
-    options = request.query(JoinOptions)
+def join_stream(request: Request, options: RejoinOptions) -> Response[str]:
     refuse_unsupported(checkpoint_id=options.checkpoint_id)
     run_id = request.path["run_id"].removesuffix(UNFINISHED)
     # A client that was following a run as it was rolled back is still owed the end.
     is_rejoining = run_id != request.path["run_id"]
     run = get_run(request.thread, run_id, even_if_hidden=is_rejoining)
-    given = request.event.multi_value_query_string_parameters.get("stream_mode") or []
-    modes, recorded = [mode for mode in given if mode], run.request.spec.stream_modes or ["values"]
+    modes, recorded = options.stream_mode, run.request.spec.stream_modes or ["values"]
     if missing := [mode for mode in modes if mode not in recorded]:
         raise InvalidError(
             f"stream_mode: run {run.id} has no {missing[0]!r} events, only {', '.join(recorded)}. "
@@ -47,16 +44,15 @@ def join_stream(request: Request) -> Response[str]:
 
 @routes.add("POST", "/threads/<thread_id>/runs/wait")
 @routes.add("POST", "/runs/wait")
-def wait_for_result(request: Request) -> Response[str]:
-    body = request.body(RunCreate)
+def wait_for_result(request: Request, body: RunCreate) -> Response[str]:
     cancels = _checked(request, body.on_disconnect == "cancel")
     run = Launch(request, body, body.background_modes).start(request.call)
     return Delivery(request, run, cancel_on_disconnect=cancels).result()
 
 
 @routes.add("GET", "/threads/<thread_id>/runs/<run_id>/join")
-def join_run(request: Request) -> Response[str]:
-    cancels = _checked(request, request.query(JoinOptions).cancel_on_disconnect)
+def join_run(request: Request, options: JoinOptions) -> Response[str]:
+    cancels = _checked(request, options.cancel_on_disconnect)
     run = get_run(request.thread, request.path["run_id"])
     return Delivery(request, run, cancel_on_disconnect=cancels).result()
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from agentvisor.api.models import MAX_PAGE, Body, CheckpointRef, Model, check_routable
 from agentvisor.model.threads import MAX_TTL_SECONDS, ThreadStatus, ThreadTtl
@@ -36,10 +36,6 @@ Path = Annotated[
 ]
 
 
-def _listed(given: Any) -> Any:
-    return given.split(",") if isinstance(given, str) else given
-
-
 class Ttl(Body):
     ttl: float = Field(ge=0, le=MAX_TTL_SECONDS // 60, description="Minutes")
     strategy: Literal["delete", "keep_latest"] = "delete"
@@ -67,7 +63,7 @@ class ThreadCreate(Body):
 
 
 class ThreadOptions(Model):
-    include: Annotated[list[Literal["ttl"]], BeforeValidator(_listed)] = Field(default_factory=list)
+    include: list[Literal["ttl"]] = Field(default_factory=list)
 
 
 class ThreadPatch(Body):
@@ -100,7 +96,7 @@ class Prune(Body):
 
 class StateOptions(Model):
     subgraphs: bool = False
-    select: Annotated[list[StateField], BeforeValidator(_listed)] = Field(default_factory=list)
+    select: list[StateField] = Field(default_factory=list)
 
 
 class StateAt(StateOptions, Body):
@@ -117,7 +113,7 @@ class StateEdit(Body):
 class HistoryOptions(Model):
     limit: int = Field(default=10, ge=1, le=MAX_PAGE)
     before: str | None = None
-    select: Annotated[list[StateField], BeforeValidator(_listed)] = Field(default_factory=list)
+    select: list[StateField] = Field(default_factory=list)
 
 
 class HistorySearch(HistoryOptions, Body):

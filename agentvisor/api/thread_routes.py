@@ -30,8 +30,7 @@ routes = Routes()
 
 
 @routes.add("POST", "/threads")
-def create_thread(request: Request) -> Response[str]:
-    body = request.body(ThreadCreate)
+def create_thread(request: Request, body: ThreadCreate) -> Response[str]:
     refuse_unsupported(command=any(u.command for step in body.supersteps for u in step.updates))
     thread_id, thread = body.thread_id or str(uuid.uuid4()), None
     while thread is None:
@@ -45,11 +44,10 @@ def create_thread(request: Request) -> Response[str]:
 
 
 @routes.add("POST", "/threads/search")
-def search_threads(request: Request) -> Response[str]:
-    body = request.body(ThreadSearch)
+def search_threads(request: Request, body: ThreadSearch) -> Response[str]:
     by = "updated_at" if body.sort_by == "state_updated_at" else body.sort_by
     order = search.Order(by, descending=body.sort_order == "desc")
-    page = search.search(request.threads, _filter(request, body), order, body.limit, body.offset)
+    page = search.search(request.threads, _filter(body), order, body.limit, body.offset)
     with_values = "values" in (body.select or ["values"]) or any(
         path.startswith("values") for path in body.extract.values()
     )
@@ -65,13 +63,12 @@ def search_threads(request: Request) -> Response[str]:
 
 
 @routes.add("POST", "/threads/count")
-def count_threads(request: Request) -> Response[str]:
-    return respond(search.count(request.threads, _filter(request, request.body(ThreadCount))))
+def count_threads(request: Request, body: ThreadCount) -> Response[str]:
+    return respond(search.count(request.threads, _filter(body)))
 
 
 @routes.add("POST", "/threads/prune")
-def prune_threads(request: Request) -> Response[str]:
-    body = request.body(Prune)
+def prune_threads(request: Request, body: Prune) -> Response[str]:
     found = search.for_each(request.threads.find, list(dict.fromkeys(body.thread_ids)))
     if body.strategy == "delete":
         search.for_each(request.threads.delete, found)
@@ -83,14 +80,13 @@ def prune_threads(request: Request) -> Response[str]:
 
 
 @routes.add("GET", "/threads/<thread_id>")
-def get_thread(request: Request) -> Response[str]:
-    request.query(ThreadOptions)  # all that can be included always is
+def get_thread(request: Request, options: ThreadOptions) -> Response[str]:
+    """All that can be included always is."""
     return respond(thread_json(request.thread, request.agents))
 
 
 @routes.add("PATCH", "/threads/<thread_id>")
-def patch_thread(request: Request) -> Response[str]:
-    body = request.body(ThreadPatch)
+def patch_thread(request: Request, body: ThreadPatch) -> Response[str]:
     ttl = body.ttl.stored() if body.ttl else None
     thread = request.threads.revise(request.thread, body.metadata, ttl)
     if "return=minimal" in request.event.headers.get("prefer", ""):
@@ -129,6 +125,6 @@ def _create(request: Request, thread_id: str, body: ThreadCreate) -> Thread:
     return thread.again()
 
 
-def _filter(request: Request, body: ThreadCount) -> search.Filter:
+def _filter(body: ThreadCount) -> search.Filter:
     refuse_unsupported(values=body.values)
     return search.Filter(body.status, body.metadata, body.ids)

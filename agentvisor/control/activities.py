@@ -9,11 +9,13 @@ from typing import Any
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from agentvisor.control import erasure, marks
+from agentvisor.control import erasure, marks, webhooks
 from agentvisor.control.functions import InvokeError
 from agentvisor.control.messages import (
     GUEST_LOST,
+    Discard,
     Generation,
+    Notice,
     Purge,
     Recording,
     Rollback,
@@ -42,7 +44,14 @@ class Activities:
         """When the last restart that this worker has heard of is due."""
 
     def all(self) -> list[Callable[..., Any]]:
-        return [self.dispatch, self.settle, self.record_run, self.roll_back, self.erase, self.free]
+        for_runs: list[Callable[..., Any]] = [
+            self.dispatch,
+            self.settle,
+            self.record_run,
+            self.roll_back,
+            self.notify,
+        ]
+        return [*for_runs, self.erase, self.free, self.discard]
 
     @activity.defn(no_thread_cancel_exception=True)
     def dispatch(self, ticket: Ticket) -> Report:
@@ -111,6 +120,14 @@ class Activities:
             assert pointer is not None
             return Proposal(pointer=pointer)
         return Proposal(pointer=log.pointer)
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def notify(self, notice: Notice) -> None:
+        webhooks.notify(self._services, notice)
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def discard(self, discard: Discard) -> None:
+        self._services.store.delete([discard.key])
 
     @activity.defn(no_thread_cancel_exception=True)
     def erase(self, purge: Purge) -> None:

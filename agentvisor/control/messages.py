@@ -39,5 +39,15 @@ class Rollback(Generation):
     is_answer: bool = False
 
 
+class Notice(Generation):
+    run_id: str
+    seconds: float
+    """For how long to keep trying."""
+
+
+class Discard(Frozen):
+    key: str
+
+
 class Purge(Generation):
     gc_grace: float

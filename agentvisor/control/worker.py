@@ -19,6 +19,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from agentvisor import telemetry
 from agentvisor.control.activities import Activities
+from agentvisor.control.errands import DiscardWorkflow, WebhookWorkflow
 from agentvisor.control.purge import PurgeWorkflow
 from agentvisor.control.reporting import forward_core_logs
 from agentvisor.control.services import Services
@@ -29,7 +30,7 @@ from agentvisor.model.settings import Settings
 
 T = TypeVar("T")
 
-WORKFLOWS = (ThreadWorkflow, PurgeWorkflow)
+WORKFLOWS = (ThreadWorkflow, PurgeWorkflow, WebhookWorkflow, DiscardWorkflow)
 _SHUTDOWN = timedelta(seconds=5)
 _SLOTS = 64
 _CACHED_WORKFLOWS = 4 * _SLOTS

@@ -15,7 +15,14 @@ from temporalio.common import RetryPolicy
 
 from agentvisor.control.amendments import Amendment
 from agentvisor.control.attributes import attributes_of, values_of
-from agentvisor.control.messages import GUEST_LOST, MEMO_KEY, Recording, Rollback, Settlement
+from agentvisor.control.messages import (
+    GUEST_LOST,
+    MEMO_KEY,
+    Notice,
+    Recording,
+    Rollback,
+    Settlement,
+)
 from agentvisor.control.state import Cancellation, ThreadState
 from agentvisor.model.attempts import Pulse, Report, Ticket
 from agentvisor.model.classify import Evidence
@@ -105,6 +112,19 @@ class ThreadWorkflow:
         )
         if run.status.has_ended:
             self._state = self._state.concluded(workflow.now())
+            await self._announce(run.order)
+
+    async def _announce(self, order: RunOrder) -> None:
+        """Only now, so that whoever is told of a question can answer it at once."""
+        if order.notify_for is None:
+            return
+        with suppress(exceptions.WorkflowAlreadyStartedError):
+            await workflow.start_child_workflow(
+                "WebhookWorkflow",
+                Notice(**self._generation(), run_id=order.run_id, seconds=order.notify_for),
+                id=f"{workflow.info().task_queue}:webhook/{order.run_id}",
+                parent_close_policy=workflow.ParentClosePolicy.ABANDON,
+            )
 
     async def _back_off(self) -> None:
         not_before = self._state.run.not_before

@@ -21,7 +21,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from agentvisor.control.amendments import Amendment, Change
 from agentvisor.control.attributes import SEARCH_ATTRIBUTES, attributes_of
 from agentvisor.control.connection import Connection, is_absent
-from agentvisor.control.messages import MEMO_KEY, Generation, Purge
+from agentvisor.control.messages import MEMO_KEY, Discard, Generation, Purge
 from agentvisor.control.state import ThreadState
 from agentvisor.model.attempts import Pulse
 from agentvisor.model.base import Frozen
@@ -186,6 +186,17 @@ class Workflows:
                 return
 
         self._temporal.call(start)
+
+    def start_discard(self, discard: Discard, after: float) -> None:
+        self._temporal.call(
+            lambda client: client.start_workflow(
+                "DiscardWorkflow",
+                discard,
+                id=f"{self._task_queue}:discard/{discard.key}",
+                task_queue=self._task_queue,
+                start_delay=timedelta(seconds=after),
+            )
+        )
 
     def terminate(self, target: Generation) -> None:
         """End this generation's workflow, and never its successor's."""

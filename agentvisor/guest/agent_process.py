@@ -7,6 +7,7 @@ from multiprocessing.connection import Connection
 
 from agentvisor import telemetry
 from agentvisor.environment import THREAD_ID_VARIABLE
+from agentvisor.guest.describing import describe
 from agentvisor.guest.link import Link
 from agentvisor.guest.loading import load_agent
 from agentvisor.guest.messages import OpenThread, Progress, QueryDone, QueryJob, RunDone, RunJob
@@ -85,7 +86,12 @@ class AgentProcess:
         try:
             host = hosting.current = Host(self._open(job.thread, 0), None) if job.thread else None
             agent = load_agent(job.project, job.agent)
-            value = agent.query(host, job.name, job.arguments) if host else None
+            if host:
+                value = agent.query(host, job.name, job.arguments)
+            elif job.name != "check":
+                value = describe(agent, job.agent, job.name, job.arguments)
+            else:
+                value = None
             answer = Answer(value=value, position=host.session.log.position if host else 0)
             return QueryDone(documents.encode(answer))
         except AgentVisorError as error:

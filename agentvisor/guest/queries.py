@@ -3,6 +3,7 @@
 import base64
 import secrets
 import time
+from importlib.metadata import version
 from typing import Any
 
 from agentvisor.control.services import Services
@@ -49,6 +50,8 @@ def answer(
 
 
 def _answer(services: Services, nursery: Nursery, query: Query, until: float) -> bytes:
+    if query.name == "version":
+        return documents.encode(Answer(value=version("langgraph")))
     try:
         project = Project.hosted(services.settings.project)
     except ConfigError as error:

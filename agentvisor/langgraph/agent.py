@@ -12,7 +12,7 @@ from langgraph.errors import GraphDrained, is_invalid_resume
 from langgraph.runtime import RunControl
 from langgraph.types import Command, Send
 
-from agentvisor.langgraph import breakpoints, queries
+from agentvisor.langgraph import breakpoints, outline, queries
 from agentvisor.langgraph.checkpointer import AgentVisorCheckpointer
 from agentvisor.langgraph.codec import Codec
 from agentvisor.langgraph.questions import Questions
@@ -47,6 +47,18 @@ class GraphAgent:
                 return await queries.BY_NAME[name](graph, host, **arguments)
 
         return _run_on_loop(query())
+
+    def describe(self, aspect: str, arguments: dict[str, Any]) -> Any:
+        async def describe() -> Any:
+            config: RunnableConfig = {"configurable": {"graph_id": self._name}}
+            async with hosted_graph(self._source, config) as (graph, _):
+                if aspect == "graph":
+                    return await outline.drawing(graph, config, **arguments)
+                if aspect == "subgraphs":
+                    return await outline.subgraphs(graph, **arguments)
+                return outline.schemas(graph, self._name)
+
+        return _run_on_loop(describe())
 
     async def _run(self, host: Host, attempt: Attempt) -> Outcome:
         config = self._config(host, attempt)

@@ -23,7 +23,7 @@ _STAGE = "local"
 class Gateway:
     """Keeps AWS's limits on time and size, so that what works here works there.
 
-    With `streams`, a route may also send a body that has neither limit, as the stream function can.
+    With `streams`, a route may also send a body that has neither limit, as behind the adapter.
     """
 
     def __init__(self, handler: Handler, timeout: float = 29, *, streams: bool = False) -> None:

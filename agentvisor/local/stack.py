@@ -16,6 +16,7 @@ from pathlib import Path
 
 from agentvisor.api.handler import handler as api_handler
 from agentvisor.control.attributes import SEARCH_ATTRIBUTES
+from agentvisor.environment import load_settings
 from agentvisor.guest.failure import handler as failure_handler
 from agentvisor.guest.project import Project
 from agentvisor.local.data_dir import DataDir
@@ -108,7 +109,8 @@ def run_stack(options: Options) -> Iterator[Stack]:
 
         data_dir.publish(shared_variables(env))
         require_free({"--port": options.port})
-        gateway = parts.enter_context(Server(Gateway(api_handler, streams=True), options.port))
+        api = Gateway(api_handler, streams=True)
+        gateway = parts.enter_context(Server(api, options.port, load_settings().cors))
         yield Stack(
             url=gateway.url,
             temporal_ui_url=f"http://{LOOPBACK}:{options.ui_port}",

@@ -15,6 +15,8 @@ GUEST_FUNCTION = "agentvisor-guest"
 # As variables they override `agentvisor.toml`, whose values are meant for the deployed stack.
 _LOCAL_DEFAULTS = {variable_for("auth.mode"): "none", variable_for("telemetry.enabled"): "false"}
 
+_LOCAL_PAGES = ("http://localhost:*", f"http://{LOOPBACK}:*")
+
 # What another process needs to join the stack. None of it is secret.
 _SHARED = (
     variable_for("storage.url"),
@@ -54,7 +56,10 @@ def stack_environment(
         "TEMPORAL_CONFIG_FILE": os.devnull,
     }
     env |= _proxy_exemption(env)
-    storage_url = load_settings(env).storage.url or blobs_url
+    settings = load_settings(env)
+    origins = (*settings.cors.allow_origins, *_LOCAL_PAGES)
+    env[variable_for("cors.allow_origins")] = ",".join(origins)
+    storage_url = settings.storage.url or blobs_url
     if storage_url.startswith("s3:"):
         env = _starting_with("AWS_", dotenv) | env
     return env | {variable_for("storage.url"): storage_url}

@@ -55,6 +55,8 @@ class RunOrder(Frozen):
     """For an answer, the log position at which its question was open."""
     start_at: datetime | None = None
     cancel: Literal["interrupt", "rollback"] | None = None
+    notify_for: float | None = None
+    """For how many seconds its webhook is tried, if it has one."""
 
 
 class AttemptRecord(Frozen):
@@ -100,11 +102,12 @@ class RunSpec(Frozen):
     stream_modes: tuple[StreamMode, ...] = ()
     """With none, no event is stored."""
     stream_subgraphs: bool = False
+    webhook: str | None = None
     is_stateless: bool = False
     """Its thread was made for it, and goes once a client has had the result."""
 
     def continued(self) -> "RunSpec":
-        """A run that carries on after this one: the same config and breakpoints, and no input."""
+        """A run that carries on after this one: the same settings and webhook, and no input."""
         return RunSpec(
             agent=self.agent,
             config=self.config,
@@ -113,6 +116,7 @@ class RunSpec(Frozen):
             interrupt_after=self.interrupt_after,
             durability=self.durability,
             strategy="reject",
+            webhook=self.webhook,
         )
 
 

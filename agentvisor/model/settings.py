@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -12,6 +13,8 @@ from agentvisor.model.errors import ConfigError
 _PREFIX = "AGENTVISOR_"
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _SAFE_URL = re.compile(r"https://\S+|http://(localhost|127\.0\.0\.1)(:\d+)?(/\S*)?")
+_ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[\w.:\[\]-]+", re.ASCII)
+_WEBHOOK_URL = re.compile(r"https?://(?P<host>[A-Za-z0-9.-]+(:[0-9]{1,5})?)([/?][!-~]*)?")
 _DURATION = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)?\s*")
 
 
@@ -29,8 +32,7 @@ def is_safe_url(url: str) -> bool:
 
 
 def _type_names(value: object) -> list[str]:
-    given = value if isinstance(value, list | tuple) else str(value).split(",")
-    names = [str(name).strip() for name in given]
+    names = _listed(value)
     if not all(re.fullmatch(r"[\w.]+:[^:*]+", name) for name in names):
         raise ValueError("expected exact names such as shop.orders:Order")
     return names
@@ -40,6 +42,16 @@ def _unless_off(value: object) -> object:
     return None if value is False or str(value).strip().lower() in ("off", "") else value
 
 
+def _listed(value: object) -> list[str]:
+    given = value if isinstance(value, list | tuple) else str(value).split(",")
+    return [text for item in given if (text := str(item).strip())]
+
+
+def _matches(text: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(text.lower(), pattern.lower()) for pattern in patterns)
+
+
+Patterns = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 PositiveDuration = Annotated[float, Field(gt=0), BeforeValidator(parse_duration)]
 OptionalDuration = Annotated[Duration | None, BeforeValidator(_unless_off)]
@@ -112,6 +124,33 @@ class TelemetrySettings(Section):
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
 
+class CorsSettings(Section):
+    allow_origins: Patterns = ()
+
+    def allows(self, origin: str) -> bool:
+        return bool(_ORIGIN.fullmatch(origin)) and _matches(origin, self.allow_origins)
+
+
+class WebhookSettings(Section):
+    allowed_hosts: Patterns = ()
+    secret: str | None = Field(default=None, repr=False)
+    max_elapsed: PositiveDuration = 86400
+
+    @property
+    def is_enabled(self) -> bool:
+        return bool(self.allowed_hosts and self.secret)
+
+    def problem_with(self, url: str) -> str | None:
+        if not self.is_enabled:
+            return "webhooks are off: set webhooks.allowed_hosts and webhooks.secret"
+        match = _WEBHOOK_URL.fullmatch(url)
+        if match is None or not is_safe_url(url):
+            return "it must be an https URL in ASCII, with no user name"
+        if not _matches(match["host"], self.allowed_hosts):
+            return f"{match['host']} is not in webhooks.allowed_hosts"
+        return None
+
+
 class StreamingSettings(Section):
     enabled: bool = True
     rejoin_grace: PositiveDuration = 30
@@ -138,6 +177,8 @@ class Settings(Section):
     auth: AuthSettings = Field(default_factory=AuthSettings)
     serde: SerdeSettings = Field(default_factory=SerdeSettings)
     telemetry: TelemetrySettings = Field(default_factory=TelemetrySettings)
+    cors: CorsSettings = Field(default_factory=CorsSettings)
+    webhooks: WebhookSettings = Field(default_factory=WebhookSettings)
     streaming: StreamingSettings = Field(default_factory=StreamingSettings)
     functions: FunctionSettings = Field(default_factory=FunctionSettings)
     project: ProjectSettings = Field(default_factory=ProjectSettings)

@@ -6,6 +6,7 @@ import time
 from datetime import UTC, datetime
 
 THREADS = "threads/"
+RESPONSES = "responses/"
 PROFILE = "profile"
 DELETED = "deleted"
 STANDING = "standing"

@@ -33,6 +33,7 @@ def s3_client() -> "S3Client":
         retries={"mode": "standard", "total_max_attempts": 3},
         max_pool_connections=_PARALLELISM,
         parameter_validation=False,
+        signature_version="s3v4",  # which a link would not otherwise use
     )
     client = boto3.Session().client("s3", config=config)
     client.meta.events.register("before-sign.s3.PutObject", _send_without_asking)
@@ -121,6 +122,14 @@ class S3Store:
                     f"cannot delete {len(failures)} of {len(batch)} objects, such as "
                     f"s3://{self.bucket}/{first.get('Key')}: {first.get('Code')}"
                 )
+
+    def link(self, key: str, seconds: int) -> str:
+        """A URL from which anyone can read the object, as JSON, for that long."""
+        wanted = {"Bucket": self.bucket, "Key": self.prefix + key}
+        with self._reporting("link to", key):
+            return self.client.generate_presigned_url(
+                "get_object", wanted | {"ResponseContentType": "application/json"}, seconds
+            )
 
     def under(self, prefix: str) -> "S3Store":
         return S3Store(self.bucket, self.prefix + prefix, self.client)

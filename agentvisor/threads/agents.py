@@ -2,6 +2,7 @@
 
 import base64
 import time
+from functools import cached_property
 from typing import Any
 
 from agentvisor.control.services import Services, shared_services
@@ -23,7 +24,18 @@ class Agents:
         return cls(shared_services())
 
     def names(self) -> list[str]:
-        return list(self.ask(Query(name="agents")).value)
+        return list(self.declared())
+
+    def declared(self) -> dict[str, str | None]:
+        """Each agent's description, by its name."""
+        return dict(self.ask(Query(name="agents")).value)
+
+    @cached_property
+    def langgraph_version(self) -> str:
+        return str(self.ask(Query(name="version")).value)
+
+    def describe(self, agent: str, aspect: str, arguments: dict[str, Any]) -> Any:
+        return self.ask(Query(name=aspect, agent=agent, arguments=arguments)).value
 
     def check(self, agent: str) -> None:
         """Raise `InvalidError` unless the agent is declared and its code imports."""

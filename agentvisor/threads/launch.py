@@ -134,6 +134,7 @@ def _submit(thread: Thread, request: RunRequest) -> Run:
             heartbeat_timeout=settings.heartbeat_timeout,
         ),
         bound_position=request.bound_position,
+        notify_for=thread.services.settings.webhooks.max_elapsed if spec.webhook else None,
         start_at=request.created_at + timedelta(seconds=spec.after_seconds)
         if spec.after_seconds
         else None,

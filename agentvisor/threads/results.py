@@ -1,16 +1,10 @@
 """A run's result. Large values go into the log, so that each costs only what has changed."""
 
-import json
-from typing import Any
-
-from agentvisor.model.errors import NotFoundError
 from agentvisor.model.runs import Standing
 from agentvisor.storage import documents, keys
 from agentvisor.storage.changes import SaveCheckpoint
-from agentvisor.storage.log import Log
 from agentvisor.storage.records import Blob, Checkpoint
 from agentvisor.storage.retain import RESULTS
-from agentvisor.storage.view import View
 from agentvisor.threads.hosting import Host
 
 _MAX_INLINE_BYTES = 8 * 1024
@@ -24,13 +18,3 @@ def write_result(host: Host, run_id: str, attempt: int, standing: Standing) -> N
         host.commit(SaveCheckpoint(checkpoint, {"values": Blob("json", values)}))
         standing = standing.evolve(values=None, values_id=values_id)
     documents.write(host.session.log.store, keys.run_result(run_id, attempt), standing)
-
-
-def read_values(log: Log, values_id: str) -> Any:
-    def read(view: View) -> Any:
-        entry = view.stored((RESULTS, values_id))
-        if entry is None:
-            raise NotFoundError("the run's result has been pruned")
-        return json.loads(view.read([entry.values["values"]])[0].data)
-
-    return log.read(read)

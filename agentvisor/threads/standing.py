@@ -6,9 +6,9 @@ from agentvisor.model.base import Frozen
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import Standing
 from agentvisor.storage import documents, keys
+from agentvisor.storage.results import read_values
 from agentvisor.storage.segment import segment_key
 from agentvisor.threads.agents import Agents
-from agentvisor.threads.results import read_values
 from agentvisor.threads.thread import Thread
 
 _MAX_NOTED_BYTES = 8 * 1024

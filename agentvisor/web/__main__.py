@@ -1,4 +1,4 @@
-"""`python -m agentvisor.web`: the stream function's process."""
+"""`python -m agentvisor.web`: the api function, as Lambda Web Adapter runs it."""
 
 import os
 import threading

@@ -6,10 +6,17 @@ from tests.api import sdk
 from tests.api.client import Thread
 from tests.support.stack import DevStack
 
+SETTINGS = {
+    "AGENTVISOR_CORS_ALLOW_ORIGINS": "https://app.example, https://*.pages.example",
+    "AGENTVISOR_WEBHOOKS_ALLOWED_HOSTS": "127.0.0.1:*",
+    "AGENTVISOR_WEBHOOKS_SECRET": "whsec_" + "dGVzdGluZyEh" * 4,
+}
+
 
 @pytest.fixture(scope="package")
 def stack(tmp_path_factory):
-    with DevStack(Path(__file__).with_name("project"), tmp_path_factory.mktemp("data")) as stack:
+    project, data = Path(__file__).with_name("project"), tmp_path_factory.mktemp("data")
+    with DevStack(project, data, SETTINGS) as stack:
         yield stack
 
 

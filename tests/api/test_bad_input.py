@@ -78,10 +78,39 @@ def test_a_bad_query_parameter(untouched):
 
 
 def test_a_field_that_would_change_behaviour_is_not_silently_ignored(http, untouched):
-    with_webhook = {"assistant_id": "ask", "webhook": "/done"}
-
-    assert "webhook" in refusal(untouched.post("/runs", with_webhook), 501)
+    for field, status in [({"feedback_keys": ["a"]}, 501), ({"interupt_before": "*"}, 422)]:
+        response = untouched.post("/runs", {"assistant_id": "ask", **field})
+        assert next(iter(field)) in refusal(response, status)
+    assert "limt" in refusal(http.post("/threads/search", json={"limt": 1}), 422)
     assert "values" in refusal(http.post("/threads/search", json={"values": {"a": 1}}), 501)
+
+
+def test_what_is_unknown_and_let_through_is_named(thread):
+    response = thread.post("/runs?colour=red", {"assistant_id": "steps", "zeal": 1})
+
+    assert response.status_code == 200
+    assert response.headers["X-Ignored-Fields"] == "colour, zeal"
+    assert "X-Ignored-Fields" not in thread.get("/runs?limit=1&select=status").headers
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "status", "limit"),
+    [
+        ("/threads/search", {"limit": 1001}, 422, "1000"),
+        ("/threads/search", {"offset": 10_001}, 422, "10000"),
+        ("/threads/prune", {"thread_ids": ["a"] * 101}, 422, "100"),
+        ("/runs/batch", [{"assistant_id": "ask"}] * 21, 422, "20"),
+        ("/threads", {"metadata": {"a": "a" * 70_000}}, 413, "65,536"),
+        ("/threads", {"metadata": {"a": list(range(129))}}, 422, "128"),
+        ("/threads", {"metadata": {"a": "a" * 7_000_000}}, 413, "6291456"),
+    ],
+    ids=["page", "offset", "prune", "batch", "metadata", "labels", "body"],
+)
+def test_each_limit_is_named(http, untouched, route, body, status, limit):
+    response = http.post(route, json=body)
+
+    assert response.status_code == status
+    assert limit in response.text
 
 
 def test_an_unknown_agent_is_told_the_known_ones(untouched):

@@ -1,0 +1,50 @@
+"""The protocol's routes that are not offered. Each says so, where a 404 would mislead."""
+
+from typing import NoReturn
+
+from agentvisor.api.errors import UnsupportedError
+from agentvisor.api.request import Request
+from agentvisor.api.routing import Route, View
+
+_PARTS = {
+    "the store": (
+        "GET PUT DELETE /store/items",
+        "POST /store/items/search",
+        "POST /store/namespaces",
+    ),
+    "scheduling runs with crons": (
+        "POST /runs/crons",
+        "POST /runs/crons/search",
+        "POST /runs/crons/count",
+        "GET PATCH DELETE /runs/crons/<cron_id>",
+        "POST /threads/<thread_id>/runs/crons",
+    ),
+    "making, editing or versioning assistants": (
+        "POST /assistants",
+        "PATCH DELETE /assistants/<assistant_id>",
+        "POST /assistants/<assistant_id>/versions",
+        "POST /assistants/<assistant_id>/latest",
+    ),
+    "the second streaming protocol": (
+        "POST /threads/<thread_id>/commands",
+        "GET POST /threads/<thread_id>/stream/events",
+    ),
+    "streaming a whole thread": ("GET /threads/<thread_id>/stream",),
+    "joining a run without naming its thread": ("GET /runs/<run_id>/stream",),
+    "patching a checkpoint's metadata": ("PATCH /threads/<thread_id>/state",),
+}
+
+
+def _refusing(part: str) -> View:
+    def refuse(_: Request) -> NoReturn:
+        raise UnsupportedError(f"{part} is not supported")
+
+    return refuse
+
+
+routes = [
+    Route(method, rule, _refusing(part))
+    for part, lines in _PARTS.items()
+    for *methods, rule in map(str.split, lines)
+    for method in methods
+]
