@@ -55,6 +55,19 @@ Parameters:
   JwtApproveScope:
     Type: String
     Default: ""
+  WebAdapterLayer:
+    Type: String
+    Description: The ARN of Lambda Web Adapter's layer, with which the API streams its responses
+    Default: ""
+    AllowedPattern: '^(arn:[\w-]+:lambda:\S+:layer:\S+:\d+)?$'
+  CorsOrigins:
+    Type: String
+    Description: The origins whose web pages may call the API, with commas between
+    Default: ""
+  WebhookHosts:
+    Type: String
+    Description: The hosts that a run's webhook may name, with commas between
+    Default: ""
   Settings:
     Type: String
     Description: Any settings, as name=value;name=value. They override agentvisor.toml
@@ -145,6 +158,8 @@ Conditions:
   HasAgentPolicy: !Not [!Equals [!Ref AgentPolicy, ""]]
   UsesApiKey: !Equals [!Ref Auth, api_key]
   UsesIam: !Equals [!Ref Auth, iam]
+  Streams: !Not [!Equals [!Ref WebAdapterLayer, ""]]
+  HasWebhooks: !Not [!Equals [!Ref WebhookHosts, ""]]
   WakesWorker: !Equals [!Ref Worker, self-waking]
   TemporalInvokesWorker: !Equals [!Ref Worker, temporal-serverless]
   HasWorkerFunction: !Not [!Equals [!Ref Worker, long-lived]]
@@ -176,6 +191,8 @@ Globals:
         AGENTVISOR_FUNCTIONS_GUEST: !Sub ${AWS::StackName}-guest
         AGENTVISOR_FUNCTIONS_WORKER: !If [WakesWorker, !Sub "${AWS::StackName}-worker", ""]
         AGENTVISOR_TEMPORAL_TASK_QUEUE: !Ref AWS::StackName
+        AGENTVISOR_WEBHOOKS_ALLOWED_HOSTS: !Ref WebhookHosts
+        AGENTVISOR_WEBHOOKS_SECRET: !If [HasWebhooks, !Ref WebhookSecret, ""]
         TEMPORAL_ADDRESS: !Ref TemporalAddress
         TEMPORAL_NAMESPACE: !Ref TemporalNamespace
         TEMPORAL_TLS: !If [InfersTls, !Ref AWS::NoValue, !Ref TemporalTls]
@@ -200,6 +217,10 @@ Resources:
             - BucketKeyEnabled: true
               ServerSideEncryptionByDefault: {SSEAlgorithm: "aws:kms", KMSMasterKeyID: !Ref KmsKey}
             - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      # For a browser that is redirected to a large response, and so has lost its origin. It is the
+      # link's signature that lets it in.
+      CorsConfiguration:
+        CorsRules: [{AllowedMethods: [GET], AllowedOrigins: ["*"], AllowedHeaders: ["*"]}]
       OwnershipControls:
         Rules: [{ObjectOwnership: BucketOwnerEnforced}]
       PublicAccessBlockConfiguration:
@@ -233,6 +254,14 @@ Resources:
       GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
       KmsKeyId: !If [HasKmsKey, !Ref KmsKey, !Ref AWS::NoValue]
 
+  WebhookSecret:
+    Type: AWS::SecretsManager::Secret
+    Condition: HasWebhooks
+    Properties:
+      Description: !Sub The key, in base64, with which ${AWS::StackName} signs its webhooks
+      GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
+      KmsKeyId: !If [HasKmsKey, !Ref KmsKey, !Ref AWS::NoValue]
+
   # REST rather than HTTP API: it leaves percent-encoding in a thread id alone, and can stream.
   RestApi:
     Type: AWS::Serverless::Api
@@ -259,6 +288,12 @@ Resources:
         info: {title: !Ref AWS::StackName, version: "1"}
         securityDefinitions:
           sigv4: {type: apiKey, name: Authorization, in: header, x-amazon-apigateway-authtype: awsSigv4}
+        # The gateway's own refusals hold no data, and a page must be able to tell them apart.
+        x-amazon-apigateway-gateway-responses:
+          DEFAULT_4XX:
+            responseParameters: {gatewayresponse.header.Access-Control-Allow-Origin: "'*'"}
+          DEFAULT_5XX:
+            responseParameters: {gatewayresponse.header.Access-Control-Allow-Origin: "'*'"}
         paths:
           /{proxy+}:
             get:
@@ -266,30 +301,66 @@ Resources:
               x-amazon-apigateway-integration:
                 type: aws_proxy
                 httpMethod: POST
-                uri: !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ApiFunction.Arn}/invocations
+                responseTransferMode: !If [Streams, STREAM, BUFFERED]
+                timeoutInMillis: !If [Streams, 900000, 29000]
+                uri: !If
+                  - Streams
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${ApiFunction.Arn}/response-streaming-invocations
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ApiFunction.Arn}/invocations
             post:
               security: !If [UsesIam, [{sigv4: []}], []]
               x-amazon-apigateway-integration:
                 type: aws_proxy
                 httpMethod: POST
-                uri: !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ApiFunction.Arn}/invocations
+                responseTransferMode: !If [Streams, STREAM, BUFFERED]
+                timeoutInMillis: !If [Streams, 900000, 29000]
+                uri: !If
+                  - Streams
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${ApiFunction.Arn}/response-streaming-invocations
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ApiFunction.Arn}/invocations
+            put:
+              security: !If [UsesIam, [{sigv4: []}], []]
+              x-amazon-apigateway-integration:
+                type: aws_proxy
+                httpMethod: POST
+                responseTransferMode: !If [Streams, STREAM, BUFFERED]
+                timeoutInMillis: !If [Streams, 900000, 29000]
+                uri: !If
+                  - Streams
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${ApiFunction.Arn}/response-streaming-invocations
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ApiFunction.Arn}/invocations
             patch:
               security: !If [UsesIam, [{sigv4: []}], []]
               x-amazon-apigateway-integration:
                 type: aws_proxy
                 httpMethod: POST
-                uri: !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ApiFunction.Arn}/invocations
+                responseTransferMode: !If [Streams, STREAM, BUFFERED]
+                timeoutInMillis: !If [Streams, 900000, 29000]
+                uri: !If
+                  - Streams
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${ApiFunction.Arn}/response-streaming-invocations
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ApiFunction.Arn}/invocations
             delete:
               security: !If [UsesIam, [{sigv4: []}], []]
               x-amazon-apigateway-integration:
                 type: aws_proxy
                 httpMethod: POST
-                uri: !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ApiFunction.Arn}/invocations
+                responseTransferMode: !If [Streams, STREAM, BUFFERED]
+                timeoutInMillis: !If [Streams, 900000, 29000]
+                uri: !If
+                  - Streams
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${ApiFunction.Arn}/response-streaming-invocations
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ApiFunction.Arn}/invocations
             options: # A browser's preflight carries no credentials.
               x-amazon-apigateway-integration:
                 type: aws_proxy
                 httpMethod: POST
-                uri: !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ApiFunction.Arn}/invocations
+                responseTransferMode: !If [Streams, STREAM, BUFFERED]
+                timeoutInMillis: !If [Streams, 900000, 29000]
+                uri: !If
+                  - Streams
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${ApiFunction.Arn}/response-streaming-invocations
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ApiFunction.Arn}/invocations
 
   GatewayInvokesApi:
     Type: AWS::Lambda::Permission
@@ -337,12 +408,16 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-api
-      Handler: functions.api.handler
-      Layers: [!Ref RuntimeLayer]
+      Handler: !If [Streams, functions/stream.sh, functions.api.handler]
+      Layers: [!Ref RuntimeLayer, !If [Streams, !Ref WebAdapterLayer, !Ref AWS::NoValue]]
       Role: !GetAtt ApiRole.Arn
-      Timeout: 29
+      Timeout: !If [Streams, 900, 29]
       Environment:
         Variables:
+          AWS_LAMBDA_EXEC_WRAPPER: !If [Streams, /opt/bootstrap, !Ref AWS::NoValue]
+          AWS_LWA_INVOKE_MODE: response_stream
+          AWS_LWA_READINESS_CHECK_PATH: /ok
+          AGENTVISOR_CORS_ALLOW_ORIGINS: !Ref CorsOrigins
           AGENTVISOR_AUTH_MODE: !Ref Auth
           AGENTVISOR_AUTH_API_KEY_SECRET: !If [UsesApiKey, !Ref ApiKey, ""]
           AGENTVISOR_AUTH_JWT_ISSUER: !Ref JwtIssuer
@@ -544,6 +619,14 @@ Resources:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
       ManagedPolicyArns: [!Ref BasePolicy, !Ref StoragePolicy, !Ref ErasePolicy, !Ref InvokeGuestPolicy]
+      Policies:
+        - !If
+          - HasWebhooks
+          - PolicyName: sign-webhooks
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement: [{Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref WebhookSecret}]
+          - !Ref AWS::NoValue
 
   GuestRole:
     Type: AWS::IAM::Role
@@ -866,6 +949,10 @@ Outputs:
     Condition: UsesApiKey
     Description: The secret whose value callers send as x-api-key
     Value: !Ref ApiKey
+  WebhookSecret:
+    Condition: HasWebhooks
+    Description: The secret whose value a webhook's receiver checks signatures with
+    Value: !Ref WebhookSecret
   StorageUrl:
     Description: AGENTVISOR_STORAGE_URL for a process outside the stack
     Value: !Sub s3://${Bucket}

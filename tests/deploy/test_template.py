@@ -25,6 +25,8 @@ EVERY_OPTION = Template(
     TemporalServerCaSecret="temporal-ca",
     AgentSecret="agent-secret",
     KmsKey="kms-key",
+    CorsOrigins="https://app.example",
+    WebhookHosts="hooks.example",
     SubnetIds=["subnet"],
     SecurityGroupIds=["group"],
     Worker="temporal-serverless",
@@ -110,6 +112,27 @@ def test_the_guest_can_neither_delete_nor_read_the_api_key_and_alone_reads_the_a
     assert "${ApiKey}" not in dict(map(reversed, grants))
     reading = ("secretsmanager:GetSecretValue", "agent-secret")
     assert [f for f in EVERY_OPTION.functions if reading in EVERY_OPTION.grants(f)] == ["guest"]
+
+
+def test_only_the_worker_can_sign_a_webhook():
+    reading = ("secretsmanager:GetSecretValue", "${WebhookSecret}")
+    assert [f for f in EVERY_OPTION.functions if reading in EVERY_OPTION.grants(f)] == ["worker"]
+    assert "WebhookSecret" not in DEFAULT.resources
+
+
+@pytest.mark.parametrize("layer", ["", "adapter"])
+def test_the_gateway_streams_exactly_when_the_api_function_does(layer):
+    template = Template(WebAdapterLayer=layer)
+    api = template.functions["api"]
+    assert (
+        (layer in api["Layers"]) == ("AWS_LAMBDA_EXEC_WRAPPER" in api["Variables"]) == bool(layer)
+    )
+    assert os.access(ROOT / api["Handler"], os.X_OK) == bool(layer)
+    for method in template["RestApi"]["DefinitionBody"]["paths"]["/{proxy+}"].values():
+        integration = method["x-amazon-apigateway-integration"]
+        assert integration["responseTransferMode"] == ("STREAM" if layer else "BUFFERED")
+        assert ("streaming-invocations" in integration["uri"]) == bool(layer)
+        assert integration["timeoutInMillis"] == 1000 * api["Timeout"]
 
 
 def test_the_three_kinds_of_worker():
