@@ -4,9 +4,11 @@ import os
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pytest
 
+from agentvisor import aws
 from agentvisor.control.attributes import SEARCH_ATTRIBUTES
 from agentvisor.local.ports import LOOPBACK, free_ports
 from agentvisor.local.temporal import NAMESPACE, temporal_server
@@ -60,6 +62,15 @@ def s3_url(s3_endpoint: str, monkeypatch: pytest.MonkeyPatch) -> str:
     """An empty prefix on moto, with boto3 pointed at it here and in child processes."""
     monkeypatch.setenv("AWS_ENDPOINT_URL_S3", s3_endpoint)
     return fresh_s3_url()
+
+
+@pytest.fixture
+def secrets_manager(s3_endpoint: str, monkeypatch: pytest.MonkeyPatch) -> Iterator[Any]:
+    """The client that this process's code then shares, pointed at moto."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL_SECRETS_MANAGER", s3_endpoint)
+    aws.secrets_client.cache_clear()
+    yield aws.secrets_client()
+    aws.secrets_client.cache_clear()
 
 
 @pytest.fixture

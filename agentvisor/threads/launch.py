@@ -13,6 +13,7 @@ from agentvisor.model.errors import (
     UnavailableError,
 )
 from agentvisor.model.runs import RunOrder, RunPolicy, RunRequest, RunSpec
+from agentvisor.model.threads import ThreadStatus
 from agentvisor.storage import documents, keys
 from agentvisor.storage.records import ROOT
 from agentvisor.threads.agents import Agents
@@ -56,7 +57,9 @@ def start_run(
     intent: object = None,
 ) -> Run:
     """`intent` stands for `spec` in telling a repeat, if the caller did not choose it all."""
-    if answers is not None or spec.update is not None or spec.goto:
+    # Merely carrying on is what takes a thread past a breakpoint.
+    is_waved_on = spec.input is None and thread.summary.status is ThreadStatus.INTERRUPTED
+    if answers is not None or spec.update is not None or spec.goto or is_waved_on:
         call.check_may_decide()
     if call.idempotency_key is None:
         request = _prepare(thread, agents, spec, answers, str(uuid.uuid4()), call)

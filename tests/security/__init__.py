@@ -1,0 +1,1 @@
+"""Who gets in, what a checkpoint may load, and what the logs give away."""
