@@ -13,4 +13,5 @@ BENCHMARKS = (
     "resume",
     "temporal_calls",
     "memory",
+    "bundles",
 )
