@@ -19,10 +19,12 @@ _LIBRARIES = (
     "aws_lambda_powertools.logging.formatter",
     "boto3",
     "msgspec",
+    "pydantic.fields",
     "pydantic.main",
     "temporalio.client",
     "temporalio.contrib.aws.secrets_manager",
     "temporalio.contrib.pydantic",
+    "tomllib",
     "zstandard",
 )
 _ALSO_NEEDS = {"api": ("aws_lambda_powertools.event_handler",), "worker": ("temporalio.worker",)}
