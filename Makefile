@@ -10,7 +10,7 @@ TOOLS := .tools
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python \
 	--constraints requirements.txt --build-constraints requirements.txt
 
-.PHONY: help demo test test-deploy image sweep bench lint format lock
+.PHONY: help demo test test-deploy test-postgres image sweep bench lint format lock
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile
@@ -26,6 +26,9 @@ sweep: $(VENV)/.dev ## Kill the agent and the supervisor before and after every 
 
 test-deploy: $(VENV)/.dev $(TOOLS)/sam/.installed $(TOOLS)/ministack/.installed ## Build, deploy to a stand-in for AWS, and use the stack
 	$(BIN)/pytest tests/deploy/deployed $(ARGS)
+
+test-postgres: $(VENV)/.dev ## Import from a real Postgres server, on PATH or fetched from conda-forge
+	$(BIN)/pytest tests/postgres $(ARGS)
 
 image: $(VENV)/.runtime ## Prepare AGENT_DIR as a container image, in build/image
 	$(BIN)/python -m infra image build/image

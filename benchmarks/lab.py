@@ -46,7 +46,7 @@ class Lab(ExitStack):
 
     @cached_property
     def postgres(self) -> str:
-        from benchmarks.postgres import postgres_server  # only its users need the driver
+        from tests.support.postgres import postgres_server  # only its users need the driver
 
         return self.enter_context(postgres_server())
 

@@ -13,6 +13,8 @@ from agentvisor.model.errors import AgentVisorError
 _COMMANDS = {
     "compact": "agentvisor.cli.maintenance:compact",
     "expire": "agentvisor.cli.maintenance:expire",
+    "export": "agentvisor.cli.transfer:export",
+    "import": "agentvisor.cli.transfer:import_",
     "usage": "agentvisor.cli.usage:usage",
     "verify": "agentvisor.cli.verify:verify",
     "demo": "agentvisor.cli.demo:demo",

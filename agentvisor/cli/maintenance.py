@@ -22,7 +22,7 @@ def compact(thread: str | None, everything: bool, dry_run: bool) -> None:
     With no argument it takes the threads that are due, as the schedule does. What it replaces is
     freed by a later pass, once storage.gc_grace has gone by.
     """
-    from agentvisor.cli.operating import bytes_in, count, open_services
+    from agentvisor.cli.operating import bytes_in, count, fail_if_any, open_services
     from agentvisor.maintenance import compaction
     from agentvisor.threads.directory import Threads
 
@@ -51,7 +51,7 @@ def compact(thread: str | None, everything: bool, dry_run: bool) -> None:
     else:
         waiting = f"; {marked} more after the grace period" if tally.total.marked_bytes else ""
         click.echo(f"Compacted {compacted}: wrote {written}, freed {freed}{waiting}.")
-    _fail_if_any(tally)
+    fail_if_any(len(tally.failures))
 
 
 @click.command()
@@ -61,7 +61,7 @@ def expire(dry_run: bool) -> None:
 
     That is retention.idle_ttl, retention.paused_ttl, or a thread's own ttl. By default none does.
     """
-    from agentvisor.cli.operating import bytes_in, count, open_services
+    from agentvisor.cli.operating import bytes_in, count, fail_if_any, open_services
     from agentvisor.maintenance.retention import due_for_expiry, expire_if_due
 
     services = open_services()
@@ -74,7 +74,7 @@ def expire(dry_run: bool) -> None:
         if dry_run
         else f"Expired {threads}, and freed {freed}."
     )
-    _fail_if_any(tally)
+    fail_if_any(len(tally.failures))
 
 
 def _run(title: str, thread_ids: list[str], job: "Job", verb: str | None = None) -> "Tally":
@@ -89,10 +89,3 @@ def _run(title: str, thread_ids: list[str], job: "Job", verb: str | None = None)
         elif visit.effect and verb:
             say(f"{visit.thread_id}: {verb}")
     return tally
-
-
-def _fail_if_any(tally: "Tally") -> None:
-    from agentvisor.cli.operating import count
-
-    if tally.failures:
-        raise click.ClickException(f"{count(len(tally.failures), 'thread')} failed")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+import click
 from rich import filesize
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -36,6 +37,11 @@ def with_progress(title: str, items: Iterable[T], total: int | None) -> Iterator
         disable=not console.is_terminal,
     ) as progress:
         yield from progress.track(items, total, description=title)
+
+
+def fail_if_any(failed: int) -> None:
+    if failed:
+        raise click.ClickException(f"{count(failed, 'thread')} failed")
 
 
 def say(line: str, *, err: bool = False) -> None:

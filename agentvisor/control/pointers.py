@@ -81,3 +81,16 @@ class AttemptPointers:
         """All that has been proposed, brought up to where `log` stands."""
         latest = Proposal(pointer=log.pointer)
         return self.proposal.then(latest) if self.proposal else latest
+
+
+class UnpublishedPointers:
+    """Holds a pointer until there is a workflow to take it."""
+
+    def __init__(self, pointer: Pointer) -> None:
+        self._pointer = pointer
+
+    def read(self) -> Pointer:
+        return self._pointer
+
+    def publish(self, proposal: Proposal) -> None:
+        self._pointer = self._pointer.accept(proposal)

@@ -5,7 +5,7 @@ channel is unchanged is judged against the parent alone, so versions may collide
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, cast
 
 from langgraph.checkpoint.base import (
@@ -75,7 +75,6 @@ class Codec:
         new_versions: ChannelVersions,
         max_bytes: int,
     ) -> SaveCheckpoint:
-        encoded_metadata = encode_metadata(metadata)
         parent = view.stored((at.namespace, at.checkpoint_id)) if at.checkpoint_id else None
         versions = checkpoint["channel_versions"]
         values: dict[str, Blob | Value] = {}
@@ -97,22 +96,8 @@ class Codec:
         _check_size(values, max_bytes)
 
         skeleton = {k: v for k, v in checkpoint.items() if k not in ("id", "channel_values")}
-        counted = metadata.get("counters_since_delta_snapshot") or ()
-        run_id = metadata.get("run_id")
-        header = records.Checkpoint(
-            at.namespace,
-            checkpoint["id"],
-            at.checkpoint_id,
-            FORMAT,
-            body=tuple(self._serde.dumps_typed(skeleton)),  # type: ignore[arg-type]
-            metadata=encoded_metadata,
-            run=run_id if isinstance(run_id, str) else None,
-            owner=_owner(at.namespace, metadata.get("parents") or {}),
-            needs=tuple(
-                channel for channel in counted if channel in versions and channel not in values
-            ),
-            unfinished=_has_steps_left(checkpoint),
-        )
+        body = Blob(*self._serde.dumps_typed(skeleton))
+        header = header_of(at, checkpoint, metadata, body, values)
         return SaveCheckpoint(header, values)
 
     def decode(self, view: View, thread_id: str, entry: Entry) -> CheckpointTuple:
@@ -160,6 +145,26 @@ class Codec:
                 "adapter, not by the LangGraph checkpointer"
             )
         return cast(dict[str, Any], self._serde.loads_typed(entry.checkpoint.body))
+
+
+def header_of(
+    at: Address, checkpoint: Checkpoint, metadata: dict[str, Any], body: Blob, held: Container[str]
+) -> records.Checkpoint:
+    """All that storage must know of a checkpoint. `held` names the channels that have a value."""
+    counted, run_id = metadata.get("counters_since_delta_snapshot") or (), metadata.get("run_id")
+    versions = checkpoint["channel_versions"]
+    return records.Checkpoint(
+        at.namespace,
+        checkpoint["id"],
+        at.checkpoint_id,
+        FORMAT,
+        body=(body.encoding, body.data),
+        metadata=encode_metadata(metadata),
+        run=run_id if isinstance(run_id, str) else None,
+        owner=_owner(at.namespace, metadata.get("parents") or {}),
+        needs=tuple(channel for channel in counted if channel in versions and channel not in held),
+        unfinished=_has_steps_left(checkpoint),
+    )
 
 
 def _ordered(entry: Entry) -> list[Write[Value]]:

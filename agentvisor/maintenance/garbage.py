@@ -71,10 +71,11 @@ def find_garbage(thread: Thread, log: Log, stored: Sequence[BlobInfo]) -> list[G
     _check_packs(log, stored)
     grace = thread.summary.pointer.gc_grace
     garbage = [Garbage(*info, grace) for info in stored if not log.reaches(info.key)]
+    profiles = keys.PROFILE, keys.profile(thread.summary.revision)
     garbage += (
         Garbage(*info, max(grace, UNCLAIMED_SECONDS))
         for info in stored
-        if info.key.startswith(keys.SCRATCH)
+        if info.key.startswith((keys.SCRATCH, keys.PROFILE)) and info.key not in profiles
     )
     return [*garbage, *_run_garbage(thread, stored)]
 

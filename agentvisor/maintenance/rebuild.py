@@ -4,19 +4,20 @@ import time
 from datetime import UTC, datetime
 
 from agentvisor.control import marks
+from agentvisor.control.pointers import UnpublishedPointers
 from agentvisor.control.services import Services
 from agentvisor.maintenance.inspection import log_damage
-from agentvisor.maintenance.survey import StoredThread
+from agentvisor.maintenance.survey import StoredThread, survey
 from agentvisor.model.attempts import Ending, Kind
 from agentvisor.model.errors import DamageError
-from agentvisor.model.pointer import Layout, Pointer, Proposal
+from agentvisor.model.pointer import Layout, Pointer
 from agentvisor.model.runs import RunRecord, RunRequest, RunStatus
 from agentvisor.model.threads import ThreadStatus, ThreadSummary
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore, in_parallel
 from agentvisor.storage.log import Log, Sighting, TombstoneError, now
 from agentvisor.storage.records import End
-from agentvisor.storage.segment import LAYOUTS
+from agentvisor.storage.segment import LAYOUTS, SEGMENTS
 from agentvisor.threads.directory import Threads
 from agentvisor.threads.thread import Thread
 
@@ -29,12 +30,24 @@ def rebuild(services: Services, stored: StoredThread) -> bool:
     summary = threads.first_summary(stored.read_profile(), stored.generation)
     pointer = _furthest_whole_pointer(services, store, summary.pointer)
     try:
-        log = Log(store, _Unpublished(pointer), Sighting(pointer, now()), services.limits).load()
+        log = Log(
+            store, UnpublishedPointers(pointer), Sighting(pointer, now()), services.limits
+        ).load()
     except TombstoneError:
         threads.finish_deleting(Thread(services, summary, now()))
         return False
     records = _end_unfinished_runs(log)
     return services.workflows.start(_restored(summary, log, records))
+
+
+def finish_creating(services: Services, thread_id: str) -> None:
+    """Start the workflow of a copy that was killed after its last put. No other is touched."""
+    stored = next(survey(services, thread_id), None)
+    if stored is None or Thread.find(services, thread_id):
+        return
+    held = [info.key for info in stored.store.list()]
+    if not any(key.startswith((SEGMENTS, keys.RUNS)) for key in held):
+        rebuild(services, stored)
 
 
 def _furthest_whole_pointer(services: Services, store: BlobStore, first: Pointer) -> Pointer:
@@ -114,16 +127,3 @@ def _restored(summary: ThreadSummary, log: Log, records: dict[str, RunRecord]) -
     else:
         status = ThreadStatus.ERROR
     return summary.evolve(status=status, updated_at=ending.ended_at)
-
-
-class _Unpublished:
-    """Holds the pointer until there is a workflow to take it."""
-
-    def __init__(self, pointer: Pointer) -> None:
-        self._pointer = pointer
-
-    def read(self) -> Pointer:
-        return self._pointer
-
-    def publish(self, proposal: Proposal) -> None:
-        self._pointer = self._pointer.accept(proposal)

@@ -9,6 +9,7 @@ from agentvisor.control.services import Services
 from agentvisor.model.threads import ThreadProfile
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobInfo, BlobStore
+from agentvisor.storage.fold import PACKS
 from agentvisor.threads.directory import undeleted_generation
 
 
@@ -35,10 +36,11 @@ def _thread_prefix_of(info: BlobInfo) -> str:
 
 
 def _empty_generation(objects: list[BlobInfo]) -> str | None:
-    """A thread that has never committed is only its profile."""
+    """A thread that has never committed has a profile. With packs, it is a copy that was killed."""
     held = defaultdict(set)
     for info in objects:
         generation, _, key = info.key.partition("/")
         held[generation].add(key)
     latest = max(held)
-    return latest if keys.PROFILE in held[latest] and keys.DELETED not in held[latest] else None
+    is_other = any(key == keys.DELETED or key.startswith(PACKS) for key in held[latest])
+    return latest if keys.PROFILE in held[latest] and not is_other else None

@@ -34,7 +34,8 @@ def damage_in(thread: Thread) -> list[str]:
 
 def _inspect(thread: Thread) -> list[str]:
     damage = log_damage(thread.store, thread.summary.pointer, thread.services.limits)
-    checks = [_document(thread, keys.PROFILE, ThreadProfile), *_run_checks(thread)]
+    profiles = {keys.PROFILE, keys.profile(thread.summary.revision)}
+    checks = [*(_document(thread, key, ThreadProfile) for key in profiles), *_run_checks(thread)]
     return [*damage, *damage_found_by(thread.store, checks, 16)]
 
 

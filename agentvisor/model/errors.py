@@ -1,5 +1,7 @@
 """Errors, one for each thing that a caller can do next."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import ClassVar
 
 
@@ -75,3 +77,15 @@ _BY_CODE = {
 def error_from(code: str | None, message: str) -> AgentVisorError:
     """Rebuild an error that travelled from another process as its code and text."""
     return _BY_CODE.get(code or "", AgentVisorError)(message)
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Around the imports of an optional dependency."""
+    try:
+        yield
+    except ImportError as error:
+        raise ConfigError(
+            f"{purpose} needs the {extra!r} extra ({error}). "
+            f"In AgentVisor's checkout: pip install '.[{extra}]'"
+        ) from error

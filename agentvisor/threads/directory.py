@@ -22,13 +22,16 @@ from agentvisor.model.threads import (
 )
 from agentvisor.storage import documents, fold, keys
 from agentvisor.storage.blobs import BlobInfo, BlobStore
-from agentvisor.storage.log import DeletedError, now
+from agentvisor.storage.log import DeletedError, Log, now
 from agentvisor.storage.records import Tombstone
 from agentvisor.storage.segment import LAYOUTS, SEGMENTS
 from agentvisor.threads.labels import Labeller
 from agentvisor.threads.thread import Thread
 
 MAX_METADATA_BYTES = 64 * 1024
+
+Fill = Callable[[BlobStore, ThreadProfile, ThreadSummary], ThreadSummary]
+"""Writes a new generation's objects, and returns the summary that its workflow starts with."""
 
 
 class ThreadExistsError(ConflictError):
@@ -74,7 +77,7 @@ class Threads:
             ttl=ttl,
             metadata=_checked(metadata or {}),
         )
-        return self._create(profile, lambda _, summary: summary)
+        return self._create(profile)
 
     def get_or_create(self, thread_id: str, metadata: dict[str, Any] | None = None) -> Thread:
         while True:
@@ -112,18 +115,33 @@ class Threads:
 
     def copy(self, source: Thread, thread_id: str) -> Thread:
         """A new thread with all of the source's checkpoints and writes, sharing no object."""
-        log = source.open_log()
+        status = source.summary.status
+        return self.create_from(
+            source.open_log(),
+            source.profile.evolve(thread_id=thread_id),
+            source.summary.agent,
+            ThreadStatus.INTERRUPTED if status is ThreadStatus.BUSY else status,
+        )
 
-        def fill(store: BlobStore, summary: ThreadSummary) -> ThreadSummary:
+    def create_from(
+        self, log: Log, profile: ThreadProfile, agent: str | None, status: ThreadStatus
+    ) -> Thread:
+        """A new thread that holds what `log` shows. It appears whole, or not at all."""
+
+        def fill(store: BlobStore, profile: ThreadProfile, summary: ThreadSummary) -> ThreadSummary:
             snapshot = log.read(lambda view: fold.fold_all(view, store, copying=True))
             snapshot.attempt = None
+            # In this order, what a kill leaves is either plainly unfinished or can be rebuilt.
+            documents.write(store, keys.PROFILE, profile)
             layout = fold.store_layout(snapshot, store, Layout())
             pointer = snapshot.pointer(summary.pointer.evolve(layout=layout))
-            status = source.summary.status
-            status = ThreadStatus.INTERRUPTED if status is ThreadStatus.BUSY else status
-            return summary.evolve(pointer=pointer, status=status, agent=source.summary.agent)
+            return summary.evolve(pointer=pointer, status=status, agent=agent)
 
-        return self._create(source.profile.evolve(thread_id=thread_id), fill)
+        generations = self.services.store.under(keys.thread_prefix(profile.thread_id))
+        unfinished = _without_a_log(list(generations.list()))
+        thread = self._create(profile, fill)
+        generations.delete(unfinished)  # whoever wrote them has died, or has lost to this one
+        return thread
 
     def delete(self, thread: Thread) -> None:
         """Fence every writer, remove the content, and leave the id free to be used afresh."""
@@ -159,17 +177,17 @@ class Threads:
             updated_at=created_at,
         )
 
-    def _create(
-        self, profile: ThreadProfile, fill: Callable[[BlobStore, ThreadSummary], ThreadSummary]
-    ) -> Thread:
+    def _create(self, profile: ThreadProfile, fill: Fill | None = None) -> Thread:
         thread_id = profile.thread_id
         if self.find(thread_id) is None:
             generation = keys.new_generation()
             store = self.services.store_of(Generation(thread_id=thread_id, generation=generation))
             asked_at, summary = now(), self.first_summary(profile, generation)
             # The workflow starts last. Until it does, nothing here is a thread.
-            documents.write(store, keys.PROFILE, profile)
-            summary = fill(store, summary)
+            if fill:
+                summary = fill(store, profile, summary)
+            else:
+                documents.write(store, keys.PROFILE, profile)
             if self.services.workflows.start(summary):
                 return Thread(self.services, summary, asked_at)
             store.delete([info.key for info in store.list()])
@@ -197,3 +215,12 @@ def undeleted_generation(objects: Iterable[BlobInfo]) -> str | None:
         elif info.size and key.startswith((SEGMENTS, LAYOUTS)):
             with_data.add(generation)
     return max(with_data - deleted, default=None)
+
+
+def _without_a_log(objects: list[BlobInfo]) -> list[str]:
+    """The keys of generations that were never more than a profile and packs."""
+    parts = [info.key.partition("/") for info in objects]
+    real = {
+        name for name, _, key in parts if key != keys.PROFILE and not key.startswith(fold.PACKS)
+    }
+    return ["".join(part) for part in parts if part[0] not in real]

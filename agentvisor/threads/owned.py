@@ -5,15 +5,13 @@ handed an `OwnedThreads` cannot forget it.
 """
 
 import copy
-from collections.abc import Callable
 
 from agentvisor.control.attributes import OWNER
 from agentvisor.control.services import Services
 from agentvisor.control.workflows import Workflows
 from agentvisor.model.errors import NotFoundError
 from agentvisor.model.threads import ThreadProfile, ThreadSummary
-from agentvisor.storage.blobs import BlobStore
-from agentvisor.threads.directory import Threads
+from agentvisor.threads.directory import Fill, Threads
 from agentvisor.threads.thread import Thread
 
 
@@ -31,9 +29,7 @@ class OwnedThreads(Threads):
         except _ForeignThreadError:
             return None
 
-    def _create(
-        self, profile: ThreadProfile, fill: Callable[[BlobStore, ThreadSummary], ThreadSummary]
-    ) -> Thread:
+    def _create(self, profile: ThreadProfile, fill: Fill | None = None) -> Thread:
         super().find(profile.thread_id)  # raises if the id is someone else's
         return super()._create(profile.evolve(owner=self._owner), fill)
 

@@ -1,14 +1,11 @@
-"""Real threads to maintain: a graph with a delta channel and a subgraph that asks a person."""
+"""Real threads to maintain."""
 
-import operator
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from typing import Annotated, TypedDict
+from pathlib import Path
 
 from click.testing import CliRunner
-from langgraph.channels.delta import DeltaChannel
-from langgraph.graph import END, START, StateGraph
-from langgraph.types import Command, interrupt
+from langgraph.types import Command
 
 from agentvisor.cli import main
 from agentvisor.control.amendments import SetTtl
@@ -16,39 +13,16 @@ from agentvisor.langgraph import AgentVisorCheckpointer
 from agentvisor.maintenance.compaction import compact, due_for_compaction
 from agentvisor.model.threads import ThreadTtl
 from agentvisor.storage import keys
+from tests.maintenance.project.case import build
 from tests.support import wait_for
 from tests.support.logs import FaultyStore
 from tests.support.plane import Plane
 
-
-def extend(notes, batches):
-    return [*(notes or []), *(note for batch in batches for note in batch)]
+PROJECT = Path(__file__).with_name("project")
 
 
-class Review(TypedDict):
-    topic: str
-    verdict: str
-
-
-class Case(Review):
-    notes: Annotated[list, DeltaChannel(extend, snapshot_frequency=7)]
-    trail: Annotated[list, operator.add]
-
-
-def build(saver):
-    review = StateGraph(Review)
-    review.add_node("draft", lambda state: {"verdict": "draft"})
-    review.add_node("ask", lambda state: {"verdict": interrupt(f"approve {state['topic']}?")})
-    review.add_edge(START, "draft").add_edge("draft", "ask")
-
-    def note(state):
-        return {"notes": [state["topic"] * 40], "trail": [state["topic"] * 30]}
-
-    case = StateGraph(Case)
-    case.add_node("note", note).add_node("review", review.compile())
-    case.add_edge(START, "note")
-    case.add_conditional_edges("note", lambda s: "review" if s["topic"].endswith("?") else END)
-    return case.compile(checkpointer=saver)
+class Killed(BaseException):
+    pass
 
 
 def config(thread_id):
@@ -58,7 +32,7 @@ def config(thread_id):
 def everything(saver, thread_id):
     """Each checkpoint that the thread shows: as it is stored, and as the graph rebuilds it."""
     graph, found = build(saver), {}
-    for saved in saver.list(config(thread_id)):
+    for saved in list(saver.list(config(thread_id))):
         at = saved.config["configurable"]
         values = None if at["checkpoint_ns"] else graph.get_state(saved.config).values
         found[at["checkpoint_ns"], at["checkpoint_id"]] = saved, values

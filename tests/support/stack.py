@@ -109,6 +109,16 @@ class DevStack:
         """The variables that point another process at this stack."""
         return read_env_file(self.data_dir / "env")
 
+    def command(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        """Run another `agentvisor` command, pointed at this stack."""
+        return subprocess.run(
+            [sys.executable, "-m", "agentvisor", *arguments],
+            env=os.environ | self.env,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+
     def descendants(self, recursive: bool = True) -> list[psutil.Process]:
         if self.process is None or self.process.poll() is not None:
             return []

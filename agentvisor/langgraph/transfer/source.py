@@ -1,0 +1,43 @@
+"""What an import reads, whichever database holds it."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
+
+from agentvisor.storage.records import Blob, Key, Write
+
+MSGPACK = "msgpack"
+
+
+class Saved(NamedTuple):
+    """One checkpoint, with its pending writes."""
+
+    skeleton: dict[str, Any]
+    """All of it but the id and the channels' values."""
+    metadata: dict[str, Any]
+    values: Mapping[str, Blob]
+    writes: Sequence[Write[Blob]]
+
+
+class SavedThread(Protocol):
+    parents: dict[Key, str | None]
+    """Every checkpoint, with its parent's id."""
+
+    def read(self, key: Key) -> Saved: ...
+
+
+class Source(Protocol):
+    def thread_ids(self) -> list[str]: ...
+
+    def open(self, thread_id: str) -> AbstractContextManager[SavedThread]:
+        """The thread as it stands now, whatever is written to it meanwhile."""
+
+
+def open_source(location: str) -> Source:
+    if location.startswith(("postgres://", "postgresql://")):
+        from agentvisor.langgraph.transfer.postgres import PostgresSource
+
+        return PostgresSource(location)
+    from agentvisor.langgraph.transfer.sqlite import SqliteSource, path_of
+
+    return SqliteSource(path_of(location))
