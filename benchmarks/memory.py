@@ -1,22 +1,46 @@
-"""Peak memory in 500 turns of chat, above what LangGraph needs with no saver."""
+"""Peak memory in 500 turns of chat, above what LangGraph needs with the least of savers."""
 
+import gc
 import multiprocessing
 import os
 import resource
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from typing import Any
 
 import psutil
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from agentvisor.langgraph import AgentVisorCheckpointer
 from benchmarks import workloads
 from benchmarks.lab import Lab
 from benchmarks.report import Measure, Table, megabytes
-from benchmarks.workloads import State, Workload
+from benchmarks.workloads import Workload
 
-Play = Callable[[Workload], State]
+_SAVERS = "No saver", "Only the last checkpoint, in memory", "AgentVisor"
+
+
+class LastOnly(BaseCheckpointSaver[int]):
+    """The least that carries a thread from one turn to the next."""
+
+    _last: tuple[RunnableConfig, tuple[str, bytes], Any] | None = None
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        if self._last is None:
+            return None
+        saved, checkpoint, metadata = self._last
+        return CheckpointTuple(saved, self.serde.loads_typed(checkpoint), metadata, None, [])
+
+    def put(self, config: RunnableConfig, checkpoint: Any, metadata: Any, _: Any) -> RunnableConfig:
+        place = {"thread_id": "only", "checkpoint_ns": "", "checkpoint_id": checkpoint["id"]}
+        self._last = {"configurable": place}, self.serde.dumps_typed(checkpoint), metadata
+        return self._last[0]
+
+    def put_writes(self, *_: Any, **__: Any) -> None:
+        pass
 
 
 def run(lab: Lab) -> Iterator[Table | Measure]:
@@ -26,47 +50,33 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
     # A process that is forked from a small one starts with a peak of its own.
     context = multiprocessing.get_context("forkserver")
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-        bare, ours = (
-            pool.submit(_growth, player, turns, dict(os.environ)).result()
-            for player in (_no_saver, _agentvisor)
-        )
-    rows = [("No saver", megabytes(bare)), ("AgentVisor", megabytes(ours))]
-    yield Table(f"{turns} turns, a state of {megabytes(live)}", ("Saver", "Peak growth"), rows)
-    yield Measure("memory above LangGraph's own / live state", (ours - bare) / live, "x", 5, 3)
+        peaks = [pool.submit(_rise, name, turns, dict(os.environ)).result() for name in _SAVERS]
+    rows = list(zip(_SAVERS, map(megabytes, peaks), strict=True))
+    yield Table(f"{turns} turns, a state of {megabytes(live)}", ("Saver", "Rise"), rows)
+    _, least, ours = peaks
+    yield Measure("memory above the least saver's / live state", (ours - least) / live, "x", 5, 3)
 
 
-def _growth(player: Callable[[], Play], turns: int, variables: dict[str, str]) -> int:
-    """How far resident memory rises once everything is imported and connected."""
+def _rise(name: str, turns: int, variables: dict[str, str]) -> int:
     os.environ.clear()
     os.environ.update(variables)
-    play, workload = player(), workloads.chat(turns)
-    play(workloads.chat(2))
+    # Every process loads the same modules, since their number sets how often Python collects.
+    ours, workload = AgentVisorCheckpointer(), workloads.chat(turns)
+    _play(workloads.chat(2), ours)
+    gc.collect()
     before = psutil.Process().memory_info().rss
-    state = play(workload)
+    _play(workload, dict(zip(_SAVERS, (None, LastOnly(), ours), strict=True))[name])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    if state != workload.expected:
-        raise AssertionError(f"{player.__name__} ended in the wrong state")
     return peak * (1 if sys.platform == "darwin" else 1024) - before
 
 
-def _no_saver() -> Play:
-    def play(workload: Workload) -> State:
-        graph, state = workload.build(False).compile(), {"messages": []}
-        for turn in workload.turns:
-            state = graph.invoke({"messages": state["messages"] + turn["messages"]})
-        return state
-
-    return play
-
-
-def _agentvisor() -> Play:
-    saver = AgentVisorCheckpointer()
-
-    def play(workload: Workload) -> State:
-        graph = workload.build(False).compile(checkpointer=saver)
-        config = workloads.new_config()
-        for turn in workload.turns[:-1]:
-            graph.invoke(turn, config, durability="sync")
-        return graph.invoke(workload.turns[-1], config, durability="sync")
-
-    return play
+def _play(workload: Workload, saver: BaseCheckpointSaver[Any] | None) -> None:
+    graph, config = workload.build(False).compile(checkpointer=saver), workloads.new_config()
+    messages = []
+    for turn in workload.turns:
+        if saver:
+            messages = graph.invoke(turn, config, durability="sync")["messages"]
+        else:
+            messages = graph.invoke({"messages": messages + turn["messages"]})["messages"]
+    if messages != workload.expected["messages"]:
+        raise AssertionError(f"{type(saver).__name__} ended in the wrong state")

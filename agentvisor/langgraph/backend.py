@@ -73,8 +73,7 @@ class Backend:
         with self._lock:
             if not self._pid:
                 self._sessions, self._pid = self._connect(), os.getpid()
-            if self._pid != os.getpid():
-                raise RuntimeError("a checkpointer that has been used cannot cross a fork")
+            self._refuse_fork()
             return self._sessions
 
     def close(self) -> None:
@@ -147,7 +146,12 @@ class Backend:
             session.writer.withdraw()
 
     def save_soon(self, *arguments: Any) -> Future[Future[None]]:
-        """`save` on another thread, for a caller on an event loop."""
+        """`save` on one of this saver's threads.
+
+        That keeps it off an event loop. And malloc keeps a high-water mark for each thread, so
+        the caller's many threads would each come to hold a few copies of the state.
+        """
+        self._refuse_fork()  # no thread would take the work
         saving = self.executor.submit(copy_context().run, self.save, *arguments)
         self._starting.add(saving)
         saving.add_done_callback(self._starting.discard)
@@ -214,6 +218,10 @@ class Backend:
     def has_loaded(self, config: RunnableConfig, namespace: str) -> bool:
         invocation = self._invocations.running(Address.of(config).thread_id, config)
         return invocation is not None and namespace in invocation.namespaces
+
+    def _refuse_fork(self) -> None:
+        if self._pid not in (0, os.getpid()):
+            raise RuntimeError("a checkpointer that has been used cannot cross a fork")
 
     def _writing(
         self, at: Address, config: RunnableConfig, *, creates: bool

@@ -85,7 +85,10 @@ class AgentVisorCheckpointer(BaseCheckpointSaver[Any]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        self.backend.save(Codec(self.serde), config, checkpoint, metadata, new_versions).result()
+        saving = self.backend.save_soon(
+            Codec(self.serde), config, checkpoint, metadata, new_versions
+        )
+        saving.result().result()
         return Address.of(config)._replace(checkpoint_id=checkpoint["id"]).config()
 
     def put_writes(

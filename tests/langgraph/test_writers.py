@@ -1,6 +1,7 @@
 """One writer for each thread, from any thread or loop, and what a fault leaves behind."""
 
 import asyncio
+import multiprocessing
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -133,6 +134,19 @@ async def test_one_saver_serves_threads_and_loops_at_once(saver):
 
     assert results == [{"log": [n, *"abab"]} for n in range(1, 5)]
     assert graph.invoke({"log": []}, on("sync call on a loop")) == {"log": ["a", "b"]}
+
+
+def test_a_used_saver_is_refused_after_a_fork(saver, config):
+    saved = put(saver, config)
+
+    def child():
+        with pytest.raises(RuntimeError, match="cannot cross a fork"):
+            put(saver, saved)
+
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(60)
+    assert process.exitcode == 0
 
 
 def test_commits_need_no_worker_and_an_open_thread_no_temporal(open_saver, config, monkeypatch):
