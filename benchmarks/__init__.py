@@ -14,4 +14,7 @@ BENCHMARKS = (
     "temporal_calls",
     "memory",
     "bundles",
+    "compaction",
+    "schedule",
+    "large_history",
 )
