@@ -2,6 +2,7 @@
 
 import asyncio
 import multiprocessing
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -164,8 +165,25 @@ def test_commits_need_no_worker_and_an_open_thread_no_temporal(open_saver, confi
     assert open_saver().get(config)["channel_values"]["log"] == ["a", "a"]
 
 
+def test_a_connection_that_closes_while_a_node_runs_is_opened_again(open_saver, config, minio_url):
+    store, closed = open_store(minio_url), []
+
+    def hangs_up(state):
+        pools = store.client._endpoint.http_session._manager.pools
+        idle = [each for key in pools.keys() for each in pools[key].pool.queue if each]  # noqa: SIM118
+        closed.extend(each.sock.shutdown(socket.SHUT_RDWR) for each in idle if each.sock)
+        return {"log": ["a"]}
+
+    graph = chain(open_saver(store=store), hangs_up)
+    graph.invoke({"log": []}, config, durability="sync")
+
+    assert closed
+    saved = chain(open_saver(store=store), says("")).get_state_history(config)
+    assert [state.values["log"] for state in saved] == [["a"], [], []]
+
+
 @pytest.mark.parametrize("moment", ["before", "after"])
-def test_after_a_lost_connection_the_step_is_stored_once(moment, open_saver, config, environment):
+def test_after_a_failed_save_the_step_is_stored_once(moment, open_saver, config, environment):
     store = FaultyStore(open_store(environment["AGENTVISOR_STORAGE_URL"]))
 
     def drops(state):
