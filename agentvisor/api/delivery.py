@@ -36,7 +36,7 @@ class Delivery:
         self._is_leased = cancel_on_disconnect and not sees_disconnects(request)
         if self._is_leased and not run.status.has_ended:
             grace = run.thread.services.settings.streaming.rejoin_grace
-            renew_lease(run.thread.store, run.id, request.seconds_left + grace)
+            renew_lease(run.thread.store, run.id, max(request.seconds_left, 0) + grace)
         elif self.channel and cancel_on_disconnect:
             self.channel.on_disconnect = self._cancel
 

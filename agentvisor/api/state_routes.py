@@ -113,9 +113,9 @@ def _no_state(thread: Thread) -> dict[str, Any]:
         "next": [],
         "tasks": [],
         "interrupts": [],
-        "metadata": None,
         "created_at": None,
-        # Not null, which `RemoteGraph.get_state` cannot take.
+        # These two are not null, which `RemoteGraph.get_state` cannot take.
+        "metadata": {},
         "checkpoint": {"thread_id": thread.id, "checkpoint_ns": "", "checkpoint_id": None},
         "parent_checkpoint": None,
         "checkpoint_id": None,

@@ -10,14 +10,15 @@ from agentvisor.model.jsonable import jsonable
 
 
 def state(snapshot: StateSnapshot) -> dict[str, Any]:
-    here = checkpoint(snapshot.config) if snapshot.created_at else None
+    """With no checkpoint yet, `metadata` and `checkpoint` are still objects, for `RemoteGraph`."""
+    here = checkpoint(snapshot.config)
     parent = checkpoint(snapshot.parent_config)
     return {
         "values": jsonable(snapshot.values),
         "next": list(snapshot.next),
         "tasks": [task(pending) for pending in snapshot.tasks],
         "interrupts": [interrupt(question) for question in snapshot.interrupts],
-        "metadata": jsonable(snapshot.metadata),
+        "metadata": jsonable(snapshot.metadata or {}),
         "created_at": snapshot.created_at,
         "checkpoint": here,
         "parent_checkpoint": parent,

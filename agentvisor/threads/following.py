@@ -1,6 +1,7 @@
 """Following a run's events, from any point, until the run has ended."""
 
 import re
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
@@ -13,8 +14,10 @@ from agentvisor.threads.events import encode
 from agentvisor.threads.runs import Run, refreshed
 
 _FASTEST_POLL, _SLOWEST_POLL = 0.015, 0.2
-_SLOWEST_CHECK = 0.5
+_SLOWEST_CHECK, _ROUTINE_CHECK = 0.5, 1.0
 _MAX_READ_AHEAD = 16
+# Where one process serves many streams, their polling must not crowd out its other requests.
+_polling = threading.Semaphore(2)
 
 
 class EventId(NamedTuple):
@@ -71,23 +74,27 @@ class Follower:
 
     def __iter__(self) -> Iterator[list[Event]]:
         """Yields several times a second, if only an empty list, so that the caller can give up."""
-        yield self._unsent(self._batch.events)
+        if events := self._unsent(self._batch.events):  # a caller with no time still gets further
+            yield events
         heard_at = checked_at = time.monotonic()
         while not self.run.status.has_ended:
-            for events in self._stored():
+            for events in filter(None, self._stored()):
                 yield events
                 heard_at = time.monotonic()
             now = time.monotonic()
             lull = (now - heard_at) / 10
             # Temporal is asked often only when the run is likely to be ending.
             may_be_ending = self._batch.is_last or not self._is_recorded
-            if now - checked_at >= min(lull if may_be_ending else _SLOWEST_CHECK, _SLOWEST_CHECK):
-                self.run, checked_at = refreshed(self.run), now
+            if now - checked_at >= (min(lull, _SLOWEST_CHECK) if may_be_ending else _ROUTINE_CHECK):
+                with _polling:
+                    self.run, checked_at = refreshed(self.run), time.monotonic()
             if not self.run.status.has_ended:
                 yield []
-                time.sleep(min(max(lull, _FASTEST_POLL), _SLOWEST_POLL))
+                # A run that has said nothing for seconds is likely to be waiting its turn.
+                slowest = _SLOWEST_POLL if self._number else _SLOWEST_CHECK
+                time.sleep(min(max(lull, _FASTEST_POLL), slowest))
         if self.after.place <= len(self._batch.events):
-            yield from self._stored()
+            yield from filter(None, self._stored())
             if self._is_recorded and self._log.last_number(self._number) > self._number:
                 self._log.require(self._number + 1)  # a hole is damage, not the end
         closing = self._closing(self.run, "values" in self._batch.states)
@@ -102,7 +109,8 @@ class Follower:
         while self._is_recorded:
             ahead = min(max(read, 1), _MAX_READ_AHEAD)
             numbers = range(self._number + 1, self._number + 1 + ahead)
-            found = in_parallel(self._log.store, self._log.read, numbers)
+            with _polling:
+                found = in_parallel(self._log.store, self._log.read, numbers)
             for batch in takewhile(lambda batch: batch is not None, found):
                 assert batch is not None
                 self._number, self._batch, read = self._number + 1, batch, read + 1

@@ -1,5 +1,6 @@
 """The sandboxes of one function: reused while warm, started on demand, retired when idle."""
 
+import os
 import threading
 import time
 from collections import deque
@@ -8,6 +9,9 @@ from typing import NamedTuple
 from agentvisor.local.lambdas.invocations import Function, Invocation, Result
 from agentvisor.local.lambdas.sandbox import Sandbox
 from agentvisor.model.errors import UnavailableError
+
+# Starting is all CPU. More at once would be ready no sooner, and would starve Temporal.
+_MAX_STARTING = os.cpu_count() or 1
 
 
 class _Idle(NamedTuple):
@@ -61,7 +65,7 @@ class Pool:
                         if sandbox.alive or not sandbox.initialised:
                             return sandbox
                         self._discard(sandbox)
-                    elif self._starting < self._waiting:
+                    elif self._starting < min(self._waiting, _MAX_STARTING):
                         self._start()
                     else:
                         self._changed.wait()
