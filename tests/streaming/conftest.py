@@ -12,7 +12,7 @@ PROJECT = Path(__file__).with_name("project")
 def stack(tmp_path_factory):
     settings = {
         "AGENTVISOR_TEMPORAL_RUN_RESTART_INITIAL_INTERVAL": "50ms",
-        "AGENTVISOR_STREAMING_REJOIN_GRACE": "6s",
+        "AGENTVISOR_STREAMING_REJOIN_GRACE": "3s",
     }
     with DevStack(PROJECT, tmp_path_factory.mktemp("data"), settings) as stack:
         yield stack

@@ -10,6 +10,7 @@ from typing import Annotated, TypedDict
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langgraph.config import get_stream_writer
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 
 
@@ -18,10 +19,9 @@ class State(TypedDict):
     folder: str
 
 
-def say(word, seconds=0):
+def say(word):
     def node(state):
         get_stream_writer()(word)
-        time.sleep(seconds)
         return {"log": [word]}
 
     return node
@@ -55,17 +55,10 @@ def crash_after_its_sibling(state):
     return crash_once(state)
 
 
-def lose_the_supervisor(state):
-    """The first attempt freezes its supervisor, lives on, and speaks when it is told to."""
-    if not is_first_time(state):
-        return wait_at_gate(state)
-    supervisor = int(Path(state["folder"], "supervisor").read_text())
-    os.kill(supervisor, signal.SIGSTOP)
-    await_file(state, "speak")
-    get_stream_writer()("late")
-    time.sleep(0.5)
-    Path(state["folder"], "spoke").touch()
-    return {"log": ["late"]}
+def hand_off(state):
+    """What the host does when Lambda's deadline is near."""
+    get_runtime().control.request_drain("deadline")
+    return {"log": ["drained"]}
 
 
 def fail(state):
@@ -101,5 +94,4 @@ gated = in_turn(one=say("one"), wait=wait_at_gate, two=say("two"))
 fails = in_turn(one=say("one"), fail=fail)
 crashes = in_turn(one=say("one"), two=say("two"), crash=crash_once, three=say("three"))
 crashes_beside = at_once(left=say("left"), right=crash_after_its_sibling)
-slow = in_turn(**{f"step{n}": say(n, 0.5) for n in range(16)})
-zombie = in_turn(one=say("one"), haunt=lose_the_supervisor)
+hands_off = in_turn(one=say("one"), drain=hand_off, two=say("two"))
