@@ -1,6 +1,7 @@
 """Asking a guest what only the agent's code can tell. The caller never imports that code."""
 
 import base64
+import threading
 import time
 from functools import cached_property
 from typing import Any
@@ -18,6 +19,7 @@ class Agents:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._checked_at: dict[str, float] = {}
+        self._checking = threading.Lock()
 
     @classmethod
     def from_environment(cls) -> "Agents":
@@ -39,10 +41,16 @@ class Agents:
 
     def check(self, agent: str) -> None:
         """Raise `InvalidError` unless the agent is declared and its code imports."""
+        if self._is_trusted(agent):
+            return
+        with self._checking:  # so that a burst of runs costs one guest, and not one each
+            if not self._is_trusted(agent):
+                self.ask(Query(name="check", agent=agent))
+                self._checked_at[agent] = time.monotonic()
+
+    def _is_trusted(self, agent: str) -> bool:
         checked_at = self._checked_at.get(agent)
-        if checked_at is None or time.monotonic() - checked_at > _TRUST_SECONDS:
-            self.ask(Query(name="check", agent=agent))
-            self._checked_at[agent] = time.monotonic()
+        return checked_at is not None and time.monotonic() - checked_at <= _TRUST_SECONDS
 
     def of(self, thread: Thread) -> str:
         """The agent that last ran on the thread, or else the only one that could have."""
