@@ -7,10 +7,11 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 VENV := .venv
 BIN := $(VENV)/bin
 TOOLS := .tools
+JS := tests/clients/js
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python \
 	--constraints requirements.txt --build-constraints requirements.txt
 
-.PHONY: help demo test test-deploy test-postgres image sweep bench lint format lock
+.PHONY: help demo test test-js test-deploy test-postgres image sweep bench lint format lock
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile
@@ -20,6 +21,9 @@ demo: $(VENV)/.runtime ## Kill an agent, restart the stack, approve, and audit t
 
 test: $(VENV)/.dev ## Run the tests, or some of them: make test ARGS=tests/local
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+test-js: $(VENV)/.dev $(JS)/node_modules/.package-lock.json ## Drive the stack with the JavaScript client; needs Node 20+
+	$(BIN)/pytest $(JS) $(ARGS)
 
 sweep: $(VENV)/.dev ## Kill the agent and the supervisor before and after every commit
 	SWEEP=full $(BIN)/pytest tests/recovery/test_sweep.py -s $(ARGS)
@@ -66,6 +70,9 @@ $(VENV)/.dev: $(VENV)/.runtime
 $(VENV)/.bench: $(VENV)/.dev
 	$(INSTALL) --group bench
 	@touch $@
+
+$(JS)/node_modules/.package-lock.json: $(JS)/package-lock.json
+	cd $(JS) && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier
 
 # These two pin libraries that we use too, so each has an environment of its own. ministack runs
 # functions on its own interpreter, which must therefore be Lambda's.
