@@ -88,3 +88,10 @@ class _ForkedNursery:
 def _become(env):
     os.environ.clear()
     os.environ.update(env)
+
+
+def preload():
+    """Load the interpreter now, or the first invocation would wait for it and could time out."""
+    process = _CONTEXT.Process(target=int)
+    process.start()
+    process.join()

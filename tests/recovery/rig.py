@@ -31,7 +31,7 @@ from agentvisor.storage.records import Checkpoint
 from agentvisor.storage.segment import SEGMENTS
 from agentvisor.threads.directory import Threads
 from tests.api.client import Thread, body_of
-from tests.recovery.forking import ForkedSandbox
+from tests.recovery.forking import ForkedSandbox, preload
 from tests.recovery.traps import ARMED, SPRUNG, Trap
 from tests.support import wait_for
 
@@ -74,6 +74,7 @@ class Rig:
             _forget_connections()
             parts.callback(_forget_connections)
             if self._is_forked:
+                preload()
                 parts.enter_context(mock.patch.object(sandbox, "Child", ForkedSandbox))
             self.services = Services()
             parts.enter_context(self._worker())

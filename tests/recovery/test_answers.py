@@ -9,8 +9,10 @@ from agentvisor.threads.directory import Threads
 from agentvisor.threads.launch import Call, start_run
 from agentvisor.threads.runs import last_spec
 from tests.api.client import kinds, refusal
+from tests.support import wait_for
 
 EMPTY = {"log": []}
+ASKS_IN_BAD_UNICODE = rb'{"assistant_id": "telltale", "input": {"plan": "a\ud800b"}}'
 
 
 def test_an_answer_reruns_its_node_from_the_first_line(thread):
@@ -58,6 +60,31 @@ def test_a_question_whose_answer_was_never_used_stays_open_after_its_run_fails(r
         assert kinds(thread.wake("/approve", "lost")) == ["crash"]
 
     assert thread.approve("kept") == {"log": [{"ok?": "kept"}, "done"]}
+
+
+def test_parallel_questions_in_a_subgraph_are_answered_by_id_alone(thread):
+    thread.run("nested_ask_both", EMPTY)
+    asked = thread.questions()
+
+    assert asked["left?"] in refusal(thread.post("/approve", "bare"), 422)
+    thread.arm("kill agent", "after", commit=2)
+    assert kinds(thread.wake("/approve", "r", interrupt_id=asked["right?"])) == ["crash", "paused"]
+    assert thread.questions() == {"left?": asked["left?"]}
+    assert thread.approve("l") == {"log": [{"left?": "l"}, {"right?": "r"}]}
+
+
+def test_a_rollback_does_not_reopen_a_question_that_its_run_answered(thread):
+    thread.run("ask_then_wait", EMPTY)
+    asked = {"interrupt_id": thread.questions()["ok?"]}
+    run = thread.post("/approve", "first").json()
+    thread.await_effect("waiting")
+    thread.post(f"/runs/{run['run_id']}/cancel", params={"action": "rollback"})
+    wait_for(lambda: thread.summary().active_run is None, what="the rollback")
+    thread.open_gate()
+
+    assert thread.post("/approve", "second", params=asked).status_code == 409
+    assert kinds(thread.wake("/resume")) == ["finished"]
+    assert thread.log() == [{"ok?": "first"}, "through"]
 
 
 def test_a_branch_asks_afresh_and_takes_its_own_answer(thread):
@@ -148,3 +175,6 @@ def test_a_nul_survives_a_restart_and_a_lone_surrogate_is_substituted(thread):
 
     assert (kinds(run), run["metadata"]["note"]) == (["crash", "paused"], "a\x00b")
     assert thread.approve("a\x00b")["log"] == ["a\x00b", "a?b", {"ok?": "a\x00b"}, "done"]
+
+    thread.join(thread.post("/runs", content=ASKS_IN_BAD_UNICODE).json())
+    assert list(thread.questions()) == ["a?b"]

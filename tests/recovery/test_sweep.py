@@ -57,6 +57,7 @@ if IS_FULL:
         "two turns": [start("line"), start("line")],
         "breakpoints": [start("breakpoints"), carry_on, carry_on],
         "ask both": [start("ask_both"), answer("right?"), answer("left?")],
+        "ask both in a subgraph": [start("nested_ask_both"), answer("right?"), answer("left?")],
         "ask twice in a subgraph": [start("nested_ask_twice"), answer("first?"), answer("second?")],
     }
 

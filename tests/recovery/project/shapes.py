@@ -42,6 +42,10 @@ def nested_questions():
     return chain(inner=chain(first=asking("first?"), second=asking("second?")).compile())
 
 
+def nested_ask_both():
+    return chain(inner=ask_both().compile())
+
+
 def nested_ask_twice():
     return chain(inner=ask_twice().compile())
 
