@@ -11,7 +11,7 @@ JS := tests/clients/js
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python \
 	--constraints requirements.txt --build-constraints requirements.txt
 
-.PHONY: help demo test test-js test-deploy test-postgres image sweep bench lint format lock
+.PHONY: help demo test test-js test-deploy test-postgres image sweep chaos bench lint format lock
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile
@@ -36,6 +36,10 @@ test-postgres: $(VENV)/.dev ## Import from a real Postgres server, on PATH or fe
 
 image: $(VENV)/.runtime ## Prepare AGENT_DIR as a container image, in build/image
 	$(BIN)/python -m infra image build/image
+
+chaos: $(VENV)/.dev ## Strike 50 threads with 1,000 faults, and check every promise
+	$(BIN)/pytest tests/chaos -k fencing_off
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 bench: $(VENV)/.bench ## Run the benchmarks, or some of them: make bench ARGS="chat --quick"
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,0 +1,143 @@
+"""Judges a run by its evidence: the bank's ledger, the callers' notes and the API's JSON.
+
+It imports nothing from the product, and no rule depends on timing.
+"""
+
+import hashlib
+import json
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+
+class Violation(NamedTuple):
+    promise: str
+    thread: str
+    detail: str
+
+
+class Call(NamedTuple):
+    verb: str
+    about: str
+    """The question for `ask` and `obey`, and the run for `raise`."""
+    step: int
+    past_length: int
+    past: str
+    note: object
+    pid: int
+    receipt: str
+    repeat: bool
+
+
+def check(evidence):
+    calls = defaultdict(list)
+    for entry in evidence["ledger"]:
+        thread_id, *subject = json.loads(entry["subject"])
+        verb, _, about = entry["action"].partition(" ")
+        call = Call(verb, about, *subject, entry["pid"], entry["receipt"], entry["repeat"])
+        calls[thread_id].append(call)
+    struck = {fault["pid"] for fault in evidence["faults"] if "pid" in fault}
+
+    violations = []
+    for thread_id, case in evidence["threads"].items():
+        ledger = calls[thread_id]
+        findings = {
+            "callers are served": filter(None, [case["complaint"]]),
+            "one writer": _forks(ledger),
+            "effects happen once": _repeated_effects(ledger),
+        }
+        if "runs" in case:  # or else the thread cannot be read, which the complaint says
+            trail = case["state"]["values"].get("trail", [])
+            findings |= {
+                "no acknowledged step is lost": _lost_steps(case, trail, ledger),
+                "input applies once": _misapplied_input(case),
+                "an answer applies once, to its question": _misapplied_answers(case, trail, ledger),
+                "no exception is retried": _retried_exceptions(case, ledger, struck),
+                "no thread is left busy": _unfinished(case),
+            }
+        for promise, details in findings.items():
+            violations += [Violation(promise, thread_id, detail) for detail in details]
+    if evidence["verify"]["status"]:
+        violations.append(Violation("storage is whole", "all", evidence["verify"]["output"]))
+    return violations
+
+
+def _forks(ledger):
+    pasts = defaultdict(set)
+    for call in ledger:
+        pasts[call.step].add(call.past)
+    for step, seen in pasts.items():
+        if len(seen) > 1:
+            yield f"step {step} was built on {len(seen)} different pasts"
+
+
+def _repeated_effects(ledger):
+    effects = Counter((call.verb, call.about, call.step) for call in ledger if not call.repeat)
+    for (verb, _, step), times in effects.items():
+        if times > 1:
+            yield f"the bank acted on '{verb}' of step {step} {times} times"
+
+
+def _lost_steps(case, trail, ledger):
+    """A step starts only once those before it are saved, so each past shown must have lasted."""
+    for length, past in sorted({(call.past_length, call.past) for call in ledger}):
+        kept = json.dumps(trail[:length], sort_keys=True).encode()
+        if hashlib.sha256(kept).hexdigest()[:12] != past:
+            yield f"the first {length} steps are not those that the agent built on"
+    receipts = {call.step: call.receipt for call in ledger if call.verb == "pay"}
+    expected = [(step["number"], receipts.get(step["number"])) for step in case["plan"]]
+    if [(entry["number"], entry["receipt"]) for entry in trail] != expected:
+        yield f"the trail's {len(trail)} steps are not the {len(expected)} planned and paid"
+    if (case["thread"]["values"] or {}).get("trail", []) != trail:
+        yield "the thread's result differs from its checkpoint"
+
+
+def _misapplied_input(case):
+    if case["state"]["values"].get("plan", []) != case["plan"]:
+        yield "the thread's plan is not the sum of its inputs"
+    if odd := {run["run_id"] for run in case["runs"]} ^ set(case["accepted_runs"]):
+        yield f"runs {sorted(odd)} were accepted and are gone, or were refused and ran"
+
+
+def _misapplied_answers(case, trail, ledger):
+    saved = {entry["number"]: entry["answers"] for entry in trail}
+    for step in case["plan"]:
+        expected = []
+        for question in step["questions"]:
+            accepted = {
+                given["run_id"]: given["answer"]
+                for given in case["answers"]
+                if given["answer"]["to"] == question
+            }
+            expected += accepted.values()
+            obeyed = [c.note for c in ledger if (c.verb, c.about) == ("obey", question)]
+            if len(accepted) != 1:
+                yield f"{len(accepted)} answers to question {question} were accepted"
+            if wrong := [answer for answer in obeyed if answer not in accepted.values()]:
+                yield f"question {question} was settled by {wrong[0]}"
+        if saved.get(step["number"], expected) != expected:
+            yield f"step {step['number']} saved {saved[step['number']]}, and not {expected}"
+
+
+def _retried_exceptions(case, ledger, struck):
+    """An exception is final once its attempt's end is saved. Only a guest lost before that may
+    raise again: one that was killed or frozen, or was fenced for its silence."""
+    for run in case["runs"]:
+        kinds = [attempt["kind"] for attempt in run["attempts"]]
+        if "agent_error" in kinds[:-1]:
+            yield f"run {run['run_id']} went on after an exception: {kinds}"
+        raisers = {
+            call.pid for call in ledger if (call.verb, call.about) == ("raise", run["run_id"])
+        }
+        silences = sum("heartbeats stopped" in attempt["reason"] for attempt in run["attempts"])
+        if len(raisers - struck) > 1 + silences:
+            yield f"run {run['run_id']} raised in {len(raisers)} processes: {kinds}"
+        if raisers and run["status"] != "error":
+            yield f"run {run['run_id']} raised, and ended as {run['status']}"
+
+
+def _unfinished(case):
+    if case["thread"]["status"] != "idle":
+        yield f"the thread is {case['thread']['status']}"
+    for run in case["runs"]:
+        if run["status"] in ("pending", "running"):
+            yield f"run {run['run_id']} is {run['status']}"

@@ -1,0 +1,133 @@
+"""Faults that strike one attempt: kills, freezes, and events that Lambda delivers twice."""
+
+import json
+import random
+import threading
+import time
+from collections import Counter, defaultdict
+from contextlib import suppress
+from signal import SIGCONT, SIGKILL, SIGSTOP
+
+import psutil
+
+from agentvisor.local.lambdas.invocations import Invocation
+from agentvisor.model.errors import UnavailableError
+from tests.chaos.faults import own_process, send
+
+_CHANCE_FOR_EACH_CALL = 0.25
+_MAX_REDELIVERIES = 2  # at a time, since each takes a sandbox beyond the function's concurrency
+
+
+class Guests:
+    def __init__(self, faults, seed, heartbeat_timeout, sandboxes):
+        self._faults = faults
+        self._seed = seed
+        self._heartbeat_timeout = heartbeat_timeout
+        self._running = set()
+        self._events = defaultdict(list)
+        self._calls = Counter()
+        self._last_caller = {}
+        self._called = threading.Condition()
+        self._freezer = threading.Semaphore(sandboxes // 2)  # the rest are for their successors
+        self._redelivering = threading.Semaphore(_MAX_REDELIVERIES)
+        self._strikes = []
+
+    @property
+    def are_working(self):
+        return bool(self._running)
+
+    def tap(self, pool):
+        """Stand between the local Lambda and its sandboxes."""
+        self._deliver, pool.run = pool.run, self._on_invocation
+
+    def on_bank_call(self, call):
+        """The bank has acted and the agent has yet to hear."""
+        thread_id = json.loads(call.subject)[0]
+        with self._called:
+            self._calls[thread_id] += 1
+            self._last_caller[thread_id] = call.pid
+            self._called.notify_all()
+            rng = random.Random(f"{self._seed}/{thread_id}/call {self._calls[thread_id]}")
+        if rng.random() > _CHANCE_FOR_EACH_CALL:
+            return
+        if kind := self._faults.claim(rng, "kill agent", "kill supervisor", "freeze guest"):
+            # Half land before the reply, and the rest about the commit that follows it.
+            delay = rng.choice([0, rng.uniform(0, 0.06)])
+            struck = threading.Event()
+            self._start(self._strike, kind, thread_id, call.pid, delay, struck)
+            if not delay:
+                struck.wait()
+
+    def join(self):
+        while self._strikes:
+            self._strikes.pop().join()
+
+    def _strike(self, kind, thread_id, pid, delay, struck):
+        agent = supervisor = None
+        with suppress(psutil.Error):
+            if agent := own_process(pid):
+                supervisor = own_process(agent.parents()[1].pid)  # the nursery stands between
+        time.sleep(delay)
+        hit = False
+        try:
+            if kind == "kill agent":
+                hit = send(agent, SIGKILL)
+            elif kind == "kill supervisor":
+                hit = send(agent, 0) and send(supervisor, SIGKILL)
+            else:
+                hit = self._freeze(thread_id, agent, supervisor, struck)
+        finally:
+            struck.set()
+            self._faults.settle(kind, hit, thread=thread_id, pid=pid)
+
+    def _freeze(self, thread_id, agent, supervisor, struck):
+        """Hold an attempt until its successor is at work, and then let the two race."""
+        if not (supervisor and self._freezer.acquire(blocking=False)):
+            return False
+        try:
+            if not (send(agent, SIGSTOP) and send(supervisor, SIGSTOP)):
+                return False
+            struck.set()
+            with self._called:
+                self._called.wait_for(
+                    lambda: self._last_caller[thread_id] != agent.pid, 10 * self._heartbeat_timeout
+                )
+            # The agent goes first, or its supervisor would kill it before it could try a commit.
+            send(agent, SIGCONT)
+            with suppress(psutil.TimeoutExpired):
+                agent.wait(2)
+            return True
+        finally:
+            send(agent, SIGCONT)
+            send(supervisor, SIGCONT)
+            self._freezer.release()
+
+    def _on_invocation(self, invocation):
+        if not (ticket := json.loads(invocation.payload).get("ticket")):
+            return self._deliver(invocation)
+        thread_id = ticket["thread_id"]
+        rng = random.Random(f"{self._seed}/{thread_id}/attempt {ticket['number']}")
+        earlier = self._events[thread_id]
+        if kind := self._faults.claim(rng, "duplicate delivery"):
+            delay = rng.choice([0, rng.uniform(0, 0.3)])
+            self._start(self._redeliver, kind, thread_id, invocation.payload, delay)
+        if earlier and (kind := self._faults.claim(rng, "late delivery")):
+            self._start(self._redeliver, kind, thread_id, rng.choice(earlier[-3:]), rng.random())
+        earlier.append(invocation.payload)
+        self._running.add(invocation.request_id)
+        try:
+            return self._deliver(invocation)
+        finally:
+            self._running.discard(invocation.request_id)
+
+    def _redeliver(self, kind, thread_id, payload, delay):
+        time.sleep(delay)
+        hit = False
+        with self._redelivering, suppress(UnavailableError):
+            hit = not self._deliver(Invocation(payload)).failed
+        self._faults.settle(kind, hit, thread=thread_id)
+
+    def _start(self, target, *arguments):
+        thread = threading.Thread(target=target, args=arguments, daemon=True)
+        thread.start()
+        self._strikes.append(thread)

@@ -1,0 +1,135 @@
+"""A short chaos run, and proof that its checker can fail."""
+
+import copy
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.chaos.checker import check
+from tests.chaos.faults import MIX, own_process
+
+pytestmark = pytest.mark.timeout(900)
+
+
+def chaos(folder, *arguments):
+    command = [sys.executable, "-m", "tests.chaos", "--store=folder", f"--keep={folder / 'run'}"]
+    result = subprocess.run(
+        [*command, *arguments], cwd=Path(__file__).parents[2], capture_output=True, text=True
+    )
+    print(result.stdout, result.stderr)
+    return result.returncode, json.loads((folder / "run" / "evidence.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def short_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("chaos")
+    return chaos(folder, "--faults=20", "--threads=3", "--heartbeat-timeout=2")
+
+
+def test_every_promise_holds_under_every_kind_of_fault(short_run):
+    status, evidence = short_run
+    assert check(evidence) == []
+    assert status == 0
+    assert set(MIX) - {fault["kind"] for fault in evidence["faults"]} == {"kill s3", "freeze s3"}
+    assert {"crash", "infrastructure", "agent_error", "paused", "finished"} <= {
+        attempt["kind"] for _, run in runs_of(evidence) for attempt in run["attempts"]
+    }
+
+
+def test_the_checker_catches_a_build_with_fencing_off(tmp_path):
+    freezes = ["--only=freeze guest", "--faults=3", "--threads=3", "--heartbeat-timeout=2"]
+    status, evidence = chaos(tmp_path, "--agent=unfenced", *freezes)
+    assert status == 1
+    assert "one writer" in {violation.promise for violation in check(evidence)}
+
+
+def runs_of(evidence):
+    return [(case, run) for case in evidence["threads"].values() for run in case["runs"]]
+
+
+def calls_of(evidence, verb):
+    return [call for call in evidence["ledger"] if call["action"].startswith(verb)]
+
+
+def redo_a_saved_step(evidence):
+    case = evidence["threads"]["t00"]
+    for shown in case["state"], case["thread"]:
+        shown["values"]["trail"][0]["memo"] = "another"
+
+
+def drop_the_last_step(evidence):
+    case = evidence["threads"]["t00"]
+    for shown in case["state"], case["thread"]:
+        shown["values"]["trail"].pop()
+
+
+def pay_under_a_new_key(evidence):
+    evidence["ledger"].append(calls_of(evidence, "pay")[0] | {"key": "new"})
+
+
+def apply_input_twice(evidence):
+    evidence["threads"]["t00"]["state"]["values"]["plan"] *= 2
+
+
+def accept_both_rivals(evidence):
+    case = next(case for case in evidence["threads"].values() if case["answers"])
+    case["answers"].append(case["answers"][0] | {"run_id": "rival"})
+
+
+def answer_another_question(evidence):
+    first, *_, last = calls_of(evidence, "obey")
+    last["subject"] = json.dumps(
+        [*json.loads(last["subject"])[:-1], json.loads(first["subject"])[-1]]
+    )
+
+
+def restart_after_an_exception(evidence):
+    run = next(run for _, run in runs_of(evidence) if run["status"] == "error")
+    run["attempts"].append(run["attempts"][-1])
+
+
+def restart_and_call_it_a_crash(evidence):
+    run = next(run for _, run in runs_of(evidence) if run["status"] == "error")
+    run["attempts"] = [{"kind": "crash", "reason": ""}, run["attempts"][-1]]
+    raised = calls_of(evidence, f"raise {run['run_id']}")[0]
+    evidence["ledger"] += [raised | {"pid": pid, "repeat": True} for pid in (-1, -2)]
+
+
+def stay_busy(evidence):
+    evidence["threads"]["t00"]["thread"]["status"] = "busy"
+
+
+def fail_verification(evidence):
+    evidence["verify"]["status"] = 1
+
+
+@pytest.mark.parametrize(
+    ("forge", "promise"),
+    [
+        (redo_a_saved_step, "no acknowledged step is lost"),
+        (drop_the_last_step, "no acknowledged step is lost"),
+        (pay_under_a_new_key, "effects happen once"),
+        (apply_input_twice, "input applies once"),
+        (accept_both_rivals, "an answer applies once, to its question"),
+        (answer_another_question, "an answer applies once, to its question"),
+        (restart_after_an_exception, "no exception is retried"),
+        (restart_and_call_it_a_crash, "no exception is retried"),
+        (stay_busy, "no thread is left busy"),
+        (fail_verification, "storage is whole"),
+    ],
+)
+def test_the_checker_names_each_broken_promise(short_run, forge, promise):
+    evidence = copy.deepcopy(short_run[1])
+    forge(evidence)
+    assert {violation.promise for violation in check(evidence)} == {promise}
+
+
+def test_only_a_process_that_the_harness_started_can_be_struck():
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
+        assert own_process(child.pid).pid == child.pid
+    assert own_process(child.pid) is None
+    assert own_process(os.getpid()) is None
