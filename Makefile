@@ -38,7 +38,7 @@ image: $(VENV)/.runtime ## Prepare AGENT_DIR as a container image, in build/imag
 	$(BIN)/python -m infra image build/image
 
 chaos: $(VENV)/.dev ## Strike 50 threads with 1,000 faults, and check every promise
-	$(BIN)/pytest tests/chaos -k fencing_off
+	$(BIN)/pytest tests/chaos/fencing_off.py -s
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 bench: $(VENV)/.bench ## Run the benchmarks, or some of them: make bench ARGS="chat --quick"

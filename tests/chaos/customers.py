@@ -78,11 +78,12 @@ class Customer:
 
     def _extend_plan(self):
         first = len(self._plan)
-        for shape in self._plans.sample(_SHAPES, 3):
+        for shape in [_SHAPES[0], *self._plans.sample(_SHAPES[1:], 2)]:
             for way, asks in shape:
                 number = len(self._plan)
                 questions = [f"{number}{letter}" for letter in "ab"[:asks]]
-                raises = way != "together" and not asks and self._plans.random() < 0.2
+                is_unlucky = number == 0 or self._plans.random() < 0.2
+                raises = is_unlucky and way != "together" and not asks
                 self._plan.append(
                     {"number": number, "way": way, "questions": questions, "raises": raises}
                 )
