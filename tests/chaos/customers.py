@@ -48,6 +48,7 @@ class Customer:
                 self._see_job_through()
         except GaveUpError as error:
             self._complaint = str(error)
+            print(f"The caller of {self.thread_id} gave up: {error}", flush=True)
 
     def testify(self):
         """What was asked and acknowledged, beside what the API shows now."""
@@ -55,7 +56,9 @@ class Customer:
         routes = {"thread": path, "state": f"{path}/state", "runs": f"{path}/runs?limit=1000"}
         testimony = {"plan": self._plan, "accepted_runs": self._runs, "answers": self._answers}
         try:
-            testimony |= {name: self._expect(self._send("GET", at)) for name, at in routes.items()}
+            with self._turns:
+                for name, route in routes.items():
+                    testimony[name] = self._expect(self._send("GET", route))
         except GaveUpError as error:
             self._complaint = self._complaint or str(error)
         return testimony | {"complaint": self._complaint}

@@ -14,7 +14,7 @@ from agentvisor.local.lambdas.invocations import Invocation
 from agentvisor.model.errors import UnavailableError
 from tests.chaos.faults import own_process, send
 
-_CHANCE_FOR_EACH_CALL = 0.25
+_CHANCE_FOR_EACH_CALL = 0.6
 _MAX_REDELIVERIES = 2  # at a time, since each takes a sandbox beyond the function's concurrency
 
 

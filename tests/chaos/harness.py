@@ -85,10 +85,13 @@ def run(options, folder, say):
         rng = random.Random(f"{options.seed}/compaction")
         compaction = pool.submit(compact_repeatedly, faults, rng, options.gc_grace)
         work = [pool.submit(customer.work) for customer in customers]
-        while not (ended := wait([*work, outages, compaction], 20, "FIRST_COMPLETED").done):
+        # The first two end with the last fault, or when the harness itself has failed.
+        while not (ended := wait([outages, compaction], 10, "FIRST_COMPLETED").done):
+            if all(future.done() for future in work):  # every caller has given up
+                break
             to_come = ", ".join(f"{n} {kind}" for kind, n in faults.outstanding.most_common(3))
             say(f"{time.monotonic() - started:5.0f} s {len(faults.hits):5} hit; to come: {to_come}")
-        faults.over.set()  # early, if a caller has given up: there is something to look into
+        faults.over.set()
         for future in (*ended, *work, outages):
             future.result()
         guests.join()
@@ -99,7 +102,7 @@ def run(options, folder, say):
             "seconds": time.monotonic() - started,
             "faults": faults.hits,
             "ledger": [asdict(call) for call in bank.ledger.calls],
-            "threads": {customer.thread_id: customer.testify() for customer in customers},
+            "threads": dict(pool.map(lambda c: (c.thread_id, c.testify()), customers)),
             "verify": _verify(),
         }
 
