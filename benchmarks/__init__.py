@@ -13,6 +13,7 @@ BENCHMARKS = (
     "resume",
     "temporal_calls",
     "memory",
+    "streaming",
     "bundles",
     "compaction",
     "schedule",
