@@ -419,7 +419,7 @@ Resources:
           AWS_LWA_READINESS_CHECK_PATH: /ok
           AGENTVISOR_CORS_ALLOW_ORIGINS: !Ref CorsOrigins
           AGENTVISOR_AUTH_MODE: !Ref Auth
-          AGENTVISOR_AUTH_API_KEY_SECRET: !If [UsesApiKey, !Ref ApiKey, ""]
+          AGENTVISOR_AUTH_API_KEY_SECRET: !If [UsesApiKey, !GetAtt ApiKey.Id, ""]
           AGENTVISOR_AUTH_JWT_ISSUER: !Ref JwtIssuer
           AGENTVISOR_AUTH_JWT_AUDIENCE: !Ref JwtAudience
           AGENTVISOR_AUTH_APPROVE_SCOPE: !Ref JwtApproveScope
@@ -608,7 +608,7 @@ Resources:
           - PolicyName: check-keys
             PolicyDocument:
               Version: "2012-10-17"
-              Statement: [{Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref ApiKey}]
+              Statement: [{Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !GetAtt ApiKey.Id}]
           - !Ref AWS::NoValue
 
   WorkerRole:
@@ -948,7 +948,7 @@ Outputs:
   ApiKeySecret:
     Condition: UsesApiKey
     Description: The secret whose value callers send as x-api-key
-    Value: !Ref ApiKey
+    Value: !GetAtt ApiKey.Id
   WebhookSecret:
     Condition: HasWebhooks
     Description: The secret whose value a webhook's receiver checks signatures with

@@ -86,7 +86,7 @@ def test_the_bucket_is_private_encrypted_and_kept():
 def test_no_parameter_opens_the_api():
     variables = DEFAULT.functions["api"]["Variables"]
     assert variables["AGENTVISOR_AUTH_MODE"] == "api_key"
-    assert variables["AGENTVISOR_AUTH_API_KEY_SECRET"] == "${ApiKey}"
+    assert variables["AGENTVISOR_AUTH_API_KEY_SECRET"] == "${ApiKey.Id}"
     assert "none" not in image.template()["Parameters"]["Auth"]["AllowedValues"]
 
 
@@ -109,7 +109,7 @@ def test_no_grant_has_a_wildcard_but_those_that_a_vpc_needs(function):
 def test_the_guest_can_neither_delete_nor_read_the_api_key_and_alone_reads_the_agents_secret():
     grants = EVERY_OPTION.grants("guest")
     assert not any("Delete" in action and action.startswith("s3:") for action, _ in grants)
-    assert "${ApiKey}" not in dict(map(reversed, grants))
+    assert "${ApiKey.Id}" not in dict(map(reversed, grants))
     reading = ("secretsmanager:GetSecretValue", "agent-secret")
     assert [f for f in EVERY_OPTION.functions if reading in EVERY_OPTION.grants(f)] == ["guest"]
 

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import ssl
 import subprocess
-from collections import Counter
+import time
+from collections import namedtuple
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -15,6 +17,7 @@ import trustme
 
 from agentvisor.local.ports import LOOPBACK, free_ports
 from agentvisor.local.processes import Child
+from agentvisor.storage.keys import THREADS
 from tests.support import is_alive, wait_for
 
 ROOT = Path(__file__).parents[3]
@@ -22,13 +25,9 @@ TOOLS = ROOT / ".tools"
 ARCHITECTURE = os.uname().machine.replace("aarch64", "arm64")  # functions run on this machine
 ROOT_KEYS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
 
+_EVERY_DEFAULT = "\n" * 100  # the answers to `--guided`
 
-def sam(*arguments, folder, **variables):
-    # Neither tool has any business with a Docker daemon that happens to be running.
-    env = os.environ | {"DOCKER_HOST": f"unix://{folder}/none", "PWD": str(folder)} | variables
-    command = [TOOLS / "sam/bin/sam", *map(str, arguments)]
-    result = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
+Call = namedtuple("Call", "action on denied")
 
 
 class Cloud:
@@ -38,6 +37,8 @@ class Cloud:
         self.url = f"https://localhost:{self.port}"
         self.authority = str(folder / "authority.pem")
         self.variables = ROOT_KEYS | {"AWS_ENDPOINT_URL": self.url, "AWS_CA_BUNDLE": self.authority}
+        # Neither tool has any business with a Docker daemon that happens to be running.
+        self.variables["DOCKER_HOST"] = f"unix://{folder}/none"
         self.session = boto3.Session(*ROOT_KEYS.values())
 
     @contextmanager
@@ -49,7 +50,7 @@ class Cloud:
         env |= {"BIND_HOST": LOOPBACK, "GATEWAY_PORT": str(self.port), "AUTH": "true"}
         env |= {"USE_SSL": "1", "MINISTACK_SSL_CERT": identity, "MINISTACK_SSL_KEY": identity}
         env |= {"SFTP_ENABLED": "0", "IOT_MTLS_ENABLED": "0", "TMPDIR": str(self.folder)}
-        env |= {"DOCKER_HOST": f"unix://{self.folder}/none", "LAMBDA_WARM_TTL_SECONDS": "3600"}
+        env |= {"LAMBDA_WARM_TTL_SECONDS": "3600"}
         command = [TOOLS / "ministack/bin/python", "-P", Path(__file__).with_name("recorder.py")]
         log_file = self.folder / "ministack.log"
         with log_file.open("wb") as output:
@@ -65,10 +66,23 @@ class Cloud:
 
         try:
             wait_for(is_ready, timeout=120, what="ministack")
-            self.client("s3").create_bucket(Bucket="artifacts")
+
             yield self
         finally:
             server.kill()
+
+    def sam(self, *arguments, folder=None, **variables):
+        folder = folder or self.folder
+        # A version check that is not yet due keeps the CLI from asking PyPI.
+        (self.folder / "metadata.json").write_text(json.dumps({"lastVersionCheck": time.time()}))
+        env = os.environ | self.variables | variables
+        env |= {"__SAM_CLI_APP_DIR": str(self.folder), "PWD": str(folder)}
+        command = [TOOLS / "sam/bin/sam", *map(str, arguments)]
+        result = subprocess.run(
+            command, cwd=folder, env=env, input=_EVERY_DEFAULT, capture_output=True, text=True
+        )
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
 
     def client(self, service):
         return self.session.client(service, endpoint_url=self.url, verify=self.authority)
@@ -94,16 +108,14 @@ class Stack:
         self.parameters = parameters | {"Architecture": ARCHITECTURE}
         self.lambdas = cloud.client("lambda")
 
-    def deploy(self, **changes):
+    def deploy(self, *options, **changes):
         self.parameters |= changes
-        sam(
-            *("deploy", "--template-file", self.build_dir / "template.yaml"),
-            *("--stack-name", self.name, "--s3-bucket", "artifacts", "--no-progressbar"),
+        self.cloud.sam(
+            *("deploy", "--template-file", self.build_dir / "template.yaml", *options),
+            *("--stack-name", self.name, "--resolve-s3", "--no-progressbar"),
             *("--capabilities", "CAPABILITY_IAM", "--parameter-overrides"),
             *(f"{name}={value}" for name, value in self.parameters.items()),
-            folder=self.cloud.folder,
             SAM_CLI_POLL_DELAY="1",
-            **self.cloud.variables,
         )
         [found] = self.cloud.client("cloudformation").describe_stacks(StackName=self.name)["Stacks"]
         self.outputs = {output["OutputKey"]: output["OutputValue"] for output in found["Outputs"]}
@@ -135,10 +147,32 @@ class Stack:
         assert "FunctionError" not in response, answer
         return answer
 
+    @property
+    def bucket(self):
+        return self.outputs["StorageUrl"].removeprefix("s3://")
+
+    def objects(self):
+        pages = self.cloud.client("s3").get_paginator("list_objects_v2")
+        return set(pages.paginate(Bucket=self.bucket, Prefix=THREADS).search("Contents[].Key")) - {
+            None
+        }
+
+    def fill_in(self, text):
+        """Replace the references that a policy's resources may hold."""
+        values = {
+            "AWS::Partition": "aws",
+            "AWS::Region": self.cloud.session.region_name,
+            "AWS::AccountId": self.outputs["ApiKeySecret"].split(":")[4],
+            "AWS::StackName": self.name,
+            "ApiKey.Id": self.outputs["ApiKeySecret"],
+            "Bucket.Arn": f"arn:aws:s3:::{self.bucket}",
+        }
+        return re.sub(r"\$\{(.+?)\}", lambda reference: values[reference[1]], text)
+
     def calls(self, function):
-        """How often it has made each call."""
+
         entries = self.cloud.journal("call", f"{self.name}-{function}")
-        return Counter((entry["action"], entry["on"], entry["denied"]) for entry in entries)
+        return {Call(entry["action"], entry["on"], entry["denied"]) for entry in entries}
 
     def invocations(self, function, event="start"):
         return len(self.cloud.journal(event, f"{self.name}-{function}"))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from agentvisor.local.demo import job
-from tests.deploy.deployed.cloud import ARCHITECTURE, ROOT, Cloud, Stack, sam
+from tests.deploy.deployed.cloud import ARCHITECTURE, ROOT, Cloud, Stack
 
 DOTENV_KEY, MODEL_KEY, TEMPORAL_KEY = "key-in-dotenv", "key-of-the-model", "key-of-temporal"
 
@@ -19,13 +19,13 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session")
-def build_dir(tmp_path_factory):
+def build_dir(cloud, tmp_path_factory):
     folder = tmp_path_factory.mktemp("build")
     project = shutil.copytree(Path(__file__).with_name("project"), folder / "my agent")
     shutil.copy(job.CONFIG.with_name("fraud_desk.py"), project)
     (project / ".env").write_text(f"MODEL_KEY={DOTENV_KEY}\nOTHER_KEY={DOTENV_KEY}\n")
     arguments = ["--template-file", ROOT / "template.yaml", "--build-dir", "built"]
-    sam("build", *arguments, folder=folder, AGENT_DIR="my agent", ARCHITECTURE=ARCHITECTURE)
+    cloud.sam("build", *arguments, folder=folder, AGENT_DIR="my agent", ARCHITECTURE=ARCHITECTURE)
     yield folder / "built"
     shutil.rmtree(folder)
 
@@ -34,8 +34,8 @@ def build_dir(tmp_path_factory):
 def cloud(tmp_path_factory):
     with Cloud(tmp_path_factory.mktemp("cloud")).running() as cloud:
         yield cloud
-    for sandbox in cloud.folder.glob("ministack-lambda-*"):
-        shutil.rmtree(sandbox, ignore_errors=True)
+    for bundle in cloud.folder.glob("unpacked-*"):
+        shutil.rmtree(bundle, ignore_errors=True)
 
 
 @pytest.fixture(scope="session")
@@ -48,7 +48,7 @@ def stack(cloud, build_dir, temporal_address):
         TemporalApiKeySecret=cloud.secret("temporal", TEMPORAL_KEY),
         TemporalTls="false",
         AgentSecret=cloud.secret("agent", json.dumps({"MODEL_KEY": MODEL_KEY})),
-    ).deploy()
+    ).deploy("--guided")
 
 
 @pytest.fixture
