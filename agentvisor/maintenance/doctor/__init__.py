@@ -39,6 +39,8 @@ def examine(services: Services, stack: str | None = None) -> Iterator[Finding]:
         deployed = functions.Deployed(stack)
         checks += [
             Check("functions", partial(deployed.are_sound, services.settings), functions.DRIFT),
-            Check("api", deployed.refuses_strangers, functions.API),
+            Check(
+                "api", partial(deployed.refuses_strangers, services.settings.auth), functions.API
+            ),
         ]
     return run_checks(checks)

@@ -9,7 +9,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from agentvisor.control.services import Services
 from agentvisor.model.errors import ConfigError
-from agentvisor.model.settings import Settings, variable_for
+from agentvisor.model.settings import AuthSettings, Settings, variable_for
 from agentvisor.threads.agents import Agents
 
 GUEST = (
@@ -38,11 +38,9 @@ class Deployed:
 
     def variables(self) -> dict[str, str]:
         """What points another process at this stack."""
-        with self._reporting():
-            api = self._lambda.get_function_configuration(FunctionName=f"{self._stack}-api")
         return {
             name: value
-            for name, value in api.get("Environment", {}).get("Variables", {}).items()
+            for name, value in self._api_variables().items()
             if name.startswith(("AGENTVISOR_", "TEMPORAL_"))
             and name != variable_for("project.config")  # a path in its bundle
         }
@@ -57,7 +55,11 @@ class Deployed:
             raise ConfigError("; ".join(faults))
         return "none is retried, throttled to zero or stopped by loop detection"
 
-    def refuses_strangers(self) -> str:
+    def refuses_strangers(self, auth: AuthSettings) -> str:
+        if problem := "auth.mode is none" if auth.mode == "none" else auth.problem:
+            raise ConfigError(problem)
+        if "AWS_LAMBDA_EXEC_WRAPPER" in self._api_variables():  # it answers only as a stream
+            return f"it is set to check callers by {auth.mode}"
         event = {"httpMethod": "GET", "path": "/threads/doctor", "headers": {}}
         with self._reporting():
             response = self._lambda.invoke(
@@ -68,9 +70,12 @@ class Deployed:
             raise ConfigError(f"the api function failed: {answer.get('errorMessage')}")
         if answer["statusCode"] != 401:
             raise ConfigError(f"a call with no credentials got {answer['statusCode']}, not 401")
-        if "lets nobody in" in (detail := json.loads(answer["body"])["detail"]):
-            raise ConfigError(detail)
         return "a call with no credentials is refused"
+
+    def _api_variables(self) -> dict[str, str]:
+        with self._reporting():
+            api = self._lambda.get_function_configuration(FunctionName=f"{self._stack}-api")
+        return api.get("Environment", {}).get("Variables", {})
 
     def _faults(self, name: str, guest: str | None) -> Iterator[str]:
         state = self._lambda.get_function_configuration(FunctionName=name)["State"]
@@ -84,7 +89,9 @@ class Deployed:
             yield "is subject to loop detection"
         retries, on_failure = None, None
         with suppress(self._lambda.exceptions.ResourceNotFoundException):
-            invocation = self._lambda.get_function_event_invoke_config(FunctionName=name)
+            invocation = self._lambda.get_function_event_invoke_config(
+                FunctionName=name, Qualifier="$LATEST"
+            )
             retries = invocation.get("MaximumRetryAttempts")
             on_failure = invocation.get("DestinationConfig", {}).get("OnFailure", {})
         if retries != 0:

@@ -232,7 +232,9 @@ def test_doctor_passes_the_stack_until_it_is_changed_by_hand(cloud, stack):
     assert (status, [line.split()[0] for line in output.splitlines()]) == (0, ["ok"] * 9), output
 
     guest = stack.outputs["GuestFunction"]
-    stack.lambdas.put_function_event_invoke_config(FunctionName=guest, MaximumRetryAttempts=2)
+    stack.lambdas.put_function_event_invoke_config(
+        FunctionName=guest, Qualifier="$LATEST", MaximumRetryAttempts=2
+    )
     status, output = doctor()
     assert status == 1
     assert f"{guest} is retried by Lambda; {guest} has no on-failure destination" in output
