@@ -175,11 +175,12 @@ def test_compaction_shrinks_a_thread_and_changes_nothing_in_it(stack, http):
 
 
 def test_retention_removes_idle_threads_and_spares_a_paused_one(stack, http):
-    deleted, idle, paused = (Thread.create(http) for _ in range(3))
+    deleted, idle = Thread.create(http), Thread.create(http)
     deleted.run("hoard", {"size": 10})
     assert http.delete(deleted.path).is_success
     idle.run("hoard", {"size": 10})
     others = stack.objects()
+    paused = Thread.create(http)
     paused.run("fraud_desk", {"bank": "", "cards": [], "account": "a"})
     kept = stack.objects() - others
 
