@@ -8,39 +8,47 @@ from importlib import import_module
 
 import click
 
+from agentvisor.cli.terminal import printable_lines
 from agentvisor.model.errors import AgentVisorError
 
-_COMMANDS = {
-    "compact": "agentvisor.cli.maintenance:compact",
-    "expire": "agentvisor.cli.maintenance:expire",
-    "export": "agentvisor.cli.transfer:export",
-    "import": "agentvisor.cli.transfer:import_",
-    "usage": "agentvisor.cli.usage:usage",
-    "verify": "agentvisor.cli.verify:verify",
-    "demo": "agentvisor.cli.demo:demo",
-    "dev": "agentvisor.cli.dev:dev",
-    "doctor": "agentvisor.cli.doctor:doctor",
-    "setup": "agentvisor.cli.setup:setup",
-    "worker": "agentvisor.cli.worker:worker",
+# By section of the help, each command's module.
+_SECTIONS = {
+    "Getting started": {"init": "starting", "dev": "dev", "demo": "demo", "completion": "starting"},
+    "Working with threads": {
+        **dict.fromkeys(["run", "approve", "resume", "fork", "cancel"], "runs"),
+        **dict.fromkeys(["threads", "approvals", "state", "history"], "browsing"),
+    },
+    "Operating a stack": {
+        **{name: name for name in ("setup", "doctor", "worker", "verify", "usage")},
+        **dict.fromkeys(["compact", "expire"], "maintenance"),
+        **dict.fromkeys(["import", "export"], "transfer"),
+    },
 }
+_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(_COMMANDS)
+        return sorted(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        module, _, attribute = _COMMANDS[cmd_name].partition(":")
-        command: click.Command = getattr(import_module(module), attribute)
-        return command
+        return _load(cmd_name) if cmd_name in _MODULES else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{n:10}", _load(n).get_short_help_str(64)) for n in names])
 
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
         except AgentVisorError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(printable_lines(str(error))) from error
+
+
+def _load(name: str) -> click.Command:
+    members = vars(import_module(f"{__name__}.{_MODULES[name]}")).values()
+    return next(each for each in members if isinstance(each, click.Command) and each.name == name)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -2,17 +2,18 @@
 
 import click
 
+from agentvisor.cli.operating import open_services
 from agentvisor.cli.stack_option import stack_option
+from agentvisor.cli.terminal import say
 
 
 @click.command()
-@stack_option
+@stack_option()
 def doctor(stack: str | None) -> None:
     """Check Temporal, the bucket and the functions.
 
     It says how to mend each failure, and exits with 1 if there is any.
     """
-    from agentvisor.cli.operating import open_services, say
     from agentvisor.maintenance.doctor import examine
 
     has_failed = False

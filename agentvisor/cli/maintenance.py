@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from agentvisor.cli.operating import fail_if_any, open_services
+from agentvisor.cli.stack_option import stack_option
+from agentvisor.cli.terminal import bytes_in, count, say, with_progress
+
 if TYPE_CHECKING:
     from agentvisor.maintenance.passes import Effect, Job, Tally
 
@@ -16,13 +20,13 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Say what would be done,
 @click.argument("thread", required=False)
 @click.option("--all", "everything", is_flag=True, help="Every thread, changed or not.")
 @_dry_run
+@stack_option(expose_value=False)
 def compact(thread: str | None, everything: bool, dry_run: bool) -> None:
     """Fold threads into packs, and collect their garbage.
 
     With no argument it takes the threads that are due, as the schedule does. What it replaces is
     freed by a later pass, once storage.gc_grace has gone by.
     """
-    from agentvisor.cli.operating import bytes_in, count, fail_if_any, open_services
     from agentvisor.maintenance import compaction
     from agentvisor.threads.directory import Threads
 
@@ -56,12 +60,12 @@ def compact(thread: str | None, everything: bool, dry_run: bool) -> None:
 
 @click.command()
 @_dry_run
+@stack_option(expose_value=False)
 def expire(dry_run: bool) -> None:
     """Remove threads that have outlived their time to live.
 
     That is retention.idle_ttl, retention.paused_ttl, or a thread's own ttl. By default none does.
     """
-    from agentvisor.cli.operating import bytes_in, count, fail_if_any, open_services
     from agentvisor.maintenance.retention import due_for_expiry, expire_if_due
 
     services = open_services()
@@ -78,7 +82,6 @@ def expire(dry_run: bool) -> None:
 
 
 def _run(title: str, thread_ids: list[str], job: "Job", verb: str | None = None) -> "Tally":
-    from agentvisor.cli.operating import say, with_progress
     from agentvisor.maintenance.passes import Tally, visit_each
 
     tally = Tally()

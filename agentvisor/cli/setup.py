@@ -11,7 +11,7 @@ CLOUD_DOMAINS = (".tmprl.cloud", ".api.temporal.io")
 
 
 @click.command()
-@stack_option
+@stack_option()
 def setup(stack: str | None) -> None:
     """Register the search attributes in Temporal.
 

@@ -1,6 +1,7 @@
 """`--stack`, which points a command at a deployed stack."""
 
 import os
+from functools import partial
 
 import click
 
@@ -13,7 +14,8 @@ def _adopt(context: click.Context, parameter: click.Parameter, stack: str | None
     return stack
 
 
-stack_option = click.option(
+stack_option = partial(
+    click.option,
     "--stack",
     metavar="NAME",
     callback=_adopt,

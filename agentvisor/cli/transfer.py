@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from agentvisor.cli.operating import fail_if_any, open_services
+from agentvisor.cli.stack_option import stack_option
+from agentvisor.cli.terminal import count, say, with_progress
 from agentvisor.model.errors import AgentVisorError
 
 if TYPE_CHECKING:
@@ -20,13 +23,13 @@ _threads = click.option(
 @click.argument("source")
 @_threads
 @click.option("--agent", help="The agent in langgraph.json that the threads belong to.")
+@stack_option(expose_value=False)
 def import_(source: str, chosen: tuple[str, ...], agent: str | None) -> None:
     """Copy threads in from PostgresSaver or SqliteSaver.
 
     SOURCE is a postgresql:// URL or a SQLite file, and is only read. Run it again to finish an
     import that was cut short, or to take in what the source has saved since.
     """
-    from agentvisor.cli.operating import count, fail_if_any, open_services, say, with_progress
     from agentvisor.langgraph.transfer.importing import Outcome, import_thread
     from agentvisor.langgraph.transfer.source import open_source
     from agentvisor.maintenance.passes import THREADS_AT_ONCE
@@ -61,9 +64,9 @@ def import_(source: str, chosen: tuple[str, ...], agent: str | None) -> None:
 @click.command()
 @click.argument("file")
 @_threads
+@stack_option(expose_value=False)
 def export(file: str, chosen: tuple[str, ...]) -> None:
-    """Copy LangGraph threads out to a SqliteSaver file, which is made if need be."""
-    from agentvisor.cli.operating import count, fail_if_any, open_services, say, with_progress
+    """Copy LangGraph threads out to a SqliteSaver file."""
     from agentvisor.langgraph.transfer.exporting import export_thread, open_target
     from agentvisor.langgraph.transfer.sqlite import path_of
     from agentvisor.threads.directory import Threads

@@ -1,9 +1,12 @@
 """`agentvisor usage`."""
 
-import json
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from agentvisor.cli.operating import open_services
+from agentvisor.cli.stack_option import stack_option
+from agentvisor.cli.terminal import bytes_in, print_json, print_table, say, with_progress
 
 if TYPE_CHECKING:
     from agentvisor.threads.usage import Usage
@@ -12,12 +15,12 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("thread", required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+@stack_option(expose_value=False)
 def usage(thread: str | None, as_json: bool) -> None:
     """Show logical and stored bytes, by thread and by channel.
 
     Logical bytes are what a saver that stores each checkpoint whole would hold.
     """
-    from agentvisor.cli.operating import open_services, say, with_progress
     from agentvisor.model.errors import DamageError, NotFoundError
     from agentvisor.threads.directory import Threads
     from agentvisor.threads.usage import usage_of
@@ -35,9 +38,10 @@ def usage(thread: str | None, as_json: bool) -> None:
             is_whole = False
     usages.sort(key=lambda usage: -usage.stored_bytes)
     if as_json:
-        click.echo(json.dumps([usage.model_dump() for usage in usages], indent=2))
+        print_json([usage.model_dump() for usage in usages])
     else:
         _print_threads(usages)
+        click.echo()
         _print_channels(usages)
     if not is_whole:
         raise SystemExit(1)
@@ -73,17 +77,10 @@ def _print_channels(usages: "list[Usage]") -> None:
 
 def _print_table(headers: tuple[str, ...], rows: list[Any], counts: int) -> None:
     """Each row is a name, then `counts` plain numbers, then sizes."""
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    from agentvisor.cli.operating import bytes_in, printable
-
-    columns = [Column(header, justify="right", no_wrap=True) for header in headers[1:]]
-    table = Table(Column(headers[0], overflow="fold"), *columns, box=None, pad_edge=False)
     if len(rows) > 1:
         rows = [*rows, ("Total", *map(sum, zip(*(row[1:] for row in rows), strict=True)))]
-    for name, *numbers in rows:
-        cells = [*map("{:,}".format, numbers[:counts]), *map(bytes_in, numbers[counts:])]
-        table.add_row(Text(printable(name)), *cells)
-    Console().print(table, "")
+    cells = (
+        (name, *map("{:,}".format, numbers[:counts]), *map(bytes_in, numbers[counts:]))
+        for name, *numbers in rows
+    )
+    print_table([header.upper() for header in headers], cells, numbers=len(headers) - 1)

@@ -2,16 +2,20 @@
 
 import click
 
+from agentvisor.cli.operating import open_services
+from agentvisor.cli.stack_option import stack_option
+from agentvisor.cli.terminal import count, say, with_progress
+
 
 @click.command()
 @click.argument("thread", required=False)
 @click.option("--rebuild", is_flag=True, help="Restore workflows that Temporal has lost.")
+@stack_option(expose_value=False)
 def verify(thread: str | None, rebuild: bool) -> None:
     """Check every object that threads' pointers reach.
 
     It names each damaged object, and exits with 1 if there is any.
     """
-    from agentvisor.cli.operating import count, open_services, say, with_progress
     from agentvisor.maintenance.audit import Audit
 
     audit = Audit(open_services(), thread, rebuilding=rebuild)

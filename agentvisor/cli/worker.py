@@ -6,7 +6,7 @@ from agentvisor.cli.stack_option import stack_option
 
 
 @click.command()
-@stack_option
+@stack_option()
 def worker(stack: str | None) -> None:
     """Run the Temporal worker until it is stopped.
 

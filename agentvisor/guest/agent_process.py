@@ -3,6 +3,7 @@
 import os
 import traceback
 from collections.abc import Iterator
+from importlib import import_module
 from multiprocessing.connection import Connection
 
 from agentvisor import telemetry
@@ -56,6 +57,8 @@ class AgentProcess:
             request = documents.require(
                 session.log.store, keys.run_request(ticket.run_id), RunRequest
             )
+            for module in self._settings.project.preload:
+                import_module(module)
             agent = load_agent(job.project, request.spec.agent)
             mark = session.log.snapshot.attempt
             assert mark is not None

@@ -107,7 +107,8 @@ def run_stack(options: Options) -> Iterator[Stack]:
         broken_agents = _check_agents(project.agents)
         parts.enter_context(maintenance_schedule())
 
-        data_dir.publish(shared_variables(env))
+        url = f"http://{LOOPBACK}:{options.port}"
+        data_dir.publish(shared_variables(env) | {"AGENTVISOR_URL": url})
         require_free({"--port": options.port})
         api = Gateway(api_handler, streams=True)
         gateway = parts.enter_context(Server(api, options.port, load_settings().cors))

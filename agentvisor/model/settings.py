@@ -167,6 +167,7 @@ class FunctionSettings(Section):
 class ProjectSettings(Section):
     config: str = "langgraph.json"
     env_secret: str | None = None
+    preload: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
 
 
 class Settings(Section):

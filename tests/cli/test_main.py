@@ -10,11 +10,11 @@ from agentvisor.cli import main
 def test_help_lists_every_command_without_loading_a_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "agentvisor", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert all(f"\n  {name} " in result.stdout for name in ("demo", "dev", "worker"))
+    assert all(f"\n  {name} " in result.stdout for name in main.list_commands(None))
 
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "click" in imported
-    assert not imported & {"boto3", "langgraph", "pydantic", "rich", "temporalio"}
+    assert not imported & {"boto3", "httpx", "langgraph", "pydantic", "rich", "temporalio"}
 
 
 def test_a_misspelt_setting_is_one_line(monkeypatch):

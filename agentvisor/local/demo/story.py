@@ -8,12 +8,17 @@ from rich.console import Console
 
 from agentvisor.local.demo import job
 from agentvisor.local.demo.bank import Bank, Call, Ledger
-from agentvisor.local.demo.stack import DemoError, Stack, running_stack
 from agentvisor.local.demo.timeline import Mark, Timeline
+from agentvisor.local.spawned import SpawnedStack, running_stack
+from agentvisor.model.errors import AgentVisorError
 
 _THREAD_ID = "overnight"
 _THREAD = f"/threads/{_THREAD_ID}"
 _UNDER_WAY = ("pending", "running")
+
+
+class DemoError(AgentVisorError):
+    """The job did not go as promised."""
 
 
 def tell_story(console: Console) -> None:
@@ -78,33 +83,33 @@ class _Witness:
         self._timeline.meanwhile("Nobody does anything")
 
 
-def _work_until_paused(stack: Stack, bank: Bank, timeline: Timeline) -> None:
-    stack.post("/threads", {"thread_id": _THREAD_ID})
+def _work_until_paused(stack: SpawnedStack, bank: Bank, timeline: Timeline) -> None:
+    stack.api.post("/threads", {"thread_id": _THREAD_ID})
     timeline.event(Mark.REQUEST, f"POST {_THREAD}/runs")
     timeline.meanwhile("Starting the agent")
-    run_id = stack.post(f"{_THREAD}/runs", job.run_request(bank.url))["run_id"]
+    run_id = stack.api.post(f"{_THREAD}/runs", job.run_request(bank.url))["run_id"]
     path = f"{_THREAD}/runs/{run_id}"
-    stack.wait_until("the run ended", lambda: stack.get(path)["status"] not in _UNDER_WAY)
+    stack.wait_until("the run ended", lambda: stack.api.get(path)["status"] not in _UNDER_WAY)
 
-    attempts = stack.get(path)["attempts"]
+    attempts = stack.api.get(path)["attempts"]
     if [attempt["kind"] for attempt in attempts] != ["crash", "paused"]:
         raise DemoError(f"expected a crash and then a pause, but the attempts were {attempts}")
-    thread = stack.get(_THREAD)
+    thread = stack.api.get(_THREAD)
     [[interrupt]] = thread["interrupts"].values()
     timeline.event(Mark.GOOD, f"All {len(thread['values']['blocked'])} cards are blocked")
     timeline.event(Mark.PAUSE, "The agent pauses for a person", interrupt["value"]["question"])
 
 
-def _confirm_dormant(stack: Stack, ledger: Ledger, timeline: Timeline) -> None:
+def _confirm_dormant(stack: SpawnedStack, ledger: Ledger, timeline: Timeline) -> None:
     agents = {call.pid for call in ledger.calls if call.pid}
     stack.wait_until("the agent's process exited", lambda: not any(map(_is_running, agents)))
     timeline.event(Mark.GOOD, "No agent process is running: the thread is only bytes now")
 
 
-def _approve(stack: Stack, timeline: Timeline) -> None:
+def _approve(stack: SpawnedStack, timeline: Timeline) -> None:
     timeline.event(Mark.REQUEST, f'POST {_THREAD}/approve {{"approved": true}}')
     timeline.meanwhile("Waking the agent")
-    result = stack.post(f"{_THREAD}/approve?wait=true", {"approved": True})
+    result = stack.api.post(f"{_THREAD}/approve?wait=true", {"approved": True})
     if not result.get("closed"):
         raise DemoError(f"expected the agent to close the account, but got {result}")
     timeline.event(Mark.GOOD, f"The agent wakes, closes {job.ACCOUNT} and finishes")
