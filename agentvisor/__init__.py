@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from agentvisor.idempotency import idempotency_key
+    from agentvisor.thread_state import ThreadState
 
-__all__ = ["idempotency_key"]
+__all__ = ["ThreadState", "idempotency_key"]
 
 # Loaded on first use, because Temporal's workflow sandbox and `--help` both import this module.
-_HOMES = {"idempotency_key": "agentvisor.idempotency"}
+_HOMES = {"ThreadState": "agentvisor.thread_state", "idempotency_key": "agentvisor.idempotency"}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,7 @@ from agentvisor.model.errors import InvalidError
 # The first adapter whose framework is loaded, and is running the calling code, names the step.
 _ADAPTERS = {
     "langgraph.pregel": "agentvisor.langgraph.steps",
-    "agentvisor.guest.function": "agentvisor.guest.function",
+    "agentvisor.saves.turn": "agentvisor.saves.turn",
 }
 
 
@@ -27,5 +27,5 @@ def idempotency_key(name: str = "") -> str:
             return str(uuid.UUID(bytes=digest[:16], version=4))
     raise InvalidError(
         "idempotency_key() must be called from a running step: a graph's node or task, or a "
-        "hosted function. A thread that the step starts should be handed the key"
+        "hosted agent. A thread that the step starts should be handed the key"
     )

@@ -12,6 +12,7 @@ from agentvisor.api import (
     state_routes,
     stream_routes,
     thread_routes,
+    value_routes,
 )
 from agentvisor.api.request import Request
 from agentvisor.api.routing import Routes, respond
@@ -21,6 +22,7 @@ routes = Routes(
     [
         *thread_routes.routes,
         *state_routes.routes,
+        *value_routes.routes,
         *run_routes.routes,
         *stream_routes.routes,
         *assistant_routes.routes,

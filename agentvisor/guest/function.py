@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 from agentvisor.langgraph import calls
@@ -11,34 +11,54 @@ from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.jsonable import jsonable
 from agentvisor.model.runs import Standing
-from agentvisor.threads import hosting
-from agentvisor.threads.hosting import Attempt, Host, Outcome
+from agentvisor.saves.agent import SavingAgent
+from agentvisor.saves.entries import Saved, is_hosts, is_on_a_graph
+from agentvisor.saves.queries import RESULT
+from agentvisor.saves.turn import STEPS, Turn
+from agentvisor.threads.hosting import Host, Outcome
 
 
-class FunctionAgent:
-    """After a crash the function starts again from its first line, with the same input."""
+class FunctionAgent(SavingAgent):
+    """After a crash or an answer the function starts again from its first line.
 
-    def __init__(self, function: Callable[[Any], Any]) -> None:
-        self._function = function
+    One that neither saves nor asks leaves no checkpoint, so its thread is free for the graphs
+    that it calls.
+    """
 
-    def run(self, host: Host, attempt: Attempt) -> Outcome:
+    is_editable = True
+
+    def perform(self, turn: Turn) -> Mapping[str, Any]:
         def call() -> Any:
-            result = self._function(attempt.spec.input)
+            result = self.source(turn.input)
             return asyncio.run(result) if inspect.iscoroutine(result) else result
 
-        calls.current = calls.Calls(attempt)
-        result = call_on_thread(host.session.thread_id, call)
-        standing = Standing(
-            checkpoint_id=host.session.log.snapshot.head_id, values=jsonable(result)
-        )
-        return Outcome(Kind.FINISHED, standing)
+        if turn.head_id and not is_on_a_graph(turn.host.session.log.snapshot):
+            turn.begin()
+        turn.stops_at_saves = True
+        calls.current = calls.Calls(turn.attempt)
+        result = jsonable(call_on_thread(turn.thread_id, call))
+        return {} if turn.asked else {RESULT: result}
+
+    def show(self, saved: Saved) -> dict[str, Any]:
+        keys = [name for name in saved.held if not is_hosts(name)]
+        return {**saved.get(STEPS, {}), **saved.read(keys)}
+
+    def take_up(self, turn: Turn) -> None:
+        if not is_on_a_graph(turn.host.session.log.snapshot):
+            turn.take_up()
+
+    def without_saves(self, turn: Turn, values: Mapping[str, Any]) -> Outcome | None:
+        if turn.is_new and RESULT in values:
+            standing = Standing(checkpoint_id=turn.head_id, values=values[RESULT])
+            return Outcome(Kind.FINISHED, standing)
+        return None
 
     def query(self, host: Host, name: str, arguments: dict[str, Any]) -> Any:
+        snapshot = host.session.log.snapshot
+        if not is_on_a_graph(snapshot):
+            return super().query(host, name, arguments)
         if name == "standing":
-            return Standing(checkpoint_id=host.session.log.snapshot.head_id)
-        raise InvalidError(f"a plain function has no {name} to show: read its runs' results")
-
-
-def current_step() -> list[str] | None:
-    host = hosting.current
-    return [host.session.thread_id, host.attempt.run_id] if host and host.attempt else None
+            return Standing(checkpoint_id=snapshot.head_id)
+        raise InvalidError(
+            f"a function that calls graphs has no {name} to show: read its runs' results"
+        )

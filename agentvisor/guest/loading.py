@@ -41,7 +41,7 @@ def load_agent(project: Project, name: str) -> Agent:
     if is_graph_source(source):
         return GraphAgent(name, source)
     if callable(source):
-        return FunctionAgent(source)
+        return FunctionAgent(name, source)
     raise AgentImportError(
         f"agent {name!r} is a {type(source).__name__}, not a graph or a function"
     )

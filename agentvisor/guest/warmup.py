@@ -5,6 +5,7 @@ from importlib import import_module
 from agentvisor.model.base import Frozen
 
 _USUAL_IMPORTS = (
+    "agentvisor.checkpoint",
     "agentvisor.idempotency",
     "agentvisor.langgraph.steps",
     "langchain_core.language_models.chat_models",

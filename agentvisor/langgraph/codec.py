@@ -20,15 +20,14 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.types import TASKS
 
-from agentvisor import telemetry
 from agentvisor.langgraph import transcripts
 from agentvisor.langgraph.address import Address
 from agentvisor.langgraph.metadata import UnsaveableError, encode_metadata
-from agentvisor.model.errors import InvalidError, TooLargeError
-from agentvisor.model.metrics import NEAR_LIMIT_SHARE, Metric
-from agentvisor.storage import extents, records, retain
+from agentvisor.model.errors import InvalidError
+from agentvisor.storage import records, retain
 from agentvisor.storage.changes import SaveCheckpoint
 from agentvisor.storage.records import Blob, Entry, Key, Value, Write
+from agentvisor.storage.sizes import check_state_size
 from agentvisor.storage.view import View
 
 FORMAT = "langgraph"
@@ -93,7 +92,7 @@ class Codec:
                 values[channel] = appender.save(channel, value, changed=channel in new_versions)
             elif channel not in values:
                 values[channel] = self.dump(channel, value)
-        _check_size(values, max_bytes)
+        check_state_size(values, max_bytes)
 
         skeleton = {k: v for k, v in checkpoint.items() if k not in ("id", "channel_values")}
         body = Blob(*self._serde.dumps_typed(skeleton))
@@ -189,18 +188,3 @@ def _owner(namespace: str, parents: Mapping[str, str]) -> Key | None:
         return None
     nearest = max(around, key=lambda outer: (outer.count("|"), len(outer)))
     return nearest, parents[nearest]
-
-
-def _check_size(values: Mapping[str, Blob | Value], limit: int) -> None:
-    sizes = {
-        channel: len(value.data) if isinstance(value, Blob) else extents.size_of(value)
-        for channel, value in values.items()
-    }
-    if (size := sum(sizes.values())) > limit * NEAR_LIMIT_SHARE:
-        telemetry.measure({Metric.STATES_NEAR_LIMIT: 1})
-    if size > limit:
-        largest = sorted(sizes, key=lambda channel: -sizes[channel])[:3]
-        raise TooLargeError(
-            f"the state is {size:,} bytes, past storage.max_state_bytes ({limit:,}). Its largest "
-            f"channels: {', '.join(f'{channel} ({sizes[channel]:,})' for channel in largest)}"
-        )

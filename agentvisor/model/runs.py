@@ -103,6 +103,8 @@ class RunSpec(Frozen):
     """With none, no event is stored."""
     stream_subgraphs: bool = False
     webhook: str | None = None
+    carries_on: bool = False
+    """It was asked to continue the thread, and not merely given no input."""
     is_stateless: bool = False
     """Its thread was made for it, and goes once a client has had the result."""
 
@@ -116,6 +118,7 @@ class RunSpec(Frozen):
             interrupt_after=self.interrupt_after,
             durability=self.durability,
             strategy="reject",
+            carries_on=True,
             webhook=self.webhook,
         )
 

@@ -1,11 +1,13 @@
 """Changing a thread's state between runs."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from agentvisor.control.amendments import Propose
 from agentvisor.model.errors import ConflictError
 from agentvisor.model.pointer import Proposal
-from agentvisor.storage.changes import DropCheckpoints
+from agentvisor.storage.changes import Change, DropCheckpoints
+from agentvisor.storage.view import View
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.thread import Thread
 
@@ -33,11 +35,18 @@ def edit_state(
 
 def keep_latest(thread: Thread) -> None:
     """Drop the history, and leave the state as it is."""
+    commit_between_runs(
+        thread, lambda view: [DropCheckpoints(old)] if (old := view.superseded()) else []
+    )
+
+
+def commit_between_runs(thread: Thread, draft: Callable[[View], Sequence[Change]]) -> None:
     check_idle(thread)
     log = thread.open_log()
-    position, old = log.read(lambda view: (view.snapshot.position, view.superseded()))
-    if old:
-        log.commit([DropCheckpoints(old)], at=position)
+    position, changes = log.read(lambda view: (view.snapshot.position, draft(view)))
+    if changes:
+        log.commit(changes, at=position)
+        log.fold_if_due()
         thread.pointers.flush()
         _await_published(thread)
 

@@ -1,0 +1,1 @@
+"""What every agent that is not a graph stands on: named JSON values, saved as checkpoints."""

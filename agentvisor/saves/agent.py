@@ -1,0 +1,111 @@
+"""Hosting an agent on saves. An adapter says how to carry a turn on, and what to show of it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from agentvisor.model.attempts import Kind
+from agentvisor.model.errors import InvalidError
+from agentvisor.model.runs import RunSpec, Standing
+from agentvisor.saves import turn as turns
+from agentvisor.saves.entries import Saved
+from agentvisor.saves.queries import Queries, interrupts
+from agentvisor.saves.turn import Stop, Turn
+from agentvisor.threads.hosting import Attempt, Host, Outcome
+
+
+class SavingAgent(ABC):
+    shared_prefix: ClassVar[str | None] = None
+    is_editable: ClassVar[bool] = False
+    """Its values are shown as they are saved, so a state edit can set them."""
+
+    def __init__(self, name: str, source: Any) -> None:
+        self.name = name
+        self.source = source
+
+    @abstractmethod
+    def perform(self, turn: Turn) -> Mapping[str, Any]:
+        """Carry the turn on until it finishes or asks, and return what is still to be saved."""
+
+    @abstractmethod
+    def show(self, saved: Saved) -> dict[str, Any]:
+        """The `values` of the wire protocol."""
+
+    def run(self, host: Host, attempt: Attempt) -> Outcome:
+        queries = self._queries(host)
+
+        def tell_of_save() -> None:
+            if "values" in attempt.events.modes:
+                attempt.events.emit_state("values", queries.standing().values)
+
+        turn = turns.current = Turn(host, attempt, tell_of_save, self.shared_prefix)
+        self._refuse_graph_fields(attempt.spec)
+        self.take_up(turn)
+        if not turn.is_over and not _only_waits(turn):
+            values = self._perform_until_stopped(turn)
+            if turn.is_handed_off:
+                return Outcome(Kind.HANDOFF)
+            if outcome := self.without_saves(turn, values):
+                return outcome
+            turn.end(values)
+        standing = queries.standing()
+        _tell_of_questions(turn, standing)
+        return Outcome(Kind.PAUSED if standing.waiting else Kind.FINISHED, standing)
+
+    def query(self, host: Host, name: str, arguments: dict[str, Any]) -> Any:
+        queries = self._queries(host)
+        if name == "edit":
+            return queries.edit(**arguments, takes_values=self.is_editable)
+        return getattr(queries, name)(**arguments)
+
+    def take_up(self, turn: Turn) -> None:
+        turn.take_up()
+
+    def without_saves(self, turn: Turn, values: Mapping[str, Any]) -> Outcome | None:
+        """The outcome of a turn that is to leave no checkpoint."""
+        return None
+
+    def _perform_until_stopped(self, turn: Turn) -> Mapping[str, Any]:
+        try:
+            return self.perform(turn)
+        except* Stop:
+            pass
+        return {}
+
+    def _queries(self, host: Host) -> Queries:
+        return Queries(host, self.name, self.show)
+
+    def _refuse_graph_fields(self, spec: RunSpec) -> None:
+        given = {
+            "command.update": spec.update,
+            "command.goto": spec.goto,
+            "interrupt_before": spec.interrupt_before,
+            "interrupt_after": spec.interrupt_after,
+        }
+        if fields := [field for field, value in given.items() if value]:
+            raise InvalidError(f"{fields[0]} is for graphs, and agent {self.name!r} is not one")
+
+
+def prompt_of(given: Any) -> Any:
+    """What a chat agent is told: the input itself, its `prompt`, or its one message."""
+    match given:
+        case {"prompt": prompt} | {"messages": [{"content": prompt}]} if prompt:
+            return prompt
+        case str() | list() if given:
+            return given
+    raise InvalidError(
+        'the input must be a prompt: text, a list of content blocks, {"prompt": ...} or '
+        '{"messages": [one message]}'
+    )
+
+
+def _only_waits(turn: Turn) -> bool:
+    """Questions are open, and no answer has come since the agent stopped for them."""
+    return bool(turn.record.questions) and not turn.record.has_news
+
+
+def _tell_of_questions(turn: Turn, standing: Standing) -> None:
+    events, asked = turn.attempt.events, {"__interrupt__": interrupts(standing.questions)}
+    if standing.questions:
+        events.emit("updates", asked)
+        events.emit_state("values", standing.values | asked)

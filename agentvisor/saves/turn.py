@@ -1,0 +1,267 @@
+"""A turn: all that follows from one input, over any number of attempts, pauses and answers.
+
+Its record is saved in the thread's checkpoints, beside the agent's values. So a branch, a copy or
+a rollback takes the input, the open questions and the answers along with the state.
+"""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from copy import deepcopy
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import Field
+
+from agentvisor.model.base import Frozen
+from agentvisor.model.errors import ConflictError
+from agentvisor.model.jsonable import jsonable
+from agentvisor.model.runs import Question
+from agentvisor.saves.entries import THREAD_STATE, Edits, Saved, encode, encode_all, is_hosts
+from agentvisor.saves.ledger import writing
+from agentvisor.storage.changes import SaveCheckpoint
+from agentvisor.storage.records import ROOT, Blob, Value
+from agentvisor.storage.view import View
+from agentvisor.threads.hosting import Attempt, Host
+
+T = TypeVar("T")
+
+RECORD = "__turn__"
+INPUT = "__input__"
+STEPS = "__steps__"
+
+step: ContextVar[str] = ContextVar("agentvisor_step", default="")
+"""The name of the running step, which is the same when the step is repeated."""
+
+
+class Stop(BaseException):
+    """Unwinds the agent for a pause or a hand-off. `except Exception` lets it through."""
+
+
+class Record(Frozen):
+    id: str
+    """The run that began the turn, or that last branched it."""
+    questions: dict[str, Question] = Field(default_factory=dict)
+    answers: dict[str, Any] = Field(default_factory=dict)
+    """Like `questions`, by the name that the adapter knows a question by."""
+    has_news: bool = False
+    """An answer has come since the agent last stopped."""
+
+    @classmethod
+    def of(cls, saved: Saved) -> "Record | None":
+        """The record of the turn that is under way at this checkpoint, if one is."""
+        is_under_way = saved.entry and saved.entry.checkpoint.unfinished
+        return cls.model_validate(saved.get(RECORD)) if is_under_way else None
+
+
+class Packing(NamedTuple):
+    """How a step's result becomes JSON and comes back, and what else is saved with it."""
+
+    pack: Callable[[Any], Any] = lambda result: result
+    unpack: Callable[[Any], Any] = lambda packed: packed
+    beside: Callable[[], Mapping[str, Any]] = dict
+
+
+class Turn:
+    """`shared` is a prefix: values with such names are kept in the Thread State as well."""
+
+    def __init__(
+        self, host: Host, attempt: Attempt, on_save: Callable[[], None], shared: str | None = None
+    ) -> None:
+        self.attempt = attempt
+        self.thread_id = host.session.thread_id
+        self.input = deepcopy(attempt.spec.input)  # the agent may change it before it is saved
+        self.record = Record(id=attempt.run_id)
+        self.is_new = True
+        """Nothing of this turn has been saved."""
+        self.is_over = False
+        self.asked: dict[str, Question] = {}
+        self.is_handed_off = False
+        self.stops_at_saves = False
+        """Whether `checkpoint.save` may hand off. Not so inside a framework, which has its own."""
+        self.host = host
+        self._on_save = on_save
+        self._shared = shared
+        self._branch_from = None if attempt.applied else attempt.spec.checkpoint_id
+        self._steps: dict[str, Any] = {}
+        self._names: Counter[str] = Counter()
+        self._has_worked = False
+
+    @property
+    def head_id(self) -> str | None:
+        return self.host.session.log.snapshot.head_id
+
+    def take_up(self) -> None:
+        """Find where the turn stands, and commit what this run brings to one that is under way."""
+        spec, applied = self.attempt.spec, self.attempt.applied
+        if spec.input is not None and not (applied or spec.answers):
+            return
+        record, saved_id, kept = self.read(
+            lambda saved: (Record.of(saved), saved.id, saved.read([INPUT, STEPS]))
+        )
+        if record is None and not (saved_id and (applied or spec.carries_on or self._branch_from)):
+            return
+        self.is_new, self.is_over, self.record = False, record is None, record or self.record
+        self.input, self._steps = kept.get(INPUT), kept.get(STEPS, {})
+        if self._branch_from:  # what is done again on a branch is not a repeat, and gets new keys
+            self.record = self.record.evolve(id=self.attempt.run_id)
+            self._commit({}, "fork")
+        elif spec.answers and not applied:
+            self._take_answers(spec.answers)
+
+    def begin(self) -> None:
+        """Save a new turn's input now, and not with its first save."""
+        if self.is_new:
+            self._commit({}, "input")
+
+    def read(self, reader: Callable[[Saved], T]) -> T:
+        return self.host.session.log.read(lambda view: reader(self._base(view)))
+
+    def get(self, name: str) -> Any:
+        is_last_turns = self.is_new and is_hosts(name)
+        return None if is_last_turns else self.read(lambda saved: saved.get(name))
+
+    def save(self, values: Mapping[str, Any], *, latest_key: str = "") -> str:
+        with writing:
+            checkpoint_id = self._commit(encode_all(values), "loop", latest_key=latest_key)
+            self._has_worked = True
+        self.attempt.pace.work_saved()
+        return checkpoint_id
+
+    def boundary(self) -> None:
+        """A place from which the agent can carry on in another invocation, if time is short."""
+        has_worked, self._has_worked = self._has_worked, False
+        if self.is_handed_off or (has_worked and self.attempt.pace.boundary()):
+            self.is_handed_off = True
+            raise Stop
+
+    def once(self, label: str, work: Callable[[], Any], packing: Packing) -> Any:
+        """What `work` returns, or returned when an earlier attempt of this turn got here."""
+        with self._step(label) as name:
+            if name in self._steps:
+                return packing.unpack(deepcopy(self._steps[name]))
+            return self._keep(name, work(), packing)
+
+    async def once_async(
+        self, label: str, work: Callable[[], Awaitable[Any]], packing: Packing
+    ) -> Any:
+        with self._step(label) as name:
+            if name in self._steps:
+                return packing.unpack(deepcopy(self._steps[name]))
+            return self._keep(name, await work(), packing)
+
+    def ask(self, label: str, value: Any, schema: dict[str, Any] | None = None) -> Any:
+        """The answer to this very question. If there is none yet, the agent stops here."""
+        name = self._name(_digest(label, encode("the question", value).data))
+        if name in self.record.answers:
+            return deepcopy(self.record.answers[name])
+        self.note_question(name, value, schema)
+        raise Stop
+
+    def note_question(self, name: str, value: Any, schema: dict[str, Any] | None = None) -> None:
+        """For a framework that has paused by itself. A question that is still open keeps its id."""
+        self.asked[name] = self.record.questions.get(name) or Question(
+            id=_digest(self.attempt.run_id, name),
+            value=jsonable(value),
+            response_schema=schema,
+            task_id=self.record.id,
+        )
+
+    def end(self, values: Mapping[str, Any]) -> None:
+        """Save the turn as paused, if it has asked anything, and otherwise as finished."""
+        with writing:
+            answers = {n: a for n, a in self.record.answers.items() if n not in self.asked}
+            self.record = Record(id=self.record.id, questions=dict(self.asked), answers=answers)
+            self.is_over = not self.asked
+            self._commit(encode_all(values), "loop")
+
+    def _take_answers(self, given: Mapping[str, Any]) -> None:
+        questions = self.record.questions
+        answers = {name: given[q.id] for name, q in questions.items() if q.id in given}
+        if len(answers) < len(given):
+            raise ConflictError("a question that this run answers is no longer open")
+        self.record = self.record.evolve(
+            questions={name: q for name, q in questions.items() if name not in answers},
+            answers=self.record.answers | answers,
+            has_news=True,
+        )
+        self._commit({}, "answer")
+
+    @contextmanager
+    def _step(self, label: str) -> Iterator[str]:
+        if self.is_handed_off:
+            raise Stop
+        token = step.set(self._name(label))
+        try:
+            yield step.get()
+        finally:
+            step.reset(token)
+
+    def _keep(self, name: str, result: T, packing: Packing) -> T:
+        # Through JSON at once, so that a later change to the result does not reach the save.
+        packed = json.loads(encode(name, packing.pack(result)).data)
+        with writing:
+            steps = self._steps | {name: packed}
+            self.save({STEPS: steps, **packing.beside()})
+            self._steps = steps
+        if self.stops_at_saves:
+            self.boundary()
+        return result
+
+    def _name(self, label: str) -> str:
+        """The label, under the running step, and numbered from its second use."""
+        name = f"{step.get()}/{label}" if step.get() else label
+        with writing:
+            self._names[name] += 1
+            return name if self._names[name] == 1 else f"{name}#{self._names[name]}"
+
+    def _base(self, view: View) -> Saved:
+        return Saved.at(view, ROOT, self._branch_from)
+
+    def _commit(self, edits: Edits, source: str, *, latest_key: str = "") -> str:
+        session = self.host.session
+        with writing:
+            saves = self.read(lambda base: self._draft(base, edits, source, latest_key))
+            session.submit(saves, self.host.own_cursor, applies_input=True).result()
+            self.is_new, self._branch_from = False, None
+            self._on_save()
+        return saves[0].checkpoint.id
+
+    def _draft(
+        self, base: Saved, edits: Edits, source: str, latest_key: str
+    ) -> list[SaveCheckpoint]:
+        spec, run_id = self.attempt.spec, self.attempt.run_id
+        limit = self.host.session.settings.storage.max_state_bytes
+        own: dict[str, Blob | Value | None] = {}
+        if self.is_new:
+            own |= dict.fromkeys(filter(is_hosts, base.held)) | encode_all({INPUT: spec.input})
+        own |= encode_all({RECORD: self.record.model_dump(exclude_defaults=True)})
+        save = base.next(
+            own | dict(edits),
+            limit,
+            metadata={**spec.metadata, "source": source, "run_id": run_id, "graph_id": spec.agent},
+            run=None if source == "answer" else run_id,  # a rollback leaves it: it applies once
+            unfinished=not self.is_over,
+            latest_key=latest_key,
+        )
+        if self._shared is None:
+            return [save]
+        state = Saved.at(base.view, THREAD_STATE)
+        names = [*state.held, *save.values] if self._branch_from else edits
+        shared = {name: save.values.get(name) for name in names if name.startswith(self._shared)}
+        return [save, state.next(shared, limit, run=run_id)] if shared else [save]
+
+
+def current_step() -> list[str] | None:
+    return [current.thread_id, current.record.id, step.get()] if current else None
+
+
+def _digest(*parts: object) -> str:
+    """32 hex digits, which is how clients know an interrupt id."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+current: Turn | None = None
+"""Set once, in the process of a hosted agent that is not a graph."""
