@@ -13,7 +13,7 @@ from infra import bundles
 from infra.interpreter import lambda_python
 from infra.packages import ROOT
 
-ROUNDS = 20
+ROUNDS = 10
 
 _LIBRARIES = (
     "aws_lambda_powertools.logging.formatter",
