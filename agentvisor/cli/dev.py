@@ -28,6 +28,13 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
     metavar="SECONDS",
     help="How long one invocation of an agent may last.",
 )
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1),
+    default=16,
+    metavar="RUNS",
+    help="How many runs may go at once. The rest wait their turn.",
+)
 def dev(**options: Any) -> None:
     """Run your agents on this machine, as AWS would run them."""
     for signum in _STOP_SIGNALS:

@@ -10,7 +10,7 @@ stack in its life. For more, or to restart one, run `agentvisor dev` as a subpro
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,7 +34,7 @@ from agentvisor.local.wiring import (
     shared_variables,
     stack_environment,
 )
-from agentvisor.model.errors import AgentVisorError, ConfigError
+from agentvisor.model.errors import AgentVisorError, ConfigError, UnavailableError
 from agentvisor.model.settings import variable_for
 from agentvisor.storage.blobs import open_store
 from agentvisor.threads.agents import Agents
@@ -51,6 +51,7 @@ class Options:
     temporal_port: int = 7233
     ui_port: int = 8233
     lambda_timeout: float = 900
+    concurrency: int = Function.max_events
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,14 @@ def run_stack(options: Options) -> Iterator[Stack]:
         lambda_url=f"http://{LOOPBACK}:{lambda_port}",
     )
     storage_url = env[variable_for("storage.url")]
-    guest = Function(GUEST_FUNCTION, _GUEST_HANDLER, env, config.parent, options.lambda_timeout)
+    guest = Function(
+        GUEST_FUNCTION,
+        _GUEST_HANDLER,
+        env,
+        config.parent,
+        options.lambda_timeout,
+        max_events=options.concurrency,
+    )
 
     with ExitStack() as parts:
         parts.enter_context(process_environment(env))
@@ -128,6 +136,8 @@ def _check_agents(names: Iterable[str]) -> dict[str, str]:
     loaded, broken = [], {}
     for name in names:
         try:
+            with suppress(UnavailableError):  # on a busy machine, a cold start can outlast a call
+                agents.check(name)
             agents.check(name)
             loaded.append(name)
         except AgentVisorError as error:

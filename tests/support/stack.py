@@ -27,6 +27,7 @@ class DevStack:
         data_dir: Path,
         env: Mapping[str, str] | None = None,
         lambda_timeout: float | None = None,
+        concurrency: int | None = None,
     ) -> None:
         self.project_dir = Path(project_dir)
         self.data_dir = Path(data_dir)
@@ -35,6 +36,7 @@ class DevStack:
         self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
         self.extra_env = dict(env or {})
         self.lambda_timeout = lambda_timeout
+        self.concurrency = concurrency
         self.process: subprocess.Popen[bytes] | None = None
         self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (read after the stack stops)
 
@@ -53,6 +55,7 @@ class DevStack:
             "--ui-port": self.ui_port,
             "--data-dir": self.data_dir,
             "--lambda-timeout": self.lambda_timeout,
+            "--concurrency": self.concurrency,
         }
         arguments = [f"{flag}={value}" for flag, value in flags.items() if value is not None]
         self.process = subprocess.Popen(
