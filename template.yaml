@@ -945,6 +945,8 @@ Resources:
 Outputs:
   ApiUrl:
     Value: !Sub https://${RestApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}/v1
+  ConsoleUrl:
+    Value: !Sub https://${RestApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}/v1/console
   ApiKeySecret:
     Condition: UsesApiKey
     Description: The secret whose value callers send as x-api-key

@@ -14,7 +14,7 @@ _MAX_DELAY_SECONDS = 366 * 86400
 RunField = Literal[
     "run_id", "thread_id", "assistant_id", "graph_id", "created_at", "created_by", "updated_at",
     "status", "metadata", "kwargs", "multitask_strategy", "attempts", "error", "answered",
-    "cancel_reason",
+    "asked", "cancel_reason",
 ]  # fmt: skip
 
 

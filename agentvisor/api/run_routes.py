@@ -22,6 +22,7 @@ from agentvisor.api.shapes import result_json, run_json, run_path
 from agentvisor.api.sse import UNFINISHED
 from agentvisor.model.errors import ConflictError, InvalidError, NotFoundError
 from agentvisor.model.runs import RunSpec, RunStatus
+from agentvisor.storage.blobs import in_parallel
 from agentvisor.threads.answers import Answers, Unaddressed
 from agentvisor.threads.launch import start_run
 from agentvisor.threads.runs import (
@@ -59,7 +60,8 @@ def create_runs(request: Request, body: RunBatch) -> Response[str]:
 
 @routes.add("GET", "/threads/<thread_id>/runs")
 def get_runs(request: Request, options: RunListing) -> Response[str]:
-    runs = map(run_json, list_runs(request.thread, options.limit, options.offset, options.status))
+    listed = list_runs(request.thread, options.limit, options.offset, options.status)
+    runs = in_parallel(request.thread.store, run_json, listed)
     return respond([{name: run[name] for name in options.select or run} for run in runs])
 
 

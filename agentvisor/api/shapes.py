@@ -93,6 +93,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "blocked_types": sorted({name for a in run.attempts for name in a.blocked_types}),
         "error": error_json(run),
         "cancel_reason": run.record.reason if run.record and was_cancelled else None,
+        "asked": [{"id": each.id, "value": _echo(each.value)} for each in run.questions()],
         "answered": answered if spec.answers else None,
     }
 
@@ -131,7 +132,7 @@ def _attempt_json(run: Run, number: int, attempt: AttemptRecord) -> dict[str, An
 
 
 def _echo(answer: Any) -> Any:
-    """An answer is shown twice, and the run that it started must fit in Lambda's response."""
+    """A run must fit in Lambda's response, with its questions, and its answers twice."""
     size = len(documents.to_json(answer))
     return answer if size <= _MAX_ECHO_BYTES else f"[{size:,} bytes, not shown]"
 

@@ -11,6 +11,7 @@ from agentvisor.api.request import Request
 from agentvisor.api.routing import Routes, respond
 from agentvisor.api.thread_models import (
     HistoryOptions,
+    HistoryPage,
     HistorySearch,
     StateAt,
     StateEdit,
@@ -20,6 +21,7 @@ from agentvisor.api.thread_models import (
 from agentvisor.model.errors import InvalidError, NotFoundError, TooLargeError
 from agentvisor.model.queries import selected
 from agentvisor.threads.edits import edit_state
+from agentvisor.threads.outline import outline
 from agentvisor.threads.standing import is_empty, standing_to_show
 from agentvisor.threads.thread import Thread
 
@@ -62,6 +64,15 @@ def get_history(request: Request, options: HistoryOptions) -> Response[str]:
 @routes.add("POST", "/threads/<thread_id>/history")
 def search_history(request: Request, body: HistorySearch) -> Response[str]:
     return _history(request, body)
+
+
+@routes.add("GET", "/threads/<thread_id>/checkpoints")
+def list_checkpoints(request: Request, options: HistoryPage) -> Response[str]:
+    """The history without its states."""
+    thread = request.thread
+    if thread.summary.active_run:  # whose heartbeats hold a pointer with less to roll forward
+        thread = Thread.find(thread.services, thread.id, freshest=True) or thread
+    return respond([step.model_dump() for step in outline(thread, options.limit, options.before)])
 
 
 def apply_updates(

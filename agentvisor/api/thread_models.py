@@ -110,9 +110,12 @@ class StateEdit(Body):
     checkpoint_id: str | None = None
 
 
-class HistoryOptions(Model):
+class HistoryPage(Model):
     limit: int = Field(default=10, ge=1, le=MAX_PAGE)
     before: str | None = None
+
+
+class HistoryOptions(HistoryPage):
     select: list[StateField] = Field(default_factory=list)
 
 

@@ -59,6 +59,7 @@ def _announce(stack: "Stack") -> None:
         click.secho(f"Warning: {reason}", fg="yellow", err=True)
     rows = {
         "API": stack.url,
+        "Console": f"{stack.url}/console",
         "Temporal UI": stack.temporal_ui_url,
         "Agents": ", ".join(name for name in stack.agents if name not in stack.broken_agents),
         "Storage": stack.storage_url,

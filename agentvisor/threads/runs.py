@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from agentvisor.control.state import Cancellation
+from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.runs import (
     AttemptRecord,
     Failure,
+    Question,
     RunRecord,
     RunRequest,
     RunSpec,
@@ -49,6 +51,14 @@ class Run:
         """Where a run that succeeded left the agent."""
         key = keys.run_result(self.id, self.attempts[-1].number)
         return documents.require(self.thread.store, key, Standing)
+
+    def questions(self) -> list[Question]:
+        """Those that were open when the run paused, whatever has become of them."""
+        if not self.attempts or self.attempts[-1].kind is not Kind.PAUSED:
+            return []
+        key = keys.run_result(self.id, self.attempts[-1].number)
+        standing = documents.read(self.thread.store, key, Standing)
+        return standing.questions if standing else []
 
 
 def find_run(thread: Thread, run_id: str) -> Run | None:

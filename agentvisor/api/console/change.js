@@ -1,0 +1,25 @@
+// The change that one step made to the state.
+
+import { isMessage, messageView } from "./conversation.js";
+import { diff } from "./diff.js";
+import { el, h } from "./dom.js";
+import { gradually, valueView } from "./value.js";
+import { empty } from "./widgets.js";
+
+export function changeView(before, after) {
+  const changes = diff(before, after);
+  if (!changes.length) return empty("No change", "This step left the state as it found it.");
+  return gradually(h("div.changes"), changes, ({ path, before, after }) =>
+    h(
+      "section",
+      h("code", path || "state"),
+      side("del", "Before", before),
+      side("ins", "After", after),
+    ),
+  );
+}
+
+function side(tag, label, value) {
+  if (value === undefined) return null;
+  return el(tag, { "aria-label": label }, isMessage(value) ? messageView(value) : valueView(value));
+}

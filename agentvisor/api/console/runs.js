@@ -1,0 +1,99 @@
+// A thread's runs: what began each, who answered what, and why each attempt ended.
+
+import { headline, verdict } from "./answers.js";
+import { h } from "./dom.js";
+import { ago, clipped, duration } from "./format.js";
+import { answerer } from "./question.js";
+import { textView, valueView } from "./value.js";
+import { badge, disclosure, empty, note } from "./widgets.js";
+
+const STATUSES = {
+  pending: ["Queued", "plain"],
+  running: ["Running", "busy"],
+  success: ["Finished", "good"],
+  error: ["Failed", "bad"],
+  timeout: ["Timed out", "bad"],
+  interrupted: ["Cancelled", "plain"],
+};
+/** The endings that need more than their reason. */
+const KINDS = {
+  crash: ["Crashed", "bad"],
+  infrastructure: ["Lost contact", "bad"],
+  not_started: ["Never began", "plain"],
+  handoff: ["Handed off", "plain"],
+  deadline: ["Cut by the deadline", "bad"],
+  timeout: ["Timed out", "bad"],
+  agent_error: ["Raised", "bad"],
+  cancelled: ["Cancelled", "plain"],
+  conflict: ["Met another writer", "bad"],
+  damage: ["Met damage", "bad"],
+};
+
+export const isUnderWay = (run) => run.status === "pending" || run.status === "running";
+
+/** `cancelButton` gives the button for a run that is under way. */
+export function runsView(runs, cancelButton) {
+  if (!runs.length)
+    return empty("No runs", "A thread that your own process writes has only checkpoints.");
+  const questions = new Map(runs.flatMap((run) => run.asked.map(({ id, value }) => [id, value])));
+  return h(
+    "ol.runs",
+    runs.map((run) => runView(run, questions, cancelButton)),
+  );
+}
+
+function runView(run, questions, cancelButton) {
+  const hasPaused = run.status === "success" && run.attempts.at(-1)?.kind === "paused";
+  const { input, command } = run.kwargs;
+  const given = run.answered ? null : (input ?? command);
+  const by = run.created_by && ` by ${answerer({ by: run.created_by })}`;
+  return h(
+    "li.stack",
+    h(
+      "header",
+      h("span", h("strong", cause(run)), by),
+      badge(...(hasPaused ? ["Paused", "warn"] : STATUSES[run.status])),
+      run.status === "pending" && cancelButton(run),
+      ago(run.created_at),
+    ),
+    Object.entries(run.answered?.answers ?? {}).map(([id, answer]) =>
+      exchange(questions.get(id), answer),
+    ),
+    given != null && disclosure("Input", () => valueView(given)),
+    run.attempts.length > 0 && h("ol.attempts", run.attempts.map(attemptView)),
+    run.error && !run.attempts.at(-1).error && note("bad", run.error.message),
+    run.blocked_types.length > 0 &&
+      note("warn", `Loaded as plain data: ${run.blocked_types.join(", ")}`),
+  );
+}
+
+function cause({ answered, kwargs }) {
+  if (answered) {
+    const verdicts = new Set(Object.values(answered.answers).map(verdict));
+    return verdicts.size === 1 ? [...verdicts][0] : "Answered";
+  }
+  if (kwargs.checkpoint_id) return "Branch run";
+  return kwargs.input == null ? "Resumed" : "Started";
+}
+
+function exchange(question, answer) {
+  const asked =
+    question !== undefined &&
+    disclosure(clipped(headline(question), 200), () => valueView(question));
+  return h("blockquote.stack", asked, valueView(answer));
+}
+
+function attemptView({ number, kind, reason, started_at, ended_at, error }) {
+  const [label, tone] = KINDS[kind] ?? [];
+  const took = started_at && duration(new Date(ended_at) - new Date(started_at));
+  const raised = error && [
+    h("p", h("code", error.error), " ", textView(error.message)),
+    error.traceback && disclosure("Traceback", () => h("pre", error.traceback)),
+  ];
+  return h(
+    "li",
+    h("small", `Attempt ${number}`),
+    h("div", h("p", label && [h(`span.${tone}`, label), " "], h("span.muted", reason)), raised),
+    h("small", took),
+  );
+}

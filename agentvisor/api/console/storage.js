@@ -1,0 +1,36 @@
+// The bytes that a thread takes.
+
+import { h } from "./dom.js";
+import { bytes, number } from "./format.js";
+import { gradually } from "./value.js";
+
+export function storageView(usage) {
+  const figure = (label, value) => h("div", h("dt", label), h("dd", value));
+  const row = ([name, channel]) =>
+    h(
+      "tr",
+      h("td", h("code", name)),
+      h("td", bytes(channel.logical_bytes)),
+      h("td", bytes(channel.stored_bytes)),
+    );
+  const parts = `History ${bytes(usage.log_bytes)}, runs ${bytes(usage.run_bytes)}, awaiting collection ${bytes(usage.garbage_bytes)}.`;
+  return h(
+    "div.stack",
+    h(
+      "dl.figures",
+      figure("Stored", bytes(usage.stored_bytes)),
+      figure("As full copies", bytes(usage.logical_bytes)),
+      figure("Checkpoints", number(usage.checkpoints)),
+      figure("Objects", number(usage.objects)),
+    ),
+    h("p.muted", parts),
+    h(
+      "table",
+      h(
+        "thead",
+        h("tr", h("th", "Channel"), h("th", "As full copies"), h("th", "Share of the history")),
+      ),
+      gradually(h("tbody"), Object.entries(usage.channels), row),
+    ),
+  );
+}

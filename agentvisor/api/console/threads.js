@@ -1,0 +1,127 @@
+// Threads, by status and metadata, the latest to have moved first.
+
+import { headline } from "./answers.js";
+import { countThreads, searchThreads } from "./api.js";
+import { el, h, redraw } from "./dom.js";
+import { readingsOf } from "./filter.js";
+import { ago, clipped, number } from "./format.js";
+import { threadLink, threadsLink } from "./links.js";
+import { keepLive } from "./live.js";
+import { questionsOf } from "./question.js";
+import { THREAD_STATUSES, empty, statusBadge, tags } from "./widgets.js";
+
+const PAGE = 25;
+
+export function threadsPage(main, signal) {
+  let options;
+  const box = el("input", {
+    type: "search",
+    placeholder: "agent=refund team=billing, or a thread's id",
+    "aria-label": "Filter by metadata or id",
+    spellcheck: "false",
+    search: () => box.value || form.requestSubmit(), // its own button has cleared it
+  });
+  const form = el("form", { role: "search", submit }, box);
+  const [statuses, table, results] = [
+    el("nav.tabs", { "aria-label": "Status" }),
+    h("div"),
+    h("div"),
+  ];
+  main.replaceChildren(
+    h("div.page", h("header.title", h("h1", "Threads"), form), statuses, results),
+  );
+  document.title = "Threads · AgentVisor";
+
+  function submit(event) {
+    event.preventDefault();
+    location.hash = threadsLink({ status: options.status, q: box.value.trim() });
+  }
+
+  async function load() {
+    const asked = options;
+    const { filter, counts } = await firstMatch(readingsOf(asked.q));
+    const offset = Math.max(0, Number.parseInt(asked.offset) || 0);
+    const page = await searchThreads({ ...filter, status: asked.status, limit: PAGE, offset });
+    redraw(statuses, [counts, asked], () => statusTabs(counts, asked));
+    redraw(table, [page, asked], () => listing(page, offset, asked));
+  }
+
+  let refresh;
+  return (given) => {
+    options = given;
+    box.value = options.q ?? "";
+    if (refresh) refresh();
+    else refresh = keepLive(results, table, load, signal);
+  };
+}
+
+async function firstMatch([filter, ...others]) {
+  const counted = Object.keys(THREAD_STATUSES).map(async (status) => [
+    status,
+    await countThreads({ ...filter, status }),
+  ]);
+  const counts = await Promise.all(counted);
+  return counts.some(([, found]) => found) || !others.length
+    ? { filter, counts }
+    : firstMatch(others);
+}
+
+function statusTabs(counts, { status: current, q }) {
+  const all = [undefined, counts.reduce((sum, [, found]) => sum + found, 0)];
+  return [all, ...counts].map(([status, found]) => {
+    const label = status ? THREAD_STATUSES[status][0] : "All";
+    const attributes = {
+      href: threadsLink({ status, q }),
+      "data-key": label,
+      "aria-current": status === current && "page",
+    };
+    return el("a", attributes, label, " ", h("small", number(found)));
+  });
+}
+
+function listing({ threads, total }, offset, options) {
+  if (!total) {
+    return options.q || options.status
+      ? empty(
+          "No thread matches",
+          "Metadata is matched exactly. ",
+          el("a", { href: threadsLink() }, "Show every thread"),
+        )
+      : empty(
+          "No threads yet",
+          "Start one with ",
+          h("code", "agentvisor run AGENT"),
+          ", and it appears here.",
+        );
+  }
+  const turn = (label, to) =>
+    el("a", { href: threadsLink({ ...options, offset: to }), "data-key": label }, label);
+  return [
+    h("ul.card.rows", threads.map(row)),
+    h(
+      "footer.paging",
+      h(
+        "span.muted",
+        `${number(offset + 1)}–${number(Math.min(offset + PAGE, total))} of ${number(total)}`,
+      ),
+      offset > 0 && turn("Newer", Math.max(0, offset - PAGE)),
+      offset + PAGE < total && turn("Older", offset + PAGE),
+    ),
+  ];
+}
+
+function row(thread) {
+  const id = thread.thread_id;
+  const [question] = questionsOf(thread);
+  const why = thread.error
+    ? `${thread.error.error}: ${thread.error.message}`
+    : question && headline(question.value);
+  return h(
+    "li",
+    statusBadge(thread),
+    el("a.id", { href: threadLink(id), "data-key": id, "data-item": true }, id),
+    h("span.agent", thread.metadata.graph_id),
+    h("span.why", why && h("span", clipped(why, 160)), tags(thread)),
+    ago(thread.updated_at),
+  );
+}

@@ -1,0 +1,68 @@
+"""The shape of a thread's history, from the log's index alone: no value is read, and no guest."""
+
+import json
+from itertools import islice
+from typing import Any
+
+from agentvisor.model.base import Frozen
+from agentvisor.model.errors import NotFoundError
+from agentvisor.storage.records import ROOT, Entry
+from agentvisor.storage.view import View
+from agentvisor.threads.thread import Thread
+
+_NAMED_TASK = "~__pregel_pull, "
+"""How LangGraph starts the path of a task that an edge began. The node's name follows."""
+_BOOKKEEPING = ("__", "branch:to:", "join:")
+
+
+class Step(Frozen):
+    """A checkpoint, and what led to it from its parent."""
+
+    checkpoint_id: str
+    parent_checkpoint_id: str | None
+    run_id: str | None
+    metadata: dict[str, Any]
+    tasks: int
+    nodes: list[str]
+    """Of those tasks whose path names one, which a `Send`'s does not."""
+    written: list[str]
+    """The keys of the state that were given a value."""
+
+
+def outline(thread: Thread, limit: int, before: str | None = None) -> list[Step]:
+    """Last commit first. The cost follows `limit`, not the size of the history or the state."""
+
+    def read(view: View) -> list[Step]:
+        bound = view.stored((ROOT, before)) if before else None
+        if before and bound is None:
+            raise NotFoundError(f"checkpoint {before!r} was not found")
+        # One more, which is nearly always the last one's parent.
+        entries = list(islice(view.history(ROOT, bound.order if bound else None), limit + 1))
+        at_hand = {entry.checkpoint.id: entry for entry in entries}
+
+        def parent_of(entry: Entry) -> Entry | None:
+            parent = entry.checkpoint.parent
+            return (at_hand.get(parent) or view.stored((ROOT, parent))) if parent else None
+
+        return [_step(entry, parent_of(entry)) for entry in entries[:limit]]
+
+    return thread.open_log().read(read)
+
+
+def _step(entry: Entry, parent: Entry | None) -> Step:
+    header, metadata = entry.checkpoint, json.loads(entry.checkpoint.metadata)
+    # A parent's writes are those of its own tasks, which had no part in an edit or a fork of it.
+    writes = parent.writes if parent and metadata.get("source") == "loop" else ()
+    paths = {write.path for write in writes if write.path}
+    earlier = parent.values if parent else {}
+    written = {name for name, value in entry.values.items() if earlier.get(name) != value}
+    written |= {write.channel for write in writes if write.channel in header.needs}
+    return Step(
+        checkpoint_id=header.id,
+        parent_checkpoint_id=header.parent,
+        run_id=header.run,
+        metadata=metadata,
+        tasks=len(paths),
+        nodes=sorted(p.removeprefix(_NAMED_TASK) for p in paths if p.startswith(_NAMED_TASK)),
+        written=sorted(name for name in written if not name.startswith(_BOOKKEEPING)),
+    )

@@ -1,0 +1,44 @@
+"""What the console's tests set up through the API, and how they find it on the page."""
+
+from pathlib import Path
+from urllib.parse import quote
+
+from tests.api.client import Thread
+from tests.support import wait_for
+
+PROJECT = Path(__file__).with_name("project")
+SETTINGS = {
+    "AGENTVISOR_TEMPORAL_MAX_CHECKPOINT_HISTORY": "0",
+    "AGENTVISOR_TEMPORAL_RUN_RESTART_INITIAL_INTERVAL": "0.1",
+}
+
+
+def ran(http, agent, input, **thread_fields):
+    thread = Thread.create(http, **thread_fields)
+    thread.run(agent, input)
+    return thread
+
+
+def asked(http, value, schema=None, **thread_fields):
+    return ran(http, "ask", {"questions": [{"value": value, "schema": schema}]}, **thread_fields)
+
+
+def finished(thread):
+    """Its values, once it is idle."""
+    return wait_for(lambda: (now := thread.read())["status"] == "idle" and now)["values"]
+
+
+def visit(page, thread, query=""):
+    page.goto(f"console#/threads/{quote(thread.id, safe='')}{query}")
+
+
+def card_of(page, thread):
+    return page.locator("article").filter(has=page.get_by_role("link", name=thread.id, exact=True))
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def link(within, name):
+    return within.get_by_role("link", name=name, exact=True)
