@@ -11,7 +11,7 @@ JS := tests/clients/js
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python \
 	--constraints requirements.txt --build-constraints requirements.txt
 
-.PHONY: help demo test test-js test-deploy test-manual test-postgres image sweep chaos bench lint format lock
+.PHONY: help demo test test-console test-js test-deploy test-manual test-postgres image sweep chaos bench lint format lock
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile
@@ -33,6 +33,9 @@ test-deploy: $(VENV)/.dev $(TOOLS)/sam/.installed $(TOOLS)/ministack/.installed 
 
 test-manual: $(VENV)/.dev ## Run the manual's snippets, which need bash and curl, and check its links
 	$(BIN)/pytest tests/manual $(ARGS)
+
+test-console: $(VENV)/.dev ## Drive the console in headless Chromium, on PATH or named by CHROMIUM
+	$(BIN)/pytest tests/console $(ARGS)
 
 test-postgres: $(VENV)/.dev ## Import from a real Postgres server, on PATH or fetched from conda-forge
 	$(BIN)/pytest tests/postgres $(ARGS)

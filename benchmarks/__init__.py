@@ -18,4 +18,5 @@ BENCHMARKS = (
     "compaction",
     "schedule",
     "large_history",
+    "console",
 )

@@ -14,10 +14,8 @@ from agentvisor.local.ports import LOOPBACK, free_ports
 from agentvisor.local.temporal import NAMESPACE, temporal_server
 from tests.support.servers import fresh_s3_url, minio_server, moto_server
 
-collect_ignore = [
-    "manual",
-    "postgres",
-]  # these need more than Python, and have targets of their own
+# These need more than Python, and have targets of their own.
+collect_ignore = ["console", "manual", "postgres"]
 
 _FOREIGN_PREFIXES = ("AGENTVISOR_", "TEMPORAL_", "AWS_", "LANGSMITH_", "LANGCHAIN_")
 _TEST_ENVIRONMENT = {
