@@ -160,7 +160,7 @@ export class QuestionCard {
   /** The card keeps its place and height, so that no other card's button slides under a click. */
   #close(tone, ...words) {
     this.closedAt = performance.now();
-    this.node.style.minHeight = `${this.node.offsetHeight}px`;
+    this.node.style.minHeight = `${this.node.getBoundingClientRect().height}px`;
     if (this.node.contains(document.activeElement)) this.node.focus({ preventScroll: true });
     this.node.classList.add("closed");
     this.#fieldset.disabled = true;
