@@ -19,4 +19,8 @@ BENCHMARKS = (
     "schedule",
     "large_history",
     "console",
+    "approve",
+    "restart",
+    "dormant",
+    "cost",
 )

@@ -1,0 +1,80 @@
+"""What 10,000 threads that wait for a person cost the stack, against 100."""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from functools import partial
+from statistics import median
+
+import psutil
+
+from benchmarks.hosted import (
+    YES,
+    dev_stack,
+    interleaved,
+    paused_thread,
+    time_approval,
+    time_restart,
+)
+from benchmarks.lab import Lab
+from benchmarks.report import Measure, Table, megabytes
+from tests.api.client import Thread, body_of
+from tests.support import wait_for
+from tests.support.stack import DevStack
+
+_IDLE_SECONDS = 10
+
+
+def run(lab: Lab) -> Iterator[Table | Measure]:
+    few, many = sizes = lab.scaled(100), lab.scaled(10_000)
+    with ExitStack() as running:
+        stacks = {f"{n:,}": running.enter_context(dev_stack(lab, on_minio=False)) for n in sizes}
+        sleepers = [_fill(stack, n) for stack, n in zip(stacks.values(), sizes, strict=True)]
+        for stack in stacks.values():
+            wait_for(lambda s=stack: _cpu_share(s, 2) < 0.1, 600, "the new workflows to settle")
+        rows = {
+            "Processes": [str(len(stack.descendants()) + 1) for stack in stacks.values()],
+            "Memory of the worker": [megabytes(_worker_memory(s)) for s in stacks.values()],
+            "CPU when idle": [f"{_cpu_share(s, _IDLE_SECONDS):.1%}" for s in stacks.values()],
+        }
+        approvals = {name: partial(time_approval, stack.http) for name, stack in stacks.items()}
+        restarts = {name: partial(time_restart, stack) for name, stack in stacks.items()}
+        latencies = {
+            "Approve to result": interleaved(approvals, lab.scaled(30)),
+            "Kill to next step": interleaved(restarts, lab.scaled(15)),
+        }
+        for sleeper in sleepers:
+            assert sleeper.approve(YES)["status"] == "paid"
+
+    for name, times in latencies.items():
+        small, large = map(median, times.values())
+        rows[name] = [f"{1000 * seconds:,.0f} ms" for seconds in (small, large)]
+        yield Measure(f"{name}, {many:,} dormant against {few}", large / small, "x", must=1.2)
+    yield Table("Dormant threads", ("", *stacks), [(name, *row) for name, row in rows.items()])
+
+
+def _fill(stack: DevStack, count: int) -> Thread:
+    """Copies of one paused thread, each with its own workflow and objects. Returns the first."""
+    original = paused_thread(stack.http)
+    with ThreadPoolExecutor(4) as pool:
+        copies = list(pool.map(lambda _: body_of(original.post("/copy")), range(count - 1)))
+    assert {copy["status"] for copy in copies} == {"interrupted"}
+    return Thread(stack.http, copies[0]["thread_id"])
+
+
+def _cpu_share(stack: DevStack, seconds: float) -> float:
+    """Of one core, over all of the stack's processes."""
+    assert stack.process is not None
+    processes = [psutil.Process(stack.process.pid), *stack.descendants()]
+    before = {process: sum(process.cpu_times()[:2]) for process in processes}
+    time.sleep(seconds)
+    used = 0.0
+    for process, earlier in before.items():
+        with suppress(psutil.NoSuchProcess):  # an idle sandbox was retired
+            used += sum(process.cpu_times()[:2]) - earlier
+    return used / seconds
+
+
+def _worker_memory(stack: DevStack) -> int:
+    return int(psutil.Process(stack.worker_pid()).memory_info().rss)
