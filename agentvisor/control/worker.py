@@ -24,6 +24,7 @@ from agentvisor.control.purge import PurgeWorkflow
 from agentvisor.control.reporting import forward_core_logs
 from agentvisor.control.services import Services
 from agentvisor.control.workflow import ThreadWorkflow
+from agentvisor.model.base import Frozen
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.model.metrics import Metric
 from agentvisor.model.settings import Settings
@@ -41,6 +42,9 @@ _CHECK_SECONDS = 0.1
 
 
 def workflow_runner() -> SandboxedWorkflowRunner:
+    # Each workflow has a converter of its own, which would build any deferred validator afresh.
+    for model in Frozen.__subclasses__():
+        model.model_rebuild()
     # Every replay builds a sandbox. Importing our modules anew would be most of it.
     return SandboxedWorkflowRunner(
         SandboxRestrictions.default.with_passthrough_modules("agentvisor", "pydantic_core")
