@@ -1,5 +1,6 @@
 """ministack on loopback, over TLS and enforcing IAM, and the real SAM CLI pointed at it."""
 
+import base64
 import json
 import os
 import re
@@ -17,6 +18,8 @@ import trustme
 
 from agentvisor.local.ports import LOOPBACK, free_ports
 from agentvisor.local.processes import Child
+from agentvisor.model.queries import Query
+from agentvisor.storage import documents
 from agentvisor.storage.keys import THREADS
 from tests.support import is_alive, wait_for
 
@@ -122,6 +125,9 @@ class Stack:
         # ministack has loop detection, yet drops the template's RecursiveLoop.
         for function in self.functions():
             self.lambdas.put_function_recursion_config(FunctionName=function, RecursiveLoop="Allow")
+        # On a busy machine, unpacking the guest can take longer than the API waits for it.
+        question = base64.b64encode(documents.encode(Query(name="agents"))).decode()
+        self.invoke("guest", {"query": question})
         url = urlsplit(self.outputs["ApiUrl"])
         self.api_path = f"/_aws/execute-api/{url.hostname.split('.')[0]}{url.path}"
         return self
