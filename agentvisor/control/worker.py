@@ -67,11 +67,8 @@ class ThreadWorker:
             "workflow_runner": workflow_runner(),
             "activity_executor": self._pool,
             "workflow_task_executor": self._pool,
-            "max_concurrent_activities": _SLOTS // 2,
-            "max_concurrent_local_activities": _SLOTS // 2,
+            "max_concurrent_activities": _SLOTS,
             "max_concurrent_workflow_tasks": _SLOTS,
-            # With no cache at all, an eviction can overtake a local activity, and the thread then
-            # stalls until its task times out.
             "max_cached_workflows": _CACHED_WORKFLOWS,
             "sticky_queue_schedule_to_start_timeout": _STICKY_PATIENCE,
             "graceful_shutdown_timeout": _SHUTDOWN,

@@ -99,7 +99,9 @@ class ThreadWorkflow:
             proposal = await _stubbornly("roll_back", rollback, Proposal)
             self._state = self._state.published(proposal, workflow.now())
         # The record is stored first, so that whoever sees the run gone from the memo finds it.
-        await workflow.execute_local_activity(
+        # Not a local activity, which would keep the workflow task open for as long as S3 is slow:
+        # each task that times out doubles Temporal's wait for the next, up to ten minutes.
+        await workflow.execute_activity(
             "record_run",
             Recording(
                 **self._generation(),

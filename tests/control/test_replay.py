@@ -4,6 +4,7 @@
 one, run this file with `SAVE_HISTORY_AS=name`.
 """
 
+import asyncio
 import os
 from pathlib import Path
 
@@ -45,10 +46,10 @@ async def test_saved_histories_replay():
 
 
 async def test_replay_notices_a_changed_workflow(monkeypatch):
-    async def no_pause(_):
-        pass
+    async def always_pause(_):
+        await asyncio.sleep(1)
 
-    monkeypatch.setattr(ThreadWorkflow, "_back_off", no_pause)
+    monkeypatch.setattr(ThreadWorkflow, "_back_off", always_pause)
     with pytest.raises(NondeterminismError):
         await test_saved_histories_replay()
 
@@ -57,7 +58,7 @@ async def test_an_eventful_life_replays(configure, monkeypatch):
     monkeypatch.setattr("agentvisor.control.workflow._CANCEL_PATIENCE", 0.1)
     monkeypatch.setattr("os.getpid", lambda: 1)
     monkeypatch.setattr("socket.gethostname", lambda: "worker")
-    with configure(temporal_run_restart_initial_interval="50ms").working() as plane:
+    with configure(temporal_run_restart_initial_interval="2s").working() as plane:
         first = plane.start()
         plane.delivery().begin().token.fail(Evidence(lambda_error="Runtime.OutOfMemory"))
         plane.delivery().begin().save("1").end(Kind.HANDOFF)
