@@ -8,8 +8,11 @@ VENV := .venv
 BIN := $(VENV)/bin
 TOOLS := .tools
 JS := tests/clients/js
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python \
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
 	--constraints requirements.txt --build-constraints requirements.txt
+
+# Tests start hundreds of interpreters, each of which would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test test-console test-js test-deploy test-manual test-postgres image sweep chaos bench lint format lock
 
@@ -70,7 +73,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.txt uv
 
 $(VENV)/.runtime: pyproject.toml requirements.txt | $(BIN)/uv
-	$(INSTALL) --compile-bytecode --editable .
+	$(INSTALL) --editable .
 	@touch $@
 
 $(VENV)/.dev: $(VENV)/.runtime
@@ -90,5 +93,5 @@ $(TOOLS)/sam/.installed: TOOL_PYTHON = $(BIN)/python
 $(TOOLS)/ministack/.installed: TOOL_PYTHON = "$$($(BIN)/python -m infra.interpreter)"
 $(TOOLS)/%/.installed: tests/deploy/%.txt | $(VENV)/.runtime
 	$(BIN)/uv venv --quiet --clear --python $(TOOL_PYTHON) $(@D)
-	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --requirements $<
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python --requirements $<
 	@touch $@
