@@ -102,6 +102,8 @@ def test_messages_read_as_a_conversation_and_bytes_are_counted(page, http):
     said = ["UserIt broke", "send_emailtodana@example.com", "Tool · send_emailSent", "all done"]
     expect(page.locator(".message")).to_contain_text(said)
     link(page, "Change").click()
+    expect(page.get_by_text("No change")).to_be_visible()  # the middleware had the last step
+    steps(page).nth(1).click()
     expect(page.locator(".changes section")).to_have_text(["messages[3]AgentThat is all done."])
     link(page, "Storage").click()
     checkpoints = thread.read("/storage")["checkpoints"]
