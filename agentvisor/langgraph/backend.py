@@ -3,10 +3,9 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -22,14 +21,8 @@ from langgraph.checkpoint.serde.types import ERROR
 from agentvisor.langgraph import calls
 from agentvisor.langgraph.address import Address, scopes
 from agentvisor.langgraph.codec import Codec
-from agentvisor.langgraph.held import CALLER, HeldWrites
-from agentvisor.langgraph.invocations import (
-    Invocation,
-    Invocations,
-    Recent,
-    is_nested,
-    is_running_graph,
-)
+from agentvisor.langgraph.held import CALLER
+from agentvisor.langgraph.invocations import Invocation, Invocations, is_nested, is_running_graph
 from agentvisor.langgraph.metadata import merge_metadata
 from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.storage.changes import Change, DropCheckpoints, SaveCheckpoint, SaveWrites
@@ -41,15 +34,6 @@ from agentvisor.threads.session import Session, Sessions
 
 _START = "__start__"
 _PATIENCE_SECONDS = 60
-_MAX_THREADS_RUNNING = 4096
-
-
-@dataclass
-class _Notes:
-    """What the adapter remembers about a thread. Unlike its session, this is not a cache."""
-
-    held: HeldWrites = field(default_factory=HeldWrites)
-    delta_channels: set[str] = field(default_factory=set)
 
 
 class Backend:
@@ -60,7 +44,6 @@ class Backend:
         self._pid = 0
         self._lock = threading.Lock()
         self._invocations = Invocations()
-        self._notes: Recent[str, _Notes] = Recent(_MAX_THREADS_RUNNING)
         self._starting: set[Future[Future[None]]] = set()
         # Not the event loop's executor, where a save could queue behind the graph's own nodes.
         self.executor = ThreadPoolExecutor(32, thread_name_prefix="agentvisor-saver")
@@ -102,14 +85,16 @@ class Backend:
         if found is None and starts_run and (wanted := reached or at.checkpoint_id):
             # LangGraph would start from empty state, and make that the head.
             raise no_such_checkpoint(at.thread_id, wanted)
+        head = found.checkpoint["id"] if found else ""
         invocation = outer or Invocation(
             session.generation if session else None,
             self.sessions.cursor or Cursor(position),
-            head=found.checkpoint["id"] if found and not at.checkpoint_id else None,
+            head=None if at.checkpoint_id else head,
             call=call,
             will_read_head=starts_run and bool(at.checkpoint_id),
         )
         invocation.namespaces.add(at.namespace)
+        invocation.delta_channels.update(_delta_channels(found.metadata) if found else ())
         if outer is None:
             self._invocations.begin(at.thread_id, config, invocation)
         return calls.as_reentered(found, config) if found and reached else found
@@ -136,11 +121,10 @@ class Backend:
         session.writer.announce()
         try:
             change = session.log.read(encode)
-            notes = self._notes_on(session)
-            notes.delta_channels.update(merged.get("counters_since_delta_snapshot") or ())
+            invocation.delta_channels.update(_delta_channels(merged))
             self._keep_pace(session, at, merged)
             invocation.head = checkpoint["id"]
-            changes: list[Change] = [change, *notes.held.release(change.checkpoint)]
+            changes: list[Change] = [change, *invocation.held.release(change.checkpoint)]
             return session.submit(changes, invocation.cursor, applies_input=at.namespace == ROOT)
         finally:
             session.writer.withdraw()
@@ -188,16 +172,15 @@ class Backend:
             hosting.current.note_error(error)
         writes = codec.encode_writes(given, task_id, path)
         session, invocation = self._writing(at, config, creates=True)
-        notes = self._notes_on(session)
-        if not session.pending_writes:
-            writes = notes.held.sift(key, writes, session.log.snapshot.at_hand(key))
+        if not session.pending_writes and is_running_graph(config):
+            writes = invocation.held.sift(key, writes, session.log.snapshot.at_hand(key))
         if not writes or (invocation.call and invocation.call.is_over):
             return None
         is_output = any(write.index >= 0 for write in writes)
         if (attempt := _attempt()) and any(map(_is_work, writes)):
             attempt.pace.work_saved()
         # The next checkpoint usually follows at once, unless it is itself waiting for these.
-        awaited = any(write.channel in notes.delta_channels for write in writes)
+        awaited = any(write.channel in invocation.delta_channels for write in writes)
         return session.submit(
             [SaveWrites(key, writes)],
             invocation.cursor,
@@ -242,9 +225,6 @@ class Backend:
         bound.generation = session.generation
         return session, bound
 
-    def _notes_on(self, session: Session) -> _Notes:
-        return self._notes.setdefault(session.generation, _Notes())
-
     def _keep_pace(self, session: Session, at: Address, metadata: dict[str, Any]) -> None:
         if (attempt := _attempt()) is None:
             return
@@ -268,6 +248,10 @@ def _refuse_hidden_parent(view: View, at: Address) -> None:
     parent = at.checkpoint_id
     if parent and view.stored((at.namespace, parent)) and not view.get(at.namespace, parent):
         raise no_such_checkpoint(at.thread_id, parent)
+
+
+def _delta_channels(metadata: Mapping[str, Any]) -> Iterable[str]:
+    return metadata.get("counters_since_delta_snapshot") or ()
 
 
 def _is_work(write: Write[Blob]) -> bool:

@@ -129,7 +129,7 @@ class AgentVisorCheckpointer(BaseCheckpointSaver[Any]):
             return codec.delta_history(view, target, channels) if target else None
 
         # What was just read is at hand, unless the caller had its checkpoint from elsewhere.
-        for refresh in False, True:
+        for refresh in (False, True) if at.checkpoint_id else (True,):
             session = self.backend.sessions.open(at.thread_id, refresh=refresh)
             if session and (history := session.log.read(read)) is not None:
                 return history

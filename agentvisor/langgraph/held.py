@@ -13,8 +13,11 @@ CALLER = "00000000-0000-0000-0000-000000000000"
 
 
 class HeldWrites:
+    """Those of one invocation. The next never sees them, so it must not come to save them."""
+
     def __init__(self) -> None:
         self._held: dict[Key, list[Write[Blob]]] = {}
+        self._last_over: dict[str, Key] = {}
         self._paused: set[Key] = set()
         self._lock = threading.Lock()
 
@@ -23,6 +26,9 @@ class HeldWrites:
     ) -> list[Write[Blob]]:
         """What must be saved now. A paused step keeps everything, or its answer would rerun it."""
         with self._lock:
+            if key in self._held:  # a retried subgraph runs its finished tasks again
+                tasks = {write.task for write in writes}
+                self._held[key] = [write for write in self._held[key] if write.task not in tasks]
             earlier = {write.channel for write in stored.writes} if stored else set()
             if INTERRUPT in earlier | {write.channel for write in writes}:
                 self._paused.add(key)
@@ -39,6 +45,7 @@ class HeldWrites:
         with self._lock:
             needed = [w for w in self._held.pop(parent, ()) if w.channel in checkpoint.needs]
             self._paused.discard(parent)
-            for key in [k for k in self._held if k[0] == parent[0] and k[1] < parent[1]]:
-                del self._held[key]  # they came after their step was over
+            # Some come after their step is over. Ids follow clocks, and cannot tell which.
+            self._held.pop(self._last_over.get(checkpoint.namespace, parent), None)
+            self._last_over[checkpoint.namespace] = parent
         return [SaveWrites(parent, needed)] if needed else []

@@ -14,6 +14,7 @@ from langchain_core.runnables import RunnableConfig
 
 from agentvisor.langgraph.address import Address, configurable
 from agentvisor.langgraph.calls import Call
+from agentvisor.langgraph.held import HeldWrites
 from agentvisor.storage.writer import Cursor
 from agentvisor.threads.session import Session
 
@@ -30,12 +31,14 @@ class Invocation:
     """None if the thread did not exist when it was loaded."""
     cursor: Cursor
     head: str | None = None
-    """The checkpoint that it last loaded as the head, or saved."""
+    """The checkpoint that it last loaded as the head, or saved. Empty if it found no head."""
     namespaces: set[str] = field(default_factory=set)
     """Those that it has loaded. A subgraph that saves nothing never loads its own."""
     call: Call | None = None
     will_read_head: bool = False
     """A run that starts at a given checkpoint reads the head next, to see if it is branching."""
+    held: HeldWrites = field(default_factory=HeldWrites)
+    delta_channels: set[str] = field(default_factory=set)
 
 
 _last_read: ContextVar[dict[tuple[object, str], Invocation]] = ContextVar("agentvisor_last_read")
@@ -74,7 +77,7 @@ class Recent(Generic[K, V]):
     def __init__(self, size: int) -> None:
         self._size = size
         self._items: OrderedDict[K, V] = OrderedDict()
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
 
     def get(self, key: K) -> V | None:
         with self._lock:
@@ -89,10 +92,6 @@ class Recent(Generic[K, V]):
             if len(self._items) > self._size:
                 self._items.popitem(last=False)
             return value
-
-    def setdefault(self, key: K, value: V) -> V:
-        with self._lock:
-            return self.get(key) or self.put(key, value)
 
 
 class Invocations:
@@ -126,7 +125,9 @@ class Invocations:
         if is_running_graph(config):
             return self.running(at.thread_id, config)
         read = _last_read.get({}).get((self, at.thread_id))
-        return read if read and read.head and read.head == at.checkpoint_id else None
+        if read and at.namespace in read.namespaces and read.head == (at.checkpoint_id or ""):
+            return read
+        return None
 
     def unbound(self, session: Session, cursor: Cursor | None) -> Invocation:
         """For a call that builds on nothing it has read: it commits wherever the log stands."""

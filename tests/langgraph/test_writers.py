@@ -70,6 +70,27 @@ def test_an_edit_of_what_has_since_changed_gets_a_conflict(open_saver, config):
     put(saver, saver.get_tuple(config).config, {"v": "fresh"})
 
 
+def test_an_edit_of_an_empty_thread_does_not_bury_its_first_run(open_saver, config):
+    saver = open_saver()
+    assert saver.get_tuple(config) is None
+    put(open_saver(), config, {"v": "rival"})
+
+    with pytest.raises(ConflictError):
+        put(saver, config, {"v": "stale"})
+    assert saver.get(config)["channel_values"] == {"v": "rival"}
+
+
+def test_the_latest_delta_history_includes_another_writers(open_saver, config):
+    saver, rival = open_saver(), open_saver()
+    first = put(saver, config)
+    rival.put_writes(first, [("log", "theirs")], "t")
+    put(rival, first)
+
+    history = saver.get_delta_channel_history(config=config, channels=["log"])
+
+    assert history == {"log": {"writes": [("t", "log", "theirs")]}}
+
+
 def test_savers_can_take_turns(open_saver, config):
     graphs = [chain(open_saver(), says(name)) for name in "ab"]
 

@@ -4,10 +4,12 @@ import itertools
 from collections import deque
 
 import pytest
+from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.serde.types import ERROR, INTERRUPT, RESUME
+from langgraph.runtime import RunControl, Runtime
 from langgraph.types import Command
 
-from tests.langgraph.graphs import asks, chat, on, parallel, put, says, thread_of, turn
+from tests.langgraph.graphs import Chat, asks, chat, on, parallel, put, says, thread_of, turn
 
 
 def at(config, checkpoint_id):
@@ -118,3 +120,68 @@ def test_without_pending_writes_pauses_and_delta_channels_work(durability, open_
     answered = parallel(later, says("rerun"), asks).invoke(Command(resume="yes"), config)
     assert answered["log"] == ["kept", "yes"]
     assert chat(later).get_state(on("chat")).values["log"] == [0, "reply", 1, "reply", "edit"]
+
+
+def fails_once_beside_a_draw(saver):
+    """A step whose first task writes 0 to a delta channel, and 1 when it is run again."""
+    draws, failures = itertools.count(), [KeyError("once")]
+
+    def flaky(state):
+        if failures:
+            raise failures.pop()
+
+    graph = parallel(saver, lambda state: {"log": [next(draws)]}, flaky, state=Chat)
+    return graph.with_config(max_concurrency=1)
+
+
+@pytest.mark.parametrize("then", ["resumed", "abandoned", "edited"])
+def test_without_pending_writes_a_failed_step_leaves_nothing_behind(then, open_saver, config):
+    graph = fails_once_beside_a_draw(open_saver(pending_writes=False))
+    with pytest.raises(KeyError):
+        graph.invoke({"log": []}, config)
+
+    if then == "edited":
+        graph.update_state(config, {"log": [1]}, as_node="n1")
+    else:
+        graph.invoke(None if then == "resumed" else {"log": []}, config)
+
+    assert graph.get_state(config).values["log"] == [1]
+
+
+def in_a_run(saver, config):
+    """A config as a running graph gives it to its saver."""
+    config = on(**config["configurable"], __pregel_runtime=Runtime(control=RunControl()))
+    saver.get_tuple(config)
+    return config
+
+
+def put_delta(saver, parent, checkpoint_id):
+    checkpoint = empty_checkpoint() | {"id": checkpoint_id, "channel_versions": {"log": 1}}
+    return saver.put(parent, checkpoint, {"counters_since_delta_snapshot": {"log": (1, 1)}}, {})
+
+
+def history_of(saver, config):
+    history = saver.get_delta_channel_history(config=config, channels=["log"])
+    return [value for *_, value in history["log"]["writes"]]
+
+
+def test_without_pending_writes_a_task_that_is_run_again_replaces_its_own(open_saver, config):
+    saver = open_saver(pending_writes=False)
+    run = in_a_run(saver, config)
+    put(saver, run, id="c1")
+    for output in "first try", "second try":
+        saver.put_writes(at(run, "c1"), [("log", output)], "t")
+    last = put_delta(saver, at(run, "c1"), "c2")
+
+    assert history_of(open_saver(), last) == ["second try"]
+
+
+def test_without_pending_writes_a_slow_clock_loses_none(open_saver, config):
+    saver = open_saver(pending_writes=False)
+    put(saver, config, id="c9")
+    run = in_a_run(saver, config)
+    saver.put_writes(at(run, "c1"), [("log", "kept")], "t")  # the graph runs ahead of its saves
+    put_delta(saver, at(run, "c9"), "c1")
+    last = put_delta(saver, at(run, "c1"), "c2")
+
+    assert history_of(open_saver(), last) == ["kept"]
