@@ -317,6 +317,7 @@ class Log:
         if snapshot.deleted:
             raise TombstoneError("the thread was deleted")
         self.snapshot = snapshot
+        self._trim_live_bytes()
 
     def _trim_live_bytes(self) -> None:
         head = self.snapshot.heads.get(ROOT)

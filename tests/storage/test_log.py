@@ -1,4 +1,5 @@
 import random
+import tracemalloc
 
 import pytest
 
@@ -16,6 +17,21 @@ def ids(log, namespace=""):
 
 def stored_bytes(world):
     return sum(info.size for info in world.store.list())
+
+
+def test_a_reader_that_follows_a_writer_does_not_keep_every_state():
+    world, state = World(), random.Random(0).randbytes(100_000)
+    writer, reader = world.open(), world.open()
+    tracemalloc.start()
+    try:
+        for step in range(30):
+            world.save(writer, {"state": state + bytes(step)})
+            reader.refresh()
+            reader.read(lambda view: view.read_entry(view.head("")))
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 10 * len(state)
 
 
 def test_of_two_writers_the_second_gets_a_conflict():
