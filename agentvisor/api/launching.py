@@ -10,16 +10,15 @@ from agentvisor.api.models import check_routable
 from agentvisor.api.request import Request
 from agentvisor.api.run_models import RunCreate
 from agentvisor.api.shapes import assistant_id
-from agentvisor.control.amendments import SetTtl
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import RunSpec, StreamMode
-from agentvisor.model.threads import ThreadTtl
+from agentvisor.model.threads import MAX_TTL_SECONDS, ThreadTtl
 from agentvisor.threads.answers import Answers, Unaddressed
 from agentvisor.threads.launch import Call, digest, start_run
 from agentvisor.threads.runs import Run
 from agentvisor.threads.thread import Thread
 
-_STATELESS_TTL = ThreadTtl(seconds=3600)
+_STATELESS_SECONDS = 3600
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -73,10 +72,13 @@ class Launch:
     def _thread_of_its_own(self, call: Call) -> Thread:
         key = call.idempotency_key
         thread_id = digest(call.caller, key) if key else str(uuid.uuid4())
-        thread = self._request.threads.get_or_create(thread_id)
-        if self._body.on_completion != "keep":
-            thread.services.workflows.amend(thread.generation, SetTtl(ttl=_STATELESS_TTL))
-        return thread
+        threads = self._request.threads
+        if self._body.on_completion == "keep":
+            return threads.get_or_create(thread_id)
+        # A webhook is read from the thread each time that it is tried.
+        tried_for = threads.services.settings.webhooks.max_elapsed if self._spec.webhook else 0
+        seconds = min(max(_STATELESS_SECONDS, tried_for), MAX_TTL_SECONDS)
+        return threads.get_or_create(thread_id, ttl=ThreadTtl(seconds=seconds))
 
 
 def _agent(request: Request, name: str) -> str:

@@ -40,7 +40,7 @@ def fitted(request: Request, response: Response[str]) -> Response[str]:
         raise TooLargeError(f"{problem}: ask for less, with select or limit")
     key = keys.RESPONSES + secrets.token_hex(16)
     # Its deletion is arranged first, so that nothing can be left behind.
-    services.workflows.start_discard(Discard(key=key), after=5 * LINK_SECONDS)
+    services.workflows.start_discard(Discard(key=key))
     services.store.put(key, body.encode())
     url = services.store.link(key, LINK_SECONDS)
     about = {"detail": f"{problem}: GET its url within {LINK_SECONDS} s", "url": url}

@@ -76,14 +76,6 @@ class Trimmed(Frozen):
         return thread.evolve(trimmed_position=self.position)
 
 
-class SetTtl(Frozen):
-    kind: Literal["ttl"] = "ttl"
-    ttl: ThreadTtl | None
-
-    def apply(self, thread: ThreadSummary, busy: bool, now: datetime) -> ThreadSummary:
-        return thread.evolve(ttl=self.ttl, trimmed_position=None, updated_at=now)
-
-
 class Revise(Frozen):
     """Adopt a new profile, unless another has replaced the one that it was made from."""
 
@@ -91,16 +83,17 @@ class Revise(Frozen):
     replaces: str | None
     revision: str
     labels: tuple[str, ...]
-    ttl: SetTtl | None = None
+    ttl: ThreadTtl | None = None
 
     def apply(self, thread: ThreadSummary, busy: bool, now: datetime) -> ThreadSummary:
+        thread.check_not_condemned(now)
         if thread.revision not in (self.replaces, self.revision):
             raise ConflictError("the thread's metadata has changed since it was read")
-        thread = self.ttl.apply(thread, busy, now) if self.ttl else thread
+        thread = thread.evolve(ttl=self.ttl, trimmed_position=None) if self.ttl else thread
         return thread.evolve(revision=self.revision, labels=self.labels, updated_at=now)
 
 
-Change = Propose | Claim | Compacted | Condemn | Reprieve | Trimmed | SetTtl | Revise
+Change = Propose | Claim | Compacted | Condemn | Reprieve | Trimmed | Revise
 
 
 class Amendment(Frozen):

@@ -3,15 +3,20 @@
 from agentvisor.control.messages import Generation
 from agentvisor.control.services import Services
 from agentvisor.storage import keys
-from agentvisor.storage.blobs import in_parallel
+from agentvisor.storage.blobs import BlobStore, in_parallel
 from agentvisor.storage.segment import SEGMENTS
 
 
 def erase(services: Services, target: Generation) -> None:
-    """Remove all content. Segments are only emptied, so that a late writer's number stays taken."""
     store = services.store_of(target)
     store.put(keys.DELETED, b"")
+    _remove_false_starts(services, target)
     services.workflows.terminate(target)
+    remove_content(store)
+
+
+def remove_content(store: BlobStore) -> None:
+    """Segments are only emptied, so that a late writer's number stays taken."""
     stored = [info for info in store.list() if info.key != keys.DELETED]
     segments = [info.key for info in stored if info.key.startswith(SEGMENTS) and info.size]
     store.delete(info.key for info in stored if not info.key.startswith(SEGMENTS))
@@ -23,3 +28,17 @@ def free(services: Services, target: Generation) -> None:
     store = services.store_of(target)
     store.delete([info.key for info in store.list() if info.key != keys.DELETED])
     store.delete([keys.DELETED])
+
+
+def _remove_false_starts(services: Services, target: Generation) -> None:
+    """A create or copy that died has left a generation, which a rebuild would take for the thread.
+
+    One that was listed while `target` still had the workflow cannot be its successor.
+    """
+    store = services.store.under(keys.thread_prefix(target.thread_id))
+    parts = [info.key.partition("/") for info in store.list()]
+    being_purged = {target.generation, *(name for name, _, key in parts if key == keys.DELETED)}
+    if others := ["".join(part) for part in parts if part[0] not in being_purged]:
+        summary = services.workflows.describe(target.thread_id)
+        if summary and summary.pointer.generation == target.generation:
+            store.delete(others)

@@ -51,3 +51,6 @@ class Discard(Frozen):
 
 class Purge(Generation):
     gc_grace: float
+    sweeps: tuple[float, ...] = (60, 1200)
+    """When to look for what was written late: once a guest has missed its heartbeat, and once
+    every invocation that knew the thread is over."""

@@ -1,6 +1,7 @@
 """The workflow that sees a deletion through, whatever becomes of the process that began it."""
 
 from datetime import timedelta
+from itertools import pairwise
 
 from temporalio import workflow
 
@@ -14,11 +15,14 @@ _TIMEOUT = timedelta(minutes=5)
 class PurgeWorkflow:
     @workflow.run
     async def run(self, purge: Purge) -> None:
-        await workflow.execute_activity(
-            "erase", purge, start_to_close_timeout=_TIMEOUT, retry_policy=UNTIL_IT_WORKS
-        )
-        # Until then a paused writer may still trust its position, and must find its number taken.
-        await workflow.sleep(timedelta(seconds=purge.gc_grace))
-        await workflow.execute_activity(
-            "free", purge, start_to_close_timeout=_TIMEOUT, retry_policy=UNTIL_IT_WORKS
-        )
+        await _do("erase", purge)
+        for before, moment in pairwise([0, *sorted({purge.gc_grace, *purge.sweeps})]):
+            await workflow.sleep(moment - before)
+            # Within the grace a writer may trust its position, and must find its number taken.
+            await _do("erase" if moment < purge.gc_grace else "free", purge)
+
+
+async def _do(activity: str, purge: Purge) -> None:
+    await workflow.execute_activity(
+        activity, purge, start_to_close_timeout=_TIMEOUT, retry_policy=UNTIL_IT_WORKS
+    )

@@ -51,8 +51,7 @@ class ThreadState(Frozen):
             return self
         if order.generation != self.thread.pointer.generation:
             raise NotFoundError("the thread was deleted")
-        if self.thread.condemned_until and now < self.thread.condemned_until:
-            raise NotFoundError("the thread has expired")
+        self.thread.check_not_condemned(now)
         is_answer = order.bound_position is not None
         if self.active and (is_answer or order.strategy == "reject"):
             raise ConflictError(f"the thread is busy with run {self.active.order.run_id}")

@@ -15,6 +15,7 @@ from temporalio.client import (
     WorkflowUpdateFailedError,
     WorkflowUpdateRPCTimeoutOrCancelledError,
 )
+from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -176,18 +177,15 @@ class Workflows:
             self._wake()
 
     def start_purge(self, purge: Purge) -> None:
-        async def start(client: Client) -> None:
-            workflow_id = f"{self._task_queue}:purge/{purge.generation}"
-            try:
-                await client.start_workflow(
-                    "PurgeWorkflow", purge, id=workflow_id, task_queue=self._task_queue
-                )
-            except WorkflowAlreadyStartedError:
-                return
+        """Always a new one: an earlier purge may be past what its caller is about to write."""
+        workflow_id = f"{self._task_queue}:purge/{purge.generation}/{uuid.uuid4().hex[:8]}"
+        self._temporal.call(
+            lambda client: client.start_workflow(
+                "PurgeWorkflow", purge, id=workflow_id, task_queue=self._task_queue
+            )
+        )
 
-        self._temporal.call(start)
-
-    def start_discard(self, discard: Discard, after: float) -> None:
+    def start_discard(self, discard: Discard, after: float = 300) -> None:
         self._temporal.call(
             lambda client: client.start_workflow(
                 "DiscardWorkflow",
@@ -195,6 +193,7 @@ class Workflows:
                 id=f"{self._task_queue}:discard/{discard.key}",
                 task_queue=self._task_queue,
                 start_delay=timedelta(seconds=after),
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
             )
         )
 

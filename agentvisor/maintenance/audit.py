@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from agentvisor.control.services import Services
 from agentvisor.maintenance.passes import THREADS_AT_ONCE
-from agentvisor.maintenance.rebuild import rebuild
+from agentvisor.maintenance.rebuild import rebuild, resume_removals
 from agentvisor.maintenance.survey import StoredThread, survey
 from agentvisor.maintenance.verify import damage_in
 from agentvisor.model.errors import ConflictError, DamageError, NotFoundError
@@ -25,6 +25,7 @@ class Audit:
     def __init__(self, services: Services, thread_id: str | None, *, rebuilding: bool) -> None:
         self._services = services
         self._rebuilding = rebuilding
+        self._is_of_all = thread_id is None
         listed = [thread_id] if thread_id else services.workflows.thread_ids()
         self._subjects: list[str | StoredThread] = list(listed)
         known = {services.store.url + keys.thread_prefix(known_id) for known_id in listed}
@@ -36,6 +37,8 @@ class Audit:
         return len(self._subjects)
 
     def __iter__(self) -> Iterator[Finding]:
+        if self._rebuilding and self._is_of_all:
+            resume_removals(self._services)
         with ThreadPoolExecutor(THREADS_AT_ONCE, thread_name_prefix="agentvisor-audit") as pool:
             yield from filter(None, pool.map(self._examine, self._subjects))
 

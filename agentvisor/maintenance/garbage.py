@@ -16,7 +16,7 @@ from agentvisor.model.runs import RunRecord
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobInfo, BlobStore, in_parallel
 from agentvisor.storage.log import Log
-from agentvisor.threads.runs import is_shown
+from agentvisor.threads.runs import is_recent, is_shown
 from agentvisor.threads.thread import Thread
 
 UNCLAIMED_SECONDS = 900.0
@@ -103,7 +103,9 @@ def _run_garbage(thread: Thread, stored: Sequence[BlobInfo]) -> Iterator[Garbage
         if record is None:
             yield from (Garbage(*info, max(grace, UNCLAIMED_SECONDS)) for info in infos)
         elif record.number <= summary.run_count and not is_shown(thread, record):
-            yield from (Garbage(*info, grace) for info in infos)
+            # A deleted run's record refuses a repeat of its call, for as long as any other's.
+            kept = keys.run_record(record.run_id) if is_recent(thread, record) else None
+            yield from (Garbage(*info, grace) for info in infos if info.key != kept)
 
 
 def _fence_folds(thread: Thread, layout: Layout) -> bool:

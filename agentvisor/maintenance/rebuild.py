@@ -3,7 +3,8 @@
 import time
 from datetime import UTC, datetime
 
-from agentvisor.control import marks
+from agentvisor.control import erasure, marks
+from agentvisor.control.messages import Discard
 from agentvisor.control.pointers import UnpublishedPointers
 from agentvisor.control.services import Services
 from agentvisor.maintenance.inspection import log_damage
@@ -27,7 +28,8 @@ _LOST = "Temporal lost the thread's workflow while the run was under way"
 def rebuild(services: Services, stored: StoredThread) -> bool:
     """False if the thread had been deleted, or has a workflow after all."""
     threads, store = Threads(services), stored.store
-    summary = threads.first_summary(stored.read_profile(), stored.generation)
+    profile = stored.read_profile()
+    summary = threads.first_summary(profile, stored.generation)
     pointer = _furthest_whole_pointer(services, store, summary.pointer)
     try:
         log = Log(
@@ -36,8 +38,18 @@ def rebuild(services: Services, stored: StoredThread) -> bool:
     except TombstoneError:
         threads.finish_deleting(Thread(services, summary, now()))
         return False
-    records = _end_unfinished_runs(log)
-    return services.workflows.start(_restored(summary, log, records))
+    summary = _restored(summary, log, _end_unfinished_runs(log))
+    updated_at = max(summary.updated_at, profile.revised_at or summary.updated_at)
+    return services.workflows.start(summary.evolve(updated_at=updated_at))
+
+
+def resume_removals(services: Services) -> None:
+    """The workflows that remove large responses and deleted threads are lost with the rest."""
+    for info in services.store.list(keys.RESPONSES):
+        services.workflows.start_discard(Discard(key=info.key))
+    for info in services.store.list(keys.THREADS):
+        if info.key.split("/")[3:] == [keys.DELETED]:
+            erasure.remove_content(services.store.under(info.key.removesuffix(keys.DELETED)))
 
 
 def finish_creating(services: Services, thread_id: str) -> None:
@@ -123,7 +135,8 @@ def _restored(summary: ThreadSummary, log: Log, records: dict[str, RunRecord]) -
     if ending.waiting or records[mark.run].status is RunStatus.INTERRUPTED:
         status = ThreadStatus.INTERRUPTED
     elif records[mark.run].status is RunStatus.SUCCESS:
-        status = ThreadStatus.IDLE
+        # If the ending is only the fence for a run that never began, it says nothing of a pause.
+        status = summary.status if ending.reason == _LOST else ThreadStatus.IDLE
     else:
         status = ThreadStatus.ERROR
     return summary.evolve(status=status, updated_at=ending.ended_at)

@@ -9,7 +9,11 @@ from agentvisor.model.errors import DamageError, NotFoundError
 from agentvisor.model.runs import Failure, RunRecord, RunRequest, RunStatus, Standing
 from agentvisor.model.threads import ThreadProfile
 from agentvisor.storage import documents, keys
+from agentvisor.storage.events import EventLog
+from agentvisor.threads.labels import SEARCH_KEY, Labeller
+from agentvisor.threads.leases import Lease
 from agentvisor.threads.runs import is_shown
+from agentvisor.threads.standing import Note
 from agentvisor.threads.thread import Thread
 
 _PATIENCE = 5
@@ -36,7 +40,23 @@ def _inspect(thread: Thread) -> list[str]:
     damage = log_damage(thread.store, thread.summary.pointer, thread.services.limits)
     profiles = {keys.PROFILE, keys.profile(thread.summary.revision)}
     checks = [*(_document(thread, key, ThreadProfile) for key in profiles), *_run_checks(thread)]
+    checks += [partial(documents.read, thread.store, keys.STANDING, Note), partial(_labels, thread)]
     return [*damage, *damage_found_by(thread.store, checks, 16)]
+
+
+def _labels(thread: Thread) -> None:
+    """A search key that is lost is made afresh, and searches then miss the older threads."""
+    if not thread.summary.labels:
+        return
+    store = thread.services.store
+    if store.get(SEARCH_KEY) is None:
+        raise DamageError(f"{store.url}{SEARCH_KEY} is missing")
+    try:
+        metadata = thread.profile.metadata
+    except DamageError:  # which the profile's own check names
+        return
+    if Labeller(store).labels(metadata) != thread.summary.labels:
+        raise DamageError(f"{store.url}{SEARCH_KEY} is not the key that indexed the metadata")
 
 
 def _run_checks(thread: Thread) -> list[Check]:
@@ -44,6 +64,8 @@ def _run_checks(thread: Thread) -> list[Check]:
     stored = {info.key for info in thread.store.list(keys.RUNS)}
     under_way = {*summary.queued_runs, *filter(None, [summary.active_run])}
     checks = [_document(thread, keys.run_request(run_id), RunRequest) for run_id in under_way]
+    for run_id in under_way:
+        checks += _stream_checks(thread, run_id, stored)
     for run_id in sorted({keys.run_of(key) or "" for key in stored} | {summary.last_run or ""}):
         # A request with nothing beside it was never accepted.
         is_recorded = keys.run_record(run_id) in stored or run_id == summary.last_run
@@ -57,14 +79,28 @@ def _ended_run_checks(thread: Thread, run_id: str, stored: set[str]) -> list[Che
     try:
         record = documents.require(thread.store, keys.run_record(run_id), RunRecord)
     except DamageError:
-        return [_document(thread, keys.run_record(run_id), RunRecord), request]
-    if not is_shown(thread, record):
+        unreadable = _document(thread, keys.run_record(run_id), RunRecord)
+        return [unreadable, request, *_stream_checks(thread, run_id, stored)]
+    # The last run says where the thread stands, even if it has been deleted.
+    is_last = run_id == thread.summary.last_run and keys.run_request(run_id) in stored
+    if not (is_last or is_shown(thread, record)):
         return []
     failures = (keys.run_failure(run_id, attempt.number) for attempt in record.attempts)
     checks = [request, *(_document(thread, key, Failure) for key in failures if key in stored)]
     if record.status is RunStatus.SUCCESS:
         result = keys.run_result(run_id, record.attempts[-1].number)
         checks.append(_document(thread, result, Standing))
+    return checks + (_stream_checks(thread, run_id, stored) if is_shown(thread, record) else [])
+
+
+def _stream_checks(thread: Thread, run_id: str, stored: set[str]) -> list[Check]:
+    events, prefix = EventLog(thread.store, run_id), keys.run_events(run_id)
+    numbers = (int(key.removeprefix(prefix)) for key in stored if key.startswith(prefix))
+    checks: list[Check] = [
+        partial(events.require, number) for number in range(1, max(numbers, default=0) + 1)
+    ]
+    if keys.run_lease(run_id) in stored:
+        checks.append(_document(thread, keys.run_lease(run_id), Lease))
     return checks
 
 

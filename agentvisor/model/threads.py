@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from agentvisor.model.base import Frozen
-from agentvisor.model.errors import InvalidError
+from agentvisor.model.errors import InvalidError, NotFoundError
 from agentvisor.model.pointer import Pointer, Proposal
 
 MAX_THREAD_ID_BYTES = 256
@@ -85,6 +85,10 @@ class ThreadSummary(Frozen):
         is_trimmed = self.trimmed_position == self.pointer.position
         return NEVER if is_trimmed else self.updated_at + timedelta(seconds=self.ttl.seconds)
 
+    def check_not_condemned(self, now: datetime) -> None:
+        if self.condemned_until and now < self.condemned_until:
+            raise NotFoundError("the thread has expired")
+
     def touched(self, now: datetime) -> Self:
         return self.evolve(updated_at=now, compact_at=min(self.compact_at or now, now))
 
@@ -108,3 +112,5 @@ class ThreadProfile(Frozen):
     owner: str | None = None
     ttl: ThreadTtl | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)
+    revised_at: datetime | None = None
+    """A revision is activity, so a rebuilt thread's time to live counts from no earlier."""

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from agentvisor.control import erasure
-from agentvisor.control.amendments import Revise, SetTtl
+from agentvisor.control.amendments import Revise
 from agentvisor.control.messages import Generation, Purge
 from agentvisor.control.services import Services
 from agentvisor.model.errors import ConflictError, DamageError, NotFoundError, TooLargeError
@@ -24,7 +24,7 @@ from agentvisor.storage import documents, fold, keys
 from agentvisor.storage.blobs import BlobInfo, BlobStore
 from agentvisor.storage.log import DeletedError, Log, now
 from agentvisor.storage.records import Tombstone
-from agentvisor.storage.segment import LAYOUTS, SEGMENTS
+from agentvisor.storage.segment import LAYOUTS, SEGMENTS, segment_key, segment_number
 from agentvisor.threads.labels import Labeller
 from agentvisor.threads.thread import Thread
 
@@ -79,36 +79,42 @@ class Threads:
         )
         return self._create(profile)
 
-    def get_or_create(self, thread_id: str, metadata: dict[str, Any] | None = None) -> Thread:
+    def get_or_create(self, thread_id: str, *, ttl: ThreadTtl | None = None) -> Thread:
         while True:
             with suppress(ThreadExistsError):
-                return self.find(thread_id) or self.create(thread_id, metadata)
+                return self.find(thread_id) or self.create(thread_id, ttl=ttl)
 
     def revise(self, thread: Thread, metadata: dict[str, Any], ttl: ThreadTtl | None) -> Thread:
         """Merge in `metadata`. The workflow puts simultaneous changes in order, so none is lost."""
         while True:
             replaces, revision = thread.summary.revision, secrets.token_hex(6)
             merged = _checked(thread.profile.metadata | metadata)
-            profile = thread.profile.evolve(metadata=merged, ttl=ttl or thread.summary.ttl)
-            change = Revise(
-                replaces=replaces,
-                revision=revision,
-                labels=self.labeller.labels(merged),
-                ttl=SetTtl(ttl=ttl) if ttl else None,
+            profile = thread.profile.evolve(
+                metadata=merged, ttl=ttl or thread.summary.ttl, revised_at=datetime.now(UTC)
             )
+            labels = self.labeller.labels(merged)
+            change = Revise(replaces=replaces, revision=revision, labels=labels, ttl=ttl)
             documents.write(thread.store, keys.profile(revision), profile)
             try:
                 self.services.workflows.amend(thread.generation, change)
                 break
-            except (ConflictError, NotFoundError):
+            except (ConflictError, NotFoundError) as error:
                 thread.store.delete([keys.profile(revision)])
+                if isinstance(error, NotFoundError):
+                    raise
                 thread = thread.again()
         if replaces:
             thread.store.delete([keys.profile(replaces)])
         # A rebuild has no summary to name the revision, so the last to write leaves it a copy.
         while True:
             documents.write(thread.store, keys.PROFILE, profile)
-            thread = thread.again()
+            try:
+                thread = thread.again()
+            except NotFoundError:
+                # Alone, the copy would pass for a thread that had lost its workflow.
+                if all(info.key == keys.PROFILE or not info.size for info in thread.store.list()):
+                    thread.store.delete([keys.PROFILE])
+                raise
             if thread.summary.revision == revision:
                 return thread
             revision, profile = thread.summary.revision or "", thread.profile
@@ -145,15 +151,11 @@ class Threads:
 
     def delete(self, thread: Thread) -> None:
         """Fence every writer, remove the content, and leave the id free to be used afresh."""
-        # A thread that cannot be read can still be deleted: emptying its segments is the fence.
-        with suppress(DeletedError, DamageError):
-            log = thread.open_log()
-            while True:
-                try:
-                    log.commit([Tombstone()], at=log.position, attempt=sys.maxsize)
-                    break
-                except ConflictError:
-                    log.refresh(pointer_too=True)
+        with suppress(DeletedError):
+            try:
+                _commit_tombstone(thread.open_log())
+            except DamageError:
+                _take_next_number(thread)
         self.finish_deleting(thread)
 
     def finish_deleting(self, thread: Thread) -> None:
@@ -190,6 +192,9 @@ class Threads:
                 documents.write(store, keys.PROFILE, profile)
             if self.services.workflows.start(summary):
                 return Thread(self.services, summary, asked_at)
+            # A rebuild may have found these objects, and started their workflow first.
+            with suppress(NotFoundError):
+                return Thread(self.services, summary, asked_at).again()
             store.delete([info.key for info in store.list()])
         raise ThreadExistsError(f"thread {thread_id!r} already exists")
 
@@ -197,6 +202,23 @@ class Threads:
         store = self.services.store.under(keys.thread_prefix(thread_id))
         generation = undeleted_generation(store.list())
         return generation and f"{store.url}{generation}/"
+
+
+def _commit_tombstone(log: Log) -> None:
+    while True:
+        try:
+            log.commit([Tombstone()], at=log.position, attempt=sys.maxsize)
+            return
+        except ConflictError:
+            log.refresh(pointer_too=True)
+
+
+def _take_next_number(thread: Thread) -> None:
+    """A log that cannot be read takes no tombstone, yet a writer that has it open must stop."""
+    listed = (segment_number(info.key) for info in thread.store.list(SEGMENTS))
+    number = max([thread.summary.pointer.position, *listed]) + 1
+    while not thread.store.create(segment_key(number), b""):
+        number += 1
 
 
 def _checked(metadata: dict[str, Any]) -> dict[str, Any]:

@@ -197,9 +197,12 @@ def _is_going(thread: Thread, run_id: str) -> bool:
 def is_shown(thread: Thread, record: RunRecord | None) -> bool:
     if record is None:
         return True
+    return is_recent(thread, record) and not (record.rolled_back or record.deleted)
+
+
+def is_recent(thread: Thread, record: RunRecord) -> bool:
     limit = thread.services.settings.temporal.max_run_history
-    is_recent = limit <= 0 or record.number > thread.summary.run_count - limit
-    return is_recent and not (record.rolled_back or record.deleted)
+    return limit <= 0 or record.number > thread.summary.run_count - limit
 
 
 def _is_safe_key(run_id: str) -> bool:

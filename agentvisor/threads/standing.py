@@ -20,7 +20,7 @@ class Located(NamedTuple):
     """The log position at which the standing holds."""
 
 
-class _Note(Frozen):
+class Note(Frozen):
     """What a guest last said, so that lists do not ask again while the log stands there."""
 
     position: int
@@ -66,7 +66,7 @@ def standing_to_show(thread: Thread, agents: Agents, *, with_values: bool = True
     """A thread can be looked at even when its agent is unknown, or no longer imports."""
     if located := _from_result(thread):
         return located.standing
-    note = documents.read(thread.store, keys.STANDING, _Note)
+    note = documents.read(thread.store, keys.STANDING, Note)
     is_noted = note is not None and _stands_at(thread, note.position)
     if note and is_noted and (note.has_values or not with_values):
         return note.standing
@@ -77,7 +77,7 @@ def standing_to_show(thread: Thread, agents: Agents, *, with_values: bool = True
     if not is_noted and thread.summary.active_run is None:
         is_small = len(documents.to_json(standing.values)) <= _MAX_NOTED_BYTES
         noted = standing if is_small else standing.evolve(values=None)
-        note = _Note(position=position, standing=noted, has_values=is_small)
+        note = Note(position=position, standing=noted, has_values=is_small)
         documents.write(thread.store, keys.STANDING, note)
     return standing
 

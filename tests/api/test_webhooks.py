@@ -68,6 +68,13 @@ def test_a_cancelled_run_and_a_stateless_one_are_told_too(http, thread, receiver
     assert body_of(http.post("/runs/wait", json=body)) == receiver.next()["values"]
 
 
+def test_a_stateless_runs_thread_lasts_as_long_as_its_webhook_is_tried(http, receiver):
+    body = {"assistant_id": "steps", "input": {"log": []}, "webhook": receiver.hook}
+    http.post("/runs", json=body)
+    thread = body_of(http.get(f"/threads/{receiver.next()['thread_id']}"))
+    assert thread["ttl"]["ttl_minutes"] == 24 * 60
+
+
 def test_a_host_that_is_not_listed_starts_no_run(thread, receiver):
     body = {"assistant_id": "steps", "webhook": f"http://localhost:{receiver.port}/hook"}
 

@@ -13,10 +13,10 @@ from agentvisor.langgraph.codec import Codec
 from agentvisor.maintenance import garbage, handlers
 from agentvisor.maintenance.compaction import compact_if_due, due_for_compaction
 from agentvisor.maintenance.garbage import collect
-from agentvisor.model.errors import DamageError
+from agentvisor.model.errors import ConflictError, DamageError
 from agentvisor.model.metrics import Metric
 from agentvisor.storage import keys
-from agentvisor.threads.runs import cancel_run, list_runs
+from agentvisor.threads.runs import cancel_run, delete_run, list_runs
 from tests.maintenance.yard import agentvisor, once
 from tests.support import wait_for
 
@@ -157,13 +157,28 @@ def test_old_runs_go_and_those_in_use_stay(configure, monkeypatch):
         return {keys.run_of(info.key) for info in store.list(keys.RUNS)}
 
     yard.compact()
-    assert run_ids() == {runs[4].id, active.id, queued.id, "never-accepted"}
+    assert run_ids() == {runs[3].id, runs[4].id, active.id, queued.id, "never-accepted"}
+    assert [info.key for info in store.list(keys.RUNS + runs[3].id)] == [
+        keys.run_record(runs[3].id)
+    ]
     pass_time(monkeypatch, garbage.UNCLAIMED_SECONDS + 1)
     yard.compact()
-    assert run_ids() == {run.id for run in list_runs(active.thread.again(), 10)}
-    assert len(run_ids()) == 3
+    assert run_ids() - {runs[3].id} == {run.id for run in list_runs(active.thread.again(), 10)}
+    assert len(run_ids()) == 4
     delivery.save("5").end()
     assert yard.join(active).status == "success"
+
+
+def test_a_deleted_runs_key_is_still_refused_after_collection(yard):
+    runs = []
+    for key in "first", "second":
+        runs.append(yard.start(key=key))
+        yard.delivery().begin().end()
+        yard.join(runs[-1])
+    delete_run(yard.read(runs[0]))
+    yard.compact()
+    with pytest.raises(ConflictError, match="which is deleted"):
+        yard.start(key="first")
 
 
 def test_a_fold_that_outlives_a_deletion_leaves_nothing_behind(yard):

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agentvisor.control.messages import Generation
+from agentvisor.control.messages import Generation, Purge
 from agentvisor.langgraph import AgentVisorCheckpointer
 from agentvisor.maintenance.retention import due_for_expiry, expire_if_due
 from agentvisor.model.attempts import Kind
@@ -11,7 +11,7 @@ from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.storage import keys
 from agentvisor.storage.changes import SaveCheckpoint
 from agentvisor.storage.records import Checkpoint, Tombstone
-from tests.maintenance.yard import agentvisor, config, once
+from tests.maintenance.yard import Killed, agentvisor, config, kill, once
 from tests.support import wait_for
 
 
@@ -177,3 +177,63 @@ def test_a_killed_writers_partial_file_goes_with_the_thread(yard, tmp_path):
     os.utime(partial, (0, 0))
     yard.threads.delete(yard.threads.get("t"))
     wait_for(lambda: not (tmp_path / "blobs" / keys.thread_prefix("t")).exists())
+
+
+def test_a_longer_ttl_that_arrives_second_is_refused_and_not_lost(yard):
+    yard.turn()
+    yard.set_ttl("t", 0)
+
+    def extend():
+        with pytest.raises(NotFoundError, match="expired"):
+            yard.set_ttl("t", 3600)
+
+    yard.store.hook = once("before", "create", "log/", extend)
+    assert expire(yard).freed_bytes
+
+
+@pytest.mark.parametrize("grace", [0, 3600])
+def test_what_a_guest_writes_after_the_deletion_is_swept(yard, grace):
+    thread, late = yard.threads.create("t"), keys.run_result("late", 1)
+    sweeps = tuple(range(1, 60))
+    yard.services.workflows.start_purge(
+        Purge(**thread.generation.model_dump(), gc_grace=grace, sweeps=sweeps)
+    )
+    wait_for(lambda: keys.PROFILE not in yard.stored() and (grace or not yard.stored()))
+    thread.store.put(late, b"content")
+    wait_for(lambda: late not in yard.stored())
+    assert (keys.DELETED in yard.stored()) == bool(grace)
+
+
+def test_deleting_a_damaged_thread_fences_a_writer_that_has_it_open(configure):
+    yard = configure(storage_gc_grace="1h")
+    yard.turn()
+    thread = yard.threads.get("t")
+    log = thread.open_log()
+    thread.store.put("log/000000000001", b"rubbish")
+    yard.threads.delete(thread)
+    with pytest.raises(ConflictError):
+        log.commit([SaveCheckpoint(Checkpoint("", "late", None, "test"), {})], at=log.position)
+    assert sum(yard.stored().values()) == 0
+
+
+def test_a_create_that_died_goes_with_the_thread_that_took_its_place(yard):
+    yard.store.hook = once("after", "put", keys.PROFILE, kill)
+    with pytest.raises(Killed):
+        yard.threads.create("t", {"card": "4242"})
+    yard.threads.delete(yard.threads.create("t"))
+    assert sum(yard.stored().values()) == 0
+    assert agentvisor("verify", "--rebuild").output.startswith("Verified 0 threads")
+
+
+def test_a_patch_that_outlives_a_deletion_leaves_nothing_to_rebuild(yard):
+    thread = yard.threads.create("t")
+
+    def delete(moment, operation, key):
+        if (moment, operation, key) == ("before", "put", keys.PROFILE):
+            AgentVisorCheckpointer().delete_thread("t")
+            wait_for(lambda: not any(yard.stored().values()))
+
+    yard.store.hook = delete
+    with pytest.raises(NotFoundError):
+        yard.threads.revise(thread, {"card": "4242"}, None)
+    assert keys.PROFILE not in yard.stored()

@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -6,9 +7,15 @@ from agentvisor.control.pointers import AttemptPointers
 from agentvisor.maintenance.verify import damage_in
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import ConflictError, DamageError
-from agentvisor.storage import keys
-from agentvisor.storage.records import Tombstone
+from agentvisor.model.runs import Standing
+from agentvisor.storage import documents, keys
+from agentvisor.storage.changes import SaveCheckpoint
+from agentvisor.storage.events import Batch, EventLog
+from agentvisor.storage.records import Checkpoint, Tombstone
+from agentvisor.threads.labels import SEARCH_KEY
+from agentvisor.threads.leases import renew_lease
 from agentvisor.threads.runs import get_run
+from agentvisor.threads.standing import Note
 from tests.maintenance.yard import agentvisor, once
 from tests.support import wait_for
 
@@ -32,7 +39,14 @@ def store(yard):
     yard.delivery().begin().end(Kind.AGENT_ERROR)
     yard.join(run)
     yard.turn(topic="paused?")
-    return run.thread.store
+    thread = yard.threads.revise(run.thread.again(), {"desk": "cards"}, None)
+    for number in 1, 2:
+        EventLog(thread.store, run.id).append(number, Batch(1, [("custom", b"1")]))
+    renew_lease(thread.store, run.id, 60)
+    documents.write(
+        thread.store, keys.STANDING, Note(position=0, standing=Standing(), has_values=True)
+    )
+    return thread.store
 
 
 @pytest.mark.parametrize("harm", [flip, lambda data: data[:-1], lambda _: None])
@@ -40,10 +54,21 @@ def test_damage_to_any_object_is_named(yard, store, harm):
     assert not damage_in(yard.threads.get("t"))
     for key in yard.stored():
         whole = store.get(key)
+        # Nothing else records that these were ever written.
+        if harm(whole) is None and key.endswith((keys.STANDING, "lease", "events/00000002")):
+            continue
         store.put(key, harm(whole)) if harm(whole) else store.delete([key])
         [line] = damage_in(yard.threads.get("t"))
         assert store.url + key in line
         store.put(key, whole)
+
+
+@pytest.mark.parametrize("replacement", [None, b"short", b"k" * 32])
+def test_a_search_key_that_no_longer_finds_the_thread_is_named(yard, replacement):
+    thread = yard.threads.create("t", {"desk": "cards"})
+    yard.blobs.put(SEARCH_KEY, replacement) if replacement else yard.blobs.delete([SEARCH_KEY])
+    [line] = damage_in(thread)
+    assert yard.blobs.url + SEARCH_KEY in line
 
 
 def test_the_command_names_every_damaged_object_and_fails(yard, store):
@@ -117,6 +142,48 @@ def test_a_run_that_was_under_way_fails_and_its_guest_is_fenced(yard):
     resumed = yard.start()
     assert yard.delivery().begin().log.snapshot.head_id == "1"
     assert resumed.status == "running"
+
+
+def test_a_paused_thread_is_still_paused_if_its_answer_never_became_a_run(yard):
+    run = yard.start()
+    guest = yard.delivery().begin()
+    asking = SaveCheckpoint(Checkpoint("", "1", None, "test", unfinished=True), {})
+    guest.log.commit([asking], at=guest.log.position, attempt=guest.ticket.number)
+    documents.write(run.thread.store, keys.run_result(run.id, 1), Standing(next=["ask"]))
+    guest.end(Kind.PAUSED)
+    yard.join(run)
+    lose_workflow(yard).store.put(keys.run_request("answer"), b"request")
+    assert agentvisor("verify", "--rebuild").exit_code == 0
+    assert yard.summary().status == "interrupted"
+
+
+def test_a_rebuilt_threads_ttl_counts_from_when_it_was_set(yard):
+    run = yard.start()
+    yard.delivery().begin().end(Kind.AGENT_ERROR)
+    yard.join(run)
+    set_at = datetime.now(UTC)
+    yard.set_ttl("t", 3600)
+    lose_workflow(yard)
+    assert agentvisor("verify", "--rebuild").exit_code == 0
+    assert yard.summary().expires_at >= set_at + timedelta(hours=1)
+
+
+def test_a_rebuild_that_overtakes_a_create_leaves_the_thread_whole(yard):
+    yard.store.hook = once("after", "put", keys.PROFILE, lambda: agentvisor("verify", "--rebuild"))
+    yard.threads.create("t", {"desk": "cards"})
+    assert yard.threads.get("t").profile.metadata == {"desk": "cards"}
+
+
+def test_a_rebuild_takes_up_the_removals_that_temporal_lost(yard):
+    yard.turn()
+    lose_workflow(yard).store.put(keys.DELETED, b"")
+    yard.blobs.put(keys.RESPONSES + "copy", b"content")
+    for _ in range(2):
+        assert agentvisor("verify", "--rebuild").output.startswith("Verified 0 threads")
+    assert sum(yard.stored().values()) == 0
+    discard = f"{yard.services.settings.temporal.task_queue}:discard/{keys.RESPONSES}copy"
+    found = yard.services.temporal.call(lambda c: c.get_workflow_handle(discard).describe())
+    assert found.status.name == "RUNNING"
 
 
 def test_a_deleted_thread_is_not_brought_back(yard):

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import pytest
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.types import Command
+from langgraph.graph import START, StateGraph
+from langgraph.types import Command, interrupt
 
 from agentvisor.langgraph.transfer.importing import import_thread
 from agentvisor.langgraph.transfer.source import open_source
@@ -65,6 +66,18 @@ class Imports:
         assert result.exit_code == 1
         assert yard.contents("there") == everything(peer.saver, "there")
         assert {thread_id: yard.contents(thread_id) for thread_id in ours} == ours
+
+    def test_a_second_import_takes_in_answers_that_made_no_checkpoint(self, yard, peer):
+        def interview(saver):
+            builder = StateGraph(dict).add_node("ask", lambda _: {n: interrupt(n) for n in "abc"})
+            return builder.add_edge(START, "ask").compile(checkpointer=saver)
+
+        for given in {}, Command(resume="1"), Command(resume="2"):
+            interview(peer.saver).invoke(given, config("t"))
+            assert "0 already here" in agentvisor("import", peer.location).output
+            assert "1 already here" in agentvisor("import", peer.location).output
+        answers = interview(yard.saver).invoke(Command(resume="3"), config("t"))
+        assert answers == {"a": "1", "b": "2", "c": "3"}
 
     def test_an_import_that_was_killed_anywhere_can_be_run_again(self, yard, peer):
         for at in count():

@@ -8,7 +8,6 @@ from click.testing import CliRunner
 from langgraph.types import Command
 
 from agentvisor.cli import main
-from agentvisor.control.amendments import SetTtl
 from agentvisor.langgraph import AgentVisorCheckpointer
 from agentvisor.maintenance.compaction import compact, due_for_compaction
 from agentvisor.model.threads import ThreadTtl
@@ -23,6 +22,10 @@ PROJECT = Path(__file__).with_name("project")
 
 class Killed(BaseException):
     pass
+
+
+def kill():
+    raise Killed
 
 
 def config(thread_id):
@@ -90,8 +93,8 @@ class Yard(Plane):
         return compact(self.threads.get(thread_id))
 
     def set_ttl(self, thread_id, seconds, strategy="delete"):
-        change = SetTtl(ttl=ThreadTtl(seconds=seconds, strategy=strategy))
-        self.services.workflows.amend(self.threads.get(thread_id).generation, change)
+        ttl = ThreadTtl(seconds=seconds, strategy=strategy)
+        self.threads.revise(self.threads.get(thread_id), {}, ttl)
 
     def stored(self, thread_id="t"):
         """Sizes by key, without the generation."""

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 
 import msgspec
 from langgraph.checkpoint.base import Checkpoint
-from langgraph.checkpoint.serde.types import INTERRUPT, TASKS
+from langgraph.checkpoint.serde.types import INTERRUPT, RESUME, TASKS
 from msgspec import structs
 
 from agentvisor.control.pointers import UnpublishedPointers
@@ -19,11 +19,11 @@ from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.pointer import Pointer
 from agentvisor.model.secrets import is_secret
 from agentvisor.model.threads import ThreadProfile, ThreadStatus
-from agentvisor.storage import keys
+from agentvisor.storage import extents, keys
 from agentvisor.storage.changes import SaveCheckpoint, SaveWrites
 from agentvisor.storage.folder import FolderStore
 from agentvisor.storage.log import Log, Sighting, now
-from agentvisor.storage.records import ROOT, Blob, Key
+from agentvisor.storage.records import ROOT, Blob, Entry, Key
 from agentvisor.storage.retain import Limits
 from agentvisor.threads.directory import Threads
 from agentvisor.threads.thread import Thread
@@ -72,18 +72,34 @@ def _catch_up(thread: Thread, saved: SavedThread) -> Imported:
     log = thread.open_log()
     held = log.read(lambda view: {entry.key for entry in view.all_stored()})
     order = list(_parents_first(saved.parents))
-    if order[-1] in held:
+    heads = [entry for entry in log.snapshot.heads.values() if entry.key in saved.parents]
+    if order[-1] in held and not _has_gone_on_in_place(log, heads, saved):
         return Imported(Outcome.PRESENT)
     head = ROOT, log.snapshot.head_id or ""
     if head not in saved.parents or thread.summary.run_count:
         raise ConflictError("a thread of this id is here with another history, and was left alone")
     new = [key for key in order[order.index(head) :] if key not in held]
-    for key in [entry.key for entry in log.snapshot.heads.values() if entry.key in saved.parents]:
-        if writes := saved.read(key).writes:
-            log.commit([SaveWrites(key, writes)], at=log.position)
+    for entry in heads:
+        if writes := saved.read(entry.key).writes:
+            log.commit([SaveWrites(entry.key, writes)], at=log.position)
     count = _append(log, saved, new)
     thread.pointers.flush()
     return Imported(Outcome.UPDATED, count)
+
+
+def _has_gone_on_in_place(log: Log, heads: list[Entry], saved: SavedThread) -> bool:
+    """A node that is answered and asks again saves writes, and no checkpoint."""
+
+    def is_behind(entry: Entry) -> bool:
+        ours = {(w.task, w.index): extents.size_of(w.value) for w in entry.writes}
+        # A task's answers share one write, which grows with each.
+        return any(
+            (w.task, w.index) not in ours
+            or (w.channel == RESUME and len(w.value.data) > ours[w.task, w.index])
+            for w in saved.read(entry.key).writes
+        )
+
+    return (ROOT, log.snapshot.head_id) in saved.parents and any(map(is_behind, heads))
 
 
 def _empty_log(folder: Path) -> Log:

@@ -67,7 +67,7 @@ def has_worker(services: Services) -> str:
     async def purge(client: Client) -> None:
         handle = await client.start_workflow(
             "PurgeWorkflow",
-            Purge(thread_id=f"doctor-{generation}", generation=generation, gc_grace=0.001),
+            Purge(thread_id=f"doctor-{generation}", generation=generation, gc_grace=0, sweeps=()),
             id=f"{task_queue}:doctor/{generation}",
             task_queue=task_queue,
             execution_timeout=timedelta(seconds=WORKER_SECONDS),
