@@ -192,7 +192,7 @@ Globals:
         AGENTVISOR_FUNCTIONS_WORKER: !If [WakesWorker, !Sub "${AWS::StackName}-worker", ""]
         AGENTVISOR_TEMPORAL_TASK_QUEUE: !Ref AWS::StackName
         AGENTVISOR_WEBHOOKS_ALLOWED_HOSTS: !Ref WebhookHosts
-        AGENTVISOR_WEBHOOKS_SECRET: !If [HasWebhooks, !Ref WebhookSecret, ""]
+        AGENTVISOR_WEBHOOKS_SECRET: !If [HasWebhooks, !GetAtt WebhookSecret.Id, ""]
         TEMPORAL_ADDRESS: !Ref TemporalAddress
         TEMPORAL_NAMESPACE: !Ref TemporalNamespace
         TEMPORAL_TLS: !If [InfersTls, !Ref AWS::NoValue, !Ref TemporalTls]
@@ -246,6 +246,7 @@ Resources:
 
   # ---- The way in ----
 
+  # A secret's `Id` is its ARN. So is its `Ref` on AWS, but not on the stand-in that tests deploy to.
   ApiKey:
     Type: AWS::SecretsManager::Secret
     Condition: UsesApiKey
@@ -267,6 +268,7 @@ Resources:
     Type: AWS::Serverless::Api
     Properties:
       StageName: v1
+      OpenApiVersion: "2.0" # Otherwise SAM adds a second stage, with no throttle and no access log.
       EndpointConfiguration: {Type: REGIONAL}
       AlwaysDeploy: true # Otherwise a change of Auth alone would not reach the stage.
       MethodSettings:
@@ -625,7 +627,7 @@ Resources:
           - PolicyName: sign-webhooks
             PolicyDocument:
               Version: "2012-10-17"
-              Statement: [{Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref WebhookSecret}]
+              Statement: [{Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !GetAtt WebhookSecret.Id}]
           - !Ref AWS::NoValue
 
   GuestRole:
@@ -954,7 +956,7 @@ Outputs:
   WebhookSecret:
     Condition: HasWebhooks
     Description: The secret whose value a webhook's receiver checks signatures with
-    Value: !Ref WebhookSecret
+    Value: !GetAtt WebhookSecret.Id
   StorageUrl:
     Description: AGENTVISOR_STORAGE_URL for a process outside the stack
     Value: !Sub s3://${Bucket}

@@ -115,7 +115,7 @@ def test_the_guest_can_neither_delete_nor_read_the_api_key_and_alone_reads_the_a
 
 
 def test_only_the_worker_can_sign_a_webhook():
-    reading = ("secretsmanager:GetSecretValue", "${WebhookSecret}")
+    reading = ("secretsmanager:GetSecretValue", "${WebhookSecret.Id}")
     assert [f for f in EVERY_OPTION.functions if reading in EVERY_OPTION.grants(f)] == ["worker"]
     assert "WebhookSecret" not in DEFAULT.resources
 
