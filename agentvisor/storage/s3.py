@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import boto3
 from botocore.awsrequest import AWSRequest
@@ -37,7 +37,13 @@ def s3_client() -> "S3Client":
     )
     client = boto3.Session().client("s3", config=config)
     client.meta.events.register("before-sign.s3.PutObject", _send_without_asking)
+    client.meta.events.register_first("before-endpoint-resolution.s3", _stay_in_region)
     return reconnecting(client)
+
+
+def _stay_in_region(context: dict[str, Any], **_: object) -> None:
+    """botocore links to S3's global host, which knows neither a new bucket nor a newer region."""
+    context["use_global_endpoint"] = False
 
 
 def _send_without_asking(request: AWSRequest, **_: object) -> None:

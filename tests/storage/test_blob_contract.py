@@ -112,6 +112,12 @@ def test_s3_asks_leave_to_send_only_a_large_body(scheme, monkeypatch):
     assert asked == [False, False, True]
 
 
+def test_s3_links_to_the_host_of_its_own_region(monkeypatch):
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "eu-north-1")
+    link = open_store("s3://bucket").link("k", 60)  # signed here, and never fetched
+    assert link.startswith("https://bucket.s3.eu-north-1.amazonaws.com/k?")
+
+
 def test_s3_create_survives_a_lost_response(s3_url):
     store, responses = open_store(s3_url), []
 
