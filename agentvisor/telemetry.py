@@ -34,6 +34,7 @@ class _Sink(NamedTuple):
     """Standard output as it was at the start. An agent may redirect it to capture a tool's."""
 
 
+logger = logging.getLogger(__name__)
 _sink: _Sink | None = None
 _process_ids: dict[str, object] = {}
 _ids: ContextVar[Mapping[str, object]] = ContextVar("ids")
@@ -71,7 +72,15 @@ def observed(function: str) -> Callable[[Handler[T]], Handler[T]]:
         def invoke(event: Any, context: Any) -> T:
             start_once()
             with about(request_id=getattr(context, "aws_request_id", None)):
-                return handler(event, context)
+                try:
+                    return handler(event, context)
+                except Exception as error:
+                    if _sink is None or isinstance(error, _QUOTABLE):
+                        raise
+                    logger.exception("an invocation failed")
+                    # Lambda logs the text of whatever escapes. Its callers go by the type's name.
+                    namesake = type(type(error).__name__, (Exception,), {})
+                    raise namesake("the function's log says where it was raised") from None
 
         return invoke
 
