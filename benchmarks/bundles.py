@@ -1,6 +1,5 @@
 """Each function's bundle: its size, and its import time against that of its libraries alone."""
 
-import json
 import os
 import subprocess
 import zlib
@@ -15,8 +14,9 @@ from infra.packages import ROOT
 
 ROUNDS = 10
 
+_LOG_FORMATTER = "aws_lambda_powertools.logging.formatter"
 _LIBRARIES = (
-    "aws_lambda_powertools.logging.formatter",
+    _LOG_FORMATTER,
     "boto3",
     "msgspec",
     "pydantic.fields",
@@ -29,10 +29,10 @@ _LIBRARIES = (
 )
 _ALSO_NEEDS = {"api": ("aws_lambda_powertools.event_handler",), "worker": ("temporalio.worker",)}
 # What a first invocation imports is counted, or putting an import off would pass for a saving.
-_PUT_OFF = ("agentvisor.control.functions", "agentvisor.storage.s3")
+_PUT_OFF = ("agentvisor.control.functions", "agentvisor.storage.s3", _LOG_FORMATTER)
 _ALSO_PUT_OFF = {
     "api": ("agentvisor.api.auth.api_keys",),
-    "guest": ("agentvisor.guest.agent_process",),
+    "guest": ("agentvisor.guest.agent_process", "langgraph.graph"),
 }
 _FUNCTIONS = ("api", "worker", "guest", "guest_failure", "compaction", "retention")
 
@@ -41,7 +41,7 @@ import sys, time
 sys.path[:0] = {path!r}
 started = time.process_time()
 import {modules}
-print([time.process_time() - started, int("langgraph" in sys.modules)])
+print(time.process_time() - started, *sys.modules)
 """
 
 
@@ -57,11 +57,13 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
         path = [guest] if name == "guest" else [entry, layer / "python"]
         libraries = _LIBRARIES + _ALSO_NEEDS.get(name, ())
         libraries += ("langgraph.graph",) if name == "guest" else ()
-        ours = (f"functions.{name}", *_PUT_OFF, *_ALSO_PUT_OFF.get(name, ()), *libraries)
+        ours = (f"functions.{name}", *_PUT_OFF, *_ALSO_PUT_OFF.get(name, ()))
         rounds = [(_load(path, ours), _load(path, libraries)) for _ in range(lab.scaled(ROUNDS))]
-        (took, loads_langgraph), (floor, _) = map(min, zip(*rounds, strict=True))
-        if loads_langgraph != (name == "guest"):
-            raise AssertionError(f"{name} is wrong about loading LangGraph")
+        (took, loaded), (floor, _) = map(min, zip(*rounds, strict=True))
+        if "langgraph" in loaded and name != "guest":
+            raise AssertionError(f"{name} loads LangGraph")
+        if padding := set(libraries) - set(loaded):
+            raise AssertionError(f"{name} does not need {padding}, which would flatter its ratio")
         sizes = guest_sizes if name == "guest" else shared_sizes
         times = f"{took * 1000:.0f} ms", f"{floor * 1000:.0f} ms", f"{took / floor:.2f}x"
         rows.append((name.replace("_", "-"), *sizes, *times))
@@ -73,13 +75,12 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
     yield from measures
 
 
-def _load(path: Sequence[Path], modules: Sequence[str]) -> tuple[float, bool]:
+def _load(path: Sequence[Path], modules: Sequence[str]) -> tuple[float, list[str]]:
     """In a new process that sees the bundle and no other package, as on Lambda."""
     probe = _PROBE.format(path=list(map(str, path)), modules=", ".join(modules))
-    seconds, loads_langgraph = json.loads(
-        subprocess.check_output([lambda_python(), "-IS", "-c", probe])
-    )
-    return seconds, bool(loads_langgraph)
+    output = subprocess.check_output([lambda_python(), "-IS", "-c", probe], text=True)
+    seconds, *loaded = output.split()
+    return float(seconds), loaded
 
 
 def _sizes(folders: Sequence[Path]) -> tuple[str, str]:
