@@ -8,6 +8,8 @@ import psutil
 
 T = TypeVar("T")
 
+POLL_SECONDS = 0.02
+
 
 def wait_for(condition: Callable[[], T | None], timeout: float = 60, what: str = "") -> T:
     """Return the condition's first truthy value. The timeout only keeps a failure from hanging."""
@@ -15,7 +17,7 @@ def wait_for(condition: Callable[[], T | None], timeout: float = 60, what: str =
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {timeout:g} s for {what or condition}")
-        time.sleep(0.02)
+        time.sleep(POLL_SECONDS)
     return value
 
 

@@ -9,6 +9,7 @@ import subprocess
 import time
 from collections import namedtuple
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -43,6 +44,7 @@ class Cloud:
         # Neither tool has any business with a Docker daemon that happens to be running.
         self.variables["DOCKER_HOST"] = f"unix://{folder}/none"
         self.session = boto3.Session(*ROOT_KEYS.values())
+        self.client = cache(self._new_client)
 
     @contextmanager
     def running(self):
@@ -69,7 +71,6 @@ class Cloud:
 
         try:
             wait_for(is_ready, timeout=120, what="ministack")
-
             yield self
         finally:
             server.kill()
@@ -87,7 +88,7 @@ class Cloud:
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 
-    def client(self, service):
+    def _new_client(self, service):
         return self.session.client(service, endpoint_url=self.url, verify=self.authority)
 
     def http(self, path="", **options):
@@ -129,7 +130,8 @@ class Stack:
         question = base64.b64encode(documents.encode(Query(name="agents"))).decode()
         self.invoke("guest", {"query": question})
         url = urlsplit(self.outputs["ApiUrl"])
-        self.api_path = f"/_aws/execute-api/{url.hostname.split('.')[0]}{url.path}"
+        self.api_id = url.hostname.split(".")[0]
+        self.api_path = f"/_aws/execute-api/{self.api_id}{url.path}"
         return self
 
     @property
@@ -157,11 +159,10 @@ class Stack:
     def bucket(self):
         return self.outputs["StorageUrl"].removeprefix("s3://")
 
-    def objects(self):
+    def objects(self, prefix=THREADS):
         pages = self.cloud.client("s3").get_paginator("list_objects_v2")
-        return set(pages.paginate(Bucket=self.bucket, Prefix=THREADS).search("Contents[].Key")) - {
-            None
-        }
+        listed = pages.paginate(Bucket=self.bucket, Prefix=prefix).search("Contents[].Key")
+        return set(filter(None, listed))
 
     def fill_in(self, text):
         """Replace the references that a policy's resources may hold."""
@@ -176,7 +177,6 @@ class Stack:
         return re.sub(r"\$\{(.+?)\}", lambda reference: values[reference[1]], text)
 
     def calls(self, function):
-
         entries = self.cloud.journal("call", f"{self.name}-{function}")
         return {Call(entry["action"], entry["on"], entry["denied"]) for entry in entries}
 

@@ -18,6 +18,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.timeout(1200))  # the first to run waits for the build
 
 
+@pytest.fixture(autouse=True)
+def unhurried_polling(monkeypatch):
+    """Each look goes through ministack, and takes the processor from what it is waiting for."""
+    monkeypatch.setattr("tests.support.POLL_SECONDS", 0.25)
+
+
 @pytest.fixture(scope="session")
 def build_dir(cloud, tmp_path_factory):
     folder = tmp_path_factory.mktemp("build")

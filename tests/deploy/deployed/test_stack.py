@@ -18,6 +18,8 @@ import pytest
 from agentvisor.local.demo import job
 from agentvisor.local.demo.bank import Bank
 from agentvisor.model.metrics import Metric
+from agentvisor.storage.keys import thread_prefix
+from infra.__main__ import main as build
 from infra.interpreter import lambda_python
 from tests.api.client import Thread, body_of, kinds, refusal
 from tests.deploy.deployed.cloud import ROOT
@@ -61,8 +63,9 @@ def test_a_bundle_is_whole_and_compiled(build_dir, function):
     assert [file for file in loaded if not file.endswith(".pyc")] == []
 
 
-def test_the_default_agent_becomes_an_image_context_for_arm64(tmp_path):
-    subprocess.run([sys.executable, "-m", "infra", "image", tmp_path], cwd=ROOT, check=True)
+def test_the_default_agent_becomes_an_image_context_for_arm64(tmp_path, monkeypatch):
+    monkeypatch.setattr("infra.packages.compile_bytecode", lambda *_: None)  # slow, and seen above
+    build(["image", str(tmp_path)], standalone_mode=False)
     template = json.loads((tmp_path / "template.json").read_text())
     docker = template["Resources"]["GuestFunction"]["Metadata"]
     context = tmp_path / docker["DockerContext"]
@@ -70,6 +73,11 @@ def test_the_default_agent_becomes_an_image_context_for_arm64(tmp_path):
     assert (context / "bundle/project/refund.py").is_file()
     assert {library.read_bytes()[18] for library in context.rglob("*.so")} == {ELF_AARCH64}
     shutil.rmtree(context)
+
+
+def test_the_api_has_no_stage_but_the_throttled_and_logged_one(cloud, stack):
+    stages = cloud.client("apigateway").get_stages(restApiId=stack.api_id)["item"]
+    assert [stage["stageName"] for stage in stages] == ["v1"]
 
 
 def test_a_call_without_the_key_is_refused(stack):
@@ -179,15 +187,15 @@ def test_retention_removes_idle_threads_and_spares_a_paused_one(stack, http):
     deleted.run("hoard", {"size": 10})
     assert http.delete(deleted.path).is_success
     idle.run("hoard", {"size": 10})
-    others = stack.objects()
     paused = Thread.create(http)
     paused.run("fraud_desk", {"bank": "", "cards": [], "account": "a"})
-    kept = stack.objects() - others
+    spared = thread_prefix(paused.id)
+    kept = stack.objects(spared)
 
     pass_in_two_parts(stack, "retention")
     refusal(idle.get(), 404)
-    wait_for(lambda: stack.objects() & others == set(), what="the worker to free what is left")
-    assert kept <= stack.objects()
+    wait_for(lambda: stack.objects() == stack.objects(spared), what="the rest to be freed")
+    assert stack.objects() >= kept != set()
     assert paused.read("/state")["next"] == ["close_account"]
 
 
