@@ -85,8 +85,9 @@ class Activities:
 
         try:
             log = self._services.open_log(target, pointers)
-            _fence_events(log.store, ticket)
             mark = marks.end(log, ticket, decide)
+            # Only now, or a guest that is still alive could save a step and not its events.
+            _fence_events(log.store, ticket)
         except DamageError as error:
             failure = Failure(error=type(error).__name__, message=str(error))
             store = self._services.store_of(target)

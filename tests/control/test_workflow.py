@@ -11,6 +11,7 @@ from agentvisor.model.attempts import Kind, Pulse, Report
 from agentvisor.model.classify import Evidence
 from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.threads import MAX_QUEUED_RUNS
+from agentvisor.storage.events import EventLog
 from agentvisor.threads.runs import cancel_run, list_runs
 from tests.support import wait_for
 from tests.support.plane import kinds
@@ -58,6 +59,24 @@ def test_a_silent_guest_is_fenced_and_its_fold_is_kept(configure):
         assert kinds(plane.join(run)) == ["infrastructure", "finished"]
         assert plane.summary().pointer.layout == silent.log.layout
         assert shown(plane) == ["2", "1"]
+
+
+def test_a_guest_whose_stream_is_fenced_can_save_no_step(plane, monkeypatch):
+    run, zombie = plane.start(stream_modes=["updates"]), plane.delivery().begin()
+    fence, refusals = EventLog.fence, []
+
+    def fence_and_save(log, attempt):
+        fence(log, attempt)
+        try:
+            zombie.save("untold")
+        except ConflictError as refusal:
+            refusals.append(refusal)
+
+    monkeypatch.setattr(EventLog, "fence", fence_and_save)
+    zombie.token.fail(Evidence(lambda_error="Runtime.ExitError"))
+    plane.delivery().begin().end()
+    plane.join(run)
+    assert refusals
 
 
 @pytest.mark.parametrize("kind", [Kind.AGENT_ERROR, Kind.PAUSED])
