@@ -50,7 +50,8 @@ class EventStream:
             body = self._buffered().decode()
         else:
             body, channel.body = "", self._streamed(self._delivery.seconds_left)
-        may_stop_early = not self._is_complete and self._delivery.seconds_left < math.inf
+        is_whole = self._is_complete or self._follower.is_closing
+        may_stop_early = not is_whole and self._delivery.seconds_left < math.inf
         headers = self._delivery.headers(self._rejoin_at(may_stop_early))
         return Response(200, "text/event-stream; charset=utf-8", body, headers)
 

@@ -59,12 +59,11 @@ class EventWriter:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        loses_events = bool(self._pending or self._failure)
         try:
             self.flush(is_last=True)
         except AgentVisorError:
             # An agent's own failure must not pass for an outage, which would restart it.
-            if error is None and loses_events:
+            if error is None:
                 raise
 
     def emit(self, name: str, data: Any) -> None:

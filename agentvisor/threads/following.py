@@ -4,20 +4,21 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import takewhile
 from typing import Any, NamedTuple, Self
 
 from agentvisor.model.errors import InvalidError, NotFoundError
+from agentvisor.model.runs import RunStatus
 from agentvisor.storage.blobs import in_parallel
-from agentvisor.storage.events import Batch, EventLog
+from agentvisor.storage.events import Batch, EventLog, is_over
 from agentvisor.threads.events import encode
 from agentvisor.threads.runs import Run, refreshed
 
-_FASTEST_POLL, _SLOWEST_POLL = 0.015, 0.2
+_FASTEST_POLL, _SLOWEST_POLL = 0.04, 0.2
 _SLOWEST_CHECK, _ROUTINE_CHECK = 0.5, 1.0
 _MAX_READ_AHEAD = 16
-# Where one process serves many streams, their polling must not crowd out its other requests.
-_polling = threading.Semaphore(2)
+_turns = threading.Semaphore(2)
 
 
 class EventId(NamedTuple):
@@ -69,7 +70,9 @@ class Follower:
             raise NotFoundError(f"event {after} of run {run.id} is unknown, or no longer stored")
         self._batch = batch
         self.after = after or EventId(self._number, len(batch.events))
-        if self.after.place > len(batch.events) and not run.status.has_ended:
+        self.is_closing = self.after.place > len(batch.events)
+        """It starts past the stored events, so it has nothing to wait for."""
+        if self.is_closing and not run.status.has_ended:
             raise NotFoundError(f"run {run.id} has sent no event {after}")
 
     def __iter__(self) -> Iterator[list[Event]]:
@@ -86,19 +89,27 @@ class Follower:
             # Temporal is asked often only when the run is likely to be ending.
             may_be_ending = self._batch.is_last or not self._is_recorded
             if now - checked_at >= (min(lull, _SLOWEST_CHECK) if may_be_ending else _ROUTINE_CHECK):
-                with _polling:
+                with _in_turn():
                     self.run, checked_at = refreshed(self.run), time.monotonic()
             if not self.run.status.has_ended:
                 yield []
-                # A run that has said nothing for seconds is likely to be waiting its turn.
-                slowest = _SLOWEST_POLL if self._number else _SLOWEST_CHECK
-                time.sleep(min(max(lull, _FASTEST_POLL), slowest))
-        if self.after.place <= len(self._batch.events):
+                time.sleep(max(self._pause(lull), _FASTEST_POLL))
+        if self._is_recorded and not self.is_closing:
             yield from filter(None, self._stored())
-            if self._is_recorded and self._log.last_number(self._number) > self._number:
+            if self._has_more():
                 self._log.require(self._number + 1)  # a hole is damage, not the end
         closing = self._closing(self.run, "values" in self._batch.states)
         yield self._unsent([*self._batch.events, *((n, encode(data)) for n, data in closing)])
+
+    def _pause(self, lull: float) -> float:
+        """A run that has said nothing yet is likely to be waiting its turn."""
+        return min(lull, _SLOWEST_POLL) if self._number else min(2 * lull, _SLOWEST_CHECK)
+
+    def _has_more(self) -> bool:
+        """An attempt that succeeds marks its last batch. Of any other, only a listing tells."""
+        if self.run.status is RunStatus.SUCCESS:
+            return not is_over(self.run.attempts[-1].number, self._batch)
+        return self._log.last_number(self._number) > self._number
 
     def _opening(self) -> Batch:
         return Batch(events=[("metadata", encode({"run_id": self.run.id, "attempt": 1}))])
@@ -109,7 +120,7 @@ class Follower:
         while self._is_recorded:
             ahead = min(max(read, 1), _MAX_READ_AHEAD)
             numbers = range(self._number + 1, self._number + 1 + ahead)
-            with _polling:
+            with _in_turn():
                 found = in_parallel(self._log.store, self._log.read, numbers)
             for batch in takewhile(lambda batch: batch is not None, found):
                 assert batch is not None
@@ -123,3 +134,17 @@ class Follower:
         unsent = [event for event in numbered if event.id > self.after]
         self.after = unsent[-1].id if unsent else self.after
         return unsent
+
+
+@contextmanager
+def _in_turn() -> Iterator[None]:
+    """Where one process serves many streams, their polling must not crowd out its other requests.
+
+    The wait is short, so that a request that hangs holds up no other stream.
+    """
+    has_turn = _turns.acquire(timeout=_SLOWEST_POLL)
+    try:
+        yield
+    finally:
+        if has_turn:
+            _turns.release()

@@ -35,8 +35,11 @@ def test_a_client_rejoins_until_it_has_had_every_event(client, thread_id, steere
     assert data_of(parts, "custom") == ["one", "waiting", "two"]
     assert [len(log) for log in logs(parts)] == [0, 1, 2, 3]
     assert parts[-1].event == "end"
+    run_id = parts[0].data["run_id"]
+    assert not list(client.runs.join_stream(thread_id, run_id, last_event_id=parts[-1].id))
 
 
+@pytest.mark.parametrize("door", ["streamed"], indirect=True)  # both hold the same lease
 def test_a_client_that_stops_rejoining_has_disconnected(client, thread_id, steered):
     stream = client.runs.stream(
         thread_id, "gated", input=steered, stream_mode="custom", on_disconnect="cancel"

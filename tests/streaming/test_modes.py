@@ -185,8 +185,9 @@ def test_only_a_run_that_asked_stores_events_and_they_go_with_it(stack, client, 
 def test_a_missing_batch_is_an_error_that_names_it(stack, client, thread_id):
     opening, *_ = client.runs.stream(thread_id, "steps", input={"log": []})
     run_id = opening.data["run_id"]
-    min(stored_events(stack, run_id)).unlink()
 
-    _, failure = client.runs.join_stream(thread_id, run_id, last_event_id="-1")
-    assert failure.event == "error"
-    assert "events/00000001 is missing" in failure.data["message"]
+    for pick in max, min:
+        (lost := pick(stored_events(stack, run_id))).unlink()
+        *_, failure = client.runs.join_stream(thread_id, run_id, last_event_id="-1")
+        assert failure.event == "error"
+        assert f"events/{lost.name} is missing" in failure.data["message"]
