@@ -1,7 +1,6 @@
 """The api function."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable
 from functools import cache
@@ -28,19 +27,23 @@ ROUTES = [*catalog.routes, *console_routes.routes, *unoffered.routes]
 _MAX_NAMED = 20
 
 logger = logging.getLogger(__name__)
-_local = threading.local()
+# One takes milliseconds to build, and a server has a new thread for each request.
+_idle_resolvers: list["_Resolver"] = []
 
 
 @telemetry.observed("api")
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
-    if not hasattr(_local, "resolver"):
-        _local.resolver = _Resolver()
-    response: dict[str, Any] = _local.resolver.resolve(event, context)
+    try:
+        resolver = _idle_resolvers.pop()
+    except IndexError:
+        resolver = _Resolver()
+    response = resolver.resolve(event, context)
+    _idle_resolvers.append(resolver)
     return response
 
 
 class _Resolver(APIGatewayRestResolver):
-    """Powertools keeps the current event on a class. This keeps it on one resolver per thread."""
+    """Powertools keeps the current event on a class. This keeps it on a request's own resolver."""
 
     def __init__(self) -> None:
         super().__init__()
