@@ -45,7 +45,7 @@ def gate(tmp_path):
     gate.touch()
 
 
-@pytest.fixture(params=["sync", "async"])
+@pytest.fixture
 def client(request, stack):
-    with sdk.connect(stack.url, request.param) as client:
+    with sdk.connect(stack.url, getattr(request, "param", "sync")) as client:
         yield client

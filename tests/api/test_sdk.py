@@ -7,6 +7,8 @@ from langgraph_sdk.errors import ConflictError, NotFoundError, UnprocessableEnti
 
 from tests.support import wait_for
 
+pytestmark = pytest.mark.parametrize("client", ["sync", "async"], indirect=True)
+
 
 def join(client, run):
     wait_for(lambda: client.runs.get(run["thread_id"], run["run_id"])["status"] == "success")
