@@ -91,11 +91,8 @@ def _agent(request: Request, name: str) -> str:
 
 
 def _spec(body: RunCreate, agent: str, modes: Sequence[StreamMode]) -> RunSpec:
-    checkpoint_id = (
-        body.checkpoint_id
-        or body.checkpoint.checkpoint_id
-        or body.config.configurable.get("checkpoint_id")
-    )
+    at = body.checkpoint.with_id(body.checkpoint_id)
+    checkpoint_id = at.checkpoint_id or body.config.configurable.get("checkpoint_id")
     return RunSpec(
         agent=agent,
         input=body.input,

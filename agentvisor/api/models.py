@@ -1,7 +1,7 @@
 """What the bodies and query strings of all routes have in common."""
 
 import difflib
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -9,6 +9,7 @@ from agentvisor.model.errors import InvalidError
 from agentvisor.model.threads import check_thread_id
 
 MAX_PAGE = 1000
+_MAX_UNKNOWN_FIELDS = 20
 
 
 def check_routable(thread_id: str) -> str:
@@ -48,16 +49,31 @@ class Lenient(Model):
         if not isinstance(given, dict):
             return given
         missing = [name for name in cls.model_fields if name not in given]
-        for name in given.keys() - cls.model_fields.keys():
+        unknown = given.keys() - cls.model_fields.keys()
+        if len(unknown) > _MAX_UNKNOWN_FIELDS:
+            raise ValueError(f"more than {_MAX_UNKNOWN_FIELDS} fields are unknown")
+        for name in unknown:
             near = difflib.get_close_matches(name[:64].lower(), missing, n=1, cutoff=0.8)
             if near and given[name] is not None:
                 raise ValueError(f"there is no field {name} (did you mean {near[0]}?)")
         return given
 
 
-class CheckpointRef(Model):
+class CheckpointRef(Body):
+    """With no id it means the head, so one that is given by another name must not pass."""
+
     checkpoint_id: str | None = None
     checkpoint_ns: str = ""
+    thread_id: Any = Field(default=None, description="The path's thread is the one meant")
+    checkpoint_map: Any = Field(default=None, description="It follows from the id")
+
+    def with_id(self, checkpoint_id: str | None) -> Self:
+        """For a body that may also give the id beside the checkpoint."""
+        if not checkpoint_id:
+            return self
+        if self.checkpoint_id not in (None, checkpoint_id):
+            raise InvalidError("checkpoint and checkpoint_id name different checkpoints")
+        return self.model_copy(update={"checkpoint_id": checkpoint_id})
 
 
 class Paging(Model):

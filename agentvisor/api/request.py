@@ -4,6 +4,7 @@ import base64
 import json
 import math
 import time
+from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import Any, NoReturn, TypeVar, get_origin
 from urllib.parse import unquote
@@ -103,11 +104,11 @@ class Request:
     def body(self, model: type[M]) -> M:
         """An empty body reads as `{}`."""
         value = self.json() if self.raw_body.strip() else {}
-        if not issubclass(model, RootModel):
-            if not isinstance(value, dict):
-                raise InvalidError("the body must be a JSON object")
-            self.ignored |= value.keys() - model.model_fields.keys()
-        return _validated(model, value)
+        if not issubclass(model, RootModel) and not isinstance(value, dict):
+            raise InvalidError("the body must be a JSON object")
+        body = _validated(model, value)
+        self.ignored.update(_unread(body, value))
+        return body
 
     def query(self, model: type[M]) -> M:
         """A list is given by repeating its parameter, or with commas."""
@@ -137,6 +138,21 @@ def _validated(model: type[M], value: object) -> M:
             place, reason = problem["loc"], "there is no such field"
         where = ".".join(map(str, place))
         raise InvalidError(f"{where}: {reason}" if where else reason) from None
+
+
+def _unread(read: object, given: Any) -> Iterator[str]:
+    """The fields of `given`, at any depth, that the models it was read into do not have."""
+    if isinstance(read, RootModel):
+        yield from _unread(read.root, given)
+    elif isinstance(read, list) and read and isinstance(read[0], BaseModel):
+        for pair in zip(read, given, strict=True):
+            yield from _unread(*pair)
+    elif isinstance(read, BaseModel) and read.model_extra is None and given:
+        for name, value in given.items():
+            if name in type(read).model_fields:
+                yield from (f"{name}.{inner}" for inner in _unread(getattr(read, name), value))
+            else:
+                yield name
 
 
 def _decoded(name: str, value: str) -> str:

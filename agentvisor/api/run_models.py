@@ -27,12 +27,17 @@ class Command(Lenient):
     @model_validator(mode="after")
     def _is_well_formed(self) -> Self:
         targets = self.goto if isinstance(self.goto, list) else [self.goto]
-        if any(isinstance(t, dict) and not isinstance(t.get("node"), str) for t in targets):
+        if not all(_is_send(target) for target in targets if isinstance(target, dict)):
             raise ValueError('goto takes the names of nodes, or {"node": name, "input": value}')
         pairs = self.update if isinstance(self.update, list) else []
         if not all(isinstance(p, list) and len(p) == 2 and isinstance(p[0], str) for p in pairs):
             raise ValueError("update takes an object, or a list of [channel, value] pairs")
         return self
+
+
+def _is_send(target: dict[str, Any]) -> bool:
+    """An input under another name, such as `args`, would reach the node as nothing."""
+    return isinstance(target.get("node"), str) and ("input" in target or len(target) == 1)
 
 
 class RunConfig(Model):
@@ -132,6 +137,9 @@ class AnswerOptions(Model):
     wait: bool = False
 
 
-class CancelOptions(Model):
+class CancelAction(Model):
     action: Literal["interrupt", "rollback"] = "interrupt"
+
+
+class CancelOptions(CancelAction):
     wait: bool = False

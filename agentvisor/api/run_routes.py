@@ -11,6 +11,7 @@ from agentvisor.api.routing import Routes, no_content, respond
 from agentvisor.api.run_models import (
     AnswerOptions,
     Approval,
+    CancelAction,
     CancelMany,
     CancelOptions,
     Resume,
@@ -92,7 +93,7 @@ def cancel(request: Request, options: CancelOptions) -> Response[str]:
 
 
 @routes.add("POST", "/runs/cancel")
-def cancel_many(request: Request, options: CancelOptions, body: CancelMany) -> Response[str]:
+def cancel_many(request: Request, options: CancelAction, body: CancelMany) -> Response[str]:
     if not body.run_ids and body.status is None:
         raise InvalidError("say which runs to cancel, by run_ids or by status")
     if body.thread_id is None:

@@ -44,11 +44,7 @@ def get_state_at(request: Request, body: StateAt) -> Response[str]:
 
 @routes.add("POST", "/threads/<thread_id>/state")
 def update_state(request: Request, body: StateEdit) -> Response[str]:
-    at = body.checkpoint
-    if body.checkpoint_id:
-        if at.checkpoint_id not in (None, body.checkpoint_id):
-            raise InvalidError("checkpoint and checkpoint_id name different checkpoints")
-        at = at.model_copy(update={"checkpoint_id": body.checkpoint_id})
+    at = body.checkpoint.with_id(body.checkpoint_id)
     update = Update(values=body.values, as_node=body.as_node)
     made = apply_updates(request, request.thread, [[update]], at)
     return respond(

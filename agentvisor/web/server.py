@@ -105,11 +105,18 @@ class _Connection(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: object) -> None:
         log.debug(format, *args)
 
+    def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
+        """For a request that `http.server` cannot parse, which it would answer in HTML."""
+        self._send(Refused(code, message or HTTPStatus(code).phrase).response)
+
     def _serve(self) -> None:
         try:
             response = self.server.app(self._read_request())
         except Refused as refusal:
             response = refusal.response
+        self._send(response)
+
+    def _send(self, response: Response) -> None:
         self.send_response_only(response.status)
         for name, value in response.headers:
             if name.lower() != "content-length":

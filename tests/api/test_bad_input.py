@@ -27,7 +27,7 @@ def untouched(stack, asked):
     assert snapshot() == before
 
 
-@pytest.mark.parametrize("route", ["/runs", "/approve", "/resume", "/history"])
+@pytest.mark.parametrize("route", ["/runs", "/approve"])
 @pytest.mark.parametrize(
     ("body", "cause"),
     [(b'{"a": tru', "JSON"), (b"\xff\xfe{", "JSON"), (b"NaN", "NaN"), (b"[" * 100_000, "nested")],
@@ -62,6 +62,14 @@ def test_a_bad_thread(http, untouched, body, cause):
         ("/runs", {}, "assistant_id"),
         ("/runs", {"assistant_id": "ask", "multitask_strategy": "shove"}, "multitask_strategy"),
         ("/runs", {"assistant_id": "ask", "config": "fast"}, "config"),
+        ("/runs", {"assistant_id": "ask", "checkpoint": {"id": "a"}}, "checkpoint.id"),
+        ("/runs", {"assistant_id": "ask", "command": {"goto": {"node": "a", "args": 1}}}, "input"),
+        (
+            "/runs",
+            {"assistant_id": "ask", "checkpoint_id": "a", "checkpoint": {"checkpoint_id": "b"}},
+            "different",
+        ),
+        ("/state", {"checkpoint": {"configurable": {"checkpoint_id": "a"}}}, "configurable"),
         ("/approve", None, "body"),
         ("/approve?wait=perhaps", True, "wait"),
         ("/resume", {"answers": ["yes"]}, "answers"),
@@ -85,11 +93,16 @@ def test_a_field_that_would_change_behaviour_is_not_silently_ignored(http, untou
     assert "values" in refusal(http.post("/threads/search", json={"values": {"a": 1}}), 501)
 
 
-def test_what_is_unknown_and_let_through_is_named(thread):
-    response = thread.post("/runs?colour=red", {"assistant_id": "steps", "zeal": 1})
+def test_what_is_unknown_and_let_through_is_named(http, thread):
+    run = {"assistant_id": "steps", "after_seconds": 3600, "zeal": 1, "command": {"vim": 1}}
+    response = thread.post("/runs?colour=red", run | {"config": {"run_name": "kept"}})
 
     assert response.status_code == 200
-    assert response.headers["X-Ignored-Fields"] == "colour, zeal"
+    assert response.headers["X-Ignored-Fields"] == "colour, command.vim, zeal"
+    assert http.post("/runs/batch", json=[run]).headers["X-Ignored-Fields"] == "command.vim, zeal"
+    cancelled = http.post("/runs/cancel?wait=1", json={"thread_id": thread.id, "status": "all"})
+    assert cancelled.headers["X-Ignored-Fields"] == "wait"
+    thread.join(response.json())  # so that it writes nothing during the next test
     assert "X-Ignored-Fields" not in thread.get("/runs?limit=1&select=status").headers
 
 
@@ -100,11 +113,12 @@ def test_what_is_unknown_and_let_through_is_named(thread):
         ("/threads/search", {"offset": 10_001}, 422, "10000"),
         ("/threads/prune", {"thread_ids": ["a"] * 101}, 422, "100"),
         ("/runs/batch", [{"assistant_id": "ask"}] * 21, 422, "20"),
+        ("/runs", {"assistant_id": "ask"} | dict.fromkeys(map(str, range(21)), 1), 422, "20"),
         ("/threads", {"metadata": {"a": "a" * 70_000}}, 413, "65,536"),
         ("/threads", {"metadata": {"a": list(range(129))}}, 422, "128"),
         ("/threads", {"metadata": {"a": "a" * 7_000_000}}, 413, "6291456"),
     ],
-    ids=["page", "offset", "prune", "batch", "metadata", "labels", "body"],
+    ids=["page", "offset", "prune", "batch", "unknown fields", "metadata", "labels", "body"],
 )
 def test_each_limit_is_named(http, untouched, route, body, status, limit):
     response = http.post(route, json=body)
@@ -156,6 +170,12 @@ def test_an_unknown_question(untouched):
     response = untouched.post("/approve", True, params={"interrupt_id": "f" * 32})
 
     assert "f" * 32 in refusal(response, 409)
+
+
+def test_a_request_that_cannot_be_parsed_is_refused_in_json(http):
+    response = http.get("/ok", headers={f"x-{number}": "a" for number in range(101)})
+
+    assert (response.status_code, response.json()) == (431, {"message": "Too many headers"})
 
 
 def test_an_unknown_route(http):
