@@ -25,10 +25,11 @@ _PEER_PACKAGES = ("langgraph-cli[inmem]==0.4.40", "langgraph-api==0.16.7")
 
 def run(lab: Lab) -> Iterator[Table | Measure]:
     with ExitStack() as servers:
+        peer = servers.enter_context(_langgraph_dev(lab))  # first, since it may fail to install
         hosts = {
             "agentvisor dev": servers.enter_context(dev_stack(lab, on_minio=False)).http,
             "agentvisor dev on MinIO": servers.enter_context(dev_stack(lab, on_minio=True)).http,
-            _PEER: servers.enter_context(_langgraph_dev(lab)),
+            _PEER: peer,
         }
         trials = {name: partial(time_approval, http) for name, http in hosts.items()}
         times = interleaved(trials, lab.scaled(30))

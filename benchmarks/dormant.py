@@ -1,6 +1,8 @@
 """What 10,000 threads that wait for a person cost the stack, against 100."""
 
+import os
 import time
+import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -9,6 +11,10 @@ from statistics import median
 
 import psutil
 
+from agentvisor.control.services import Services
+from agentvisor.control.worker import ThreadWorker
+from agentvisor.local.wiring import process_environment
+from agentvisor.threads.directory import Threads
 from benchmarks.hosted import (
     YES,
     dev_stack,
@@ -19,11 +25,12 @@ from benchmarks.hosted import (
 )
 from benchmarks.lab import Lab
 from benchmarks.report import Measure, Table, megabytes
-from tests.api.client import Thread, body_of
+from tests.api.client import Thread
 from tests.support import wait_for
 from tests.support.stack import DevStack
 
 _IDLE_SECONDS = 10
+_SETTLING_SECONDS = 15  # Temporal's timeouts for the last first tasks have yet to lapse
 
 
 def run(lab: Lab) -> Iterator[Table | Measure]:
@@ -31,8 +38,7 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
     with ExitStack() as running:
         stacks = {f"{n:,}": running.enter_context(dev_stack(lab, on_minio=False)) for n in sizes}
         sleepers = [_fill(stack, n) for stack, n in zip(stacks.values(), sizes, strict=True)]
-        for stack in stacks.values():
-            wait_for(lambda s=stack: _cpu_share(s, 2) < 0.1, 600, "the new workflows to settle")
+        time.sleep(_SETTLING_SECONDS)
         rows = {
             "Processes": [str(len(stack.descendants()) + 1) for stack in stacks.values()],
             "Memory of the worker": [megabytes(_worker_memory(s)) for s in stacks.values()],
@@ -55,12 +61,27 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
 
 
 def _fill(stack: DevStack, count: int) -> Thread:
-    """Copies of one paused thread, each with its own workflow and objects. Returns the first."""
-    original = paused_thread(stack.http)
+    """Copies of one paused thread, each with its own workflow and objects. Returns one of them.
+
+    They are made beneath the API, whose reply to each would cost an invocation of the guest.
+    """
+    with process_environment(os.environ | stack.env):
+        services = Services()
+    threads = Threads(services)
+    original = threads.get(paused_thread(stack.http).id)
+    log, summary = original.open_log(), original.summary
+
+    def copy(_: object = None) -> str:
+        profile = original.profile.evolve(thread_id=str(uuid.uuid4()))
+        return threads.create_from(log, profile, summary.agent, summary.status).id
+
+    sleeper = Thread(stack.http, copy())
+    assert sleeper.questions(), "a copy has lost its question"
     with ThreadPoolExecutor(4) as pool:
-        copies = list(pool.map(lambda _: body_of(original.post("/copy")), range(count - 1)))
-    assert {copy["status"] for copy in copies} == {"interrupted"}
-    return Thread(stack.http, copies[0]["thread_id"])
+        list(pool.map(copy, range(count - 2)))
+    worker = ThreadWorker(services)
+    wait_for(lambda: not worker.has_backlog(), 1800, "every workflow's first task")
+    return sleeper
 
 
 def _cpu_share(stack: DevStack, seconds: float) -> float:

@@ -14,5 +14,7 @@ def test_the_checker_catches_a_build_with_fencing_off(tmp_path):
     freezes = ["--only=freeze guest", "--faults=6", "--threads=3", "--heartbeat-timeout=5"]
     status, evidence = chaos(tmp_path, "--agent=unfenced", *freezes)
 
+    # An agent that could not run at all would break promises too, with no freeze to blame.
+    assert evidence["faults"]
     assert status == 1
     assert AT_STAKE & {violation.promise for violation in check(evidence)}
