@@ -105,13 +105,14 @@ class Supervisor:
         return project
 
     def _watch(self, child: Child, heartbeats: Heartbeats, budget_at: float) -> Evidence | None:
-        """Until the agent ends or must be stopped. None if the attempt was settled meanwhile."""
+        """Until the agent ends or must be stopped. None if the attempt was settled meanwhile.
+
+        The agent is heard out first, or a supervisor that had stalled would take an exception
+        that is waiting in the socket for a step cut short, and have it replayed.
+        """
         progressed = False
-        while heartbeats.reply is Reply.HEARD:
-            if (moment := time.monotonic()) >= min(budget_at, self._cut_at):
-                return Evidence(
-                    progressed=progressed, cut="budget" if moment >= budget_at else "deadline"
-                )
+        while True:
+            moment, reply = time.monotonic(), heartbeats.reply
             match news := listen(child, self._pointers, moment + _CHECK_SECONDS):
                 case Progress(longest_step):
                     progressed, self._longest_step = True, longest_step
@@ -120,7 +121,12 @@ class Supervisor:
                     return Evidence(reported=kind)
                 case Exited(code):
                     return Evidence(exit_code=code)
-        return Evidence(cut="cancel") if heartbeats.reply is Reply.CANCELLED else None
+                case _ if reply is not Reply.HEARD:
+                    return Evidence(cut="cancel") if reply is Reply.CANCELLED else None
+                case _ if moment >= min(budget_at, self._cut_at):
+                    return Evidence(
+                        progressed=progressed, cut="budget" if moment >= budget_at else "deadline"
+                    )
 
     def _end(self, log: Log, evidence: Evidence) -> Report | None:
         ticket, done = self._ticket, self._done
