@@ -35,11 +35,12 @@ T = TypeVar("T")
 # A worker that has just been woken replays the whole history, so it is kept short.
 _DORMANT_HISTORY = 60
 _BUSY_HISTORY = 300
-_CANCEL_PATIENCE = timedelta(seconds=12)
-_STORAGE_TIMEOUT = timedelta(seconds=25)
+# Nobody wakes a worker for a timer or a retry, so these waits are shorter than its idle time.
+_CANCEL_PATIENCE = timedelta(seconds=8)
 UNTIL_IT_WORKS = RetryPolicy(
     initial_interval=timedelta(milliseconds=250), maximum_interval=timedelta(seconds=5)
 )
+_STORAGE_TIMEOUT = timedelta(seconds=25)
 
 
 @workflow.defn
@@ -124,7 +125,7 @@ class ThreadWorkflow:
             await workflow.start_child_workflow(
                 "WebhookWorkflow",
                 Notice(**self._generation(), run_id=order.run_id, seconds=order.notify_for),
-                id=f"{workflow.info().task_queue}:webhook/{order.run_id}",
+                id=f"webhook:{order.run_id}",  # with no task queue in it, as a replay has another
                 parent_close_policy=workflow.ParentClosePolicy.ABANDON,
             )
 

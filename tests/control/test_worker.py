@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from temporalio.worker import Worker
 
-from agentvisor.control import handler, worker, workflows
+from agentvisor.control import handler, worker, workflow, workflows
 from agentvisor.model.attempts import Kind
 from tests.support import wait_for
 from tests.support.plane import kinds
@@ -88,6 +88,11 @@ def test_the_worker_stays_for_a_restart_that_it_has_scheduled(plane):
     plane.delivery().begin().end(Kind.CRASH)
     wake_until(lambda: kinds(plane.read(run)) == ["crash"])
     assert not plane.events.empty()
+
+
+def test_the_worker_outstays_the_waits_that_nobody_wakes_it_for():
+    waits = workflow._CANCEL_PATIENCE, workflow.UNTIL_IT_WORKS.maximum_interval
+    assert max(waits).total_seconds() + 1 < handler.IDLE_SECONDS
 
 
 def test_a_worker_that_runs_out_of_time_wakes_its_successor(plane):
