@@ -101,6 +101,10 @@ def _prepare(
     bound_position = None
     if answers is not None:
         standing, bound_position = locate(thread, agents, spec.agent)
+        # A guest tells of the log as it is now, where a rival's run may have asked anew.
+        has_moved = bound_position != thread.summary.pointer.position
+        if has_moved and thread.again().summary.run_count != thread.summary.run_count:
+            raise ConflictError("another run has begun since this answer arrived")
         if spec.checkpoint_id not in (None, standing.checkpoint_id):
             raise ConflictError(
                 f"an answer applies only at the thread's head: branch from checkpoint "

@@ -3,6 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
+import pytest
+
+from agentvisor.model.errors import ConflictError
+from agentvisor.model.runs import RunSpec
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.answers import Unaddressed
 from agentvisor.threads.directory import Threads
@@ -39,6 +43,17 @@ def test_of_simultaneous_answers_one_applies_though_its_run_crashes(thread):
         assert "not open" in refusal(thread.post("/approve", "again", params=stale), 409)
     assert list(thread.questions()) == ["second?"]
     assert thread.approve("two") == {"log": [{"first?": winner}, {"second?": "two"}]}
+
+
+def test_an_answer_that_is_overtaken_on_its_way_does_not_settle_the_next_question(rig, thread):
+    thread.run("ask_twice", {"log": []})
+    on_arrival = Threads(rig.services).get(thread.id)
+    thread.wake("/approve", "the winner")
+    spec, answer = RunSpec(agent="ask_twice"), Unaddressed("its rival")
+
+    with pytest.raises(ConflictError, match="another run"):
+        start_run(on_arrival, Agents(rig.services), spec, Call(), answer)
+    assert list(thread.questions()) == ["second?"]
 
 
 def test_an_answer_that_was_used_cannot_be_given_again_after_its_run_fails(rig, thread):
