@@ -46,8 +46,14 @@ def _listed_settings(text: str) -> dict[str, str]:
 
 def read_env_file(path: Path) -> dict[str, str]:
     from dotenv import dotenv_values
+    from dotenv.parser import parse_stream
 
-    values = dotenv_values(stream=io.StringIO(read_text(path)))
+    text = read_text(path)
+    for line in parse_stream(io.StringIO(text)):
+        if line.error:  # dotenv would skip it. It is not quoted, as it may hold a secret
+            blank = line.original.string.removesuffix(line.original.string.lstrip()).count("\n")
+            raise ConfigError(f"line {line.original.line + blank} of {path} is not NAME=value")
+    values = dotenv_values(stream=io.StringIO(text))
     return {name: value for name, value in values.items() if value is not None}
 
 

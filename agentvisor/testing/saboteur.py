@@ -3,23 +3,19 @@
 import os
 import signal
 import threading
-from collections.abc import Sequence
-from concurrent.futures import Future
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from agentvisor.environment import THREAD_ID_VARIABLE
-from agentvisor.langgraph.codec import FORMAT
 from agentvisor.langgraph.watching import watch_nodes
-from agentvisor.storage.changes import Change, SaveCheckpoint
-from agentvisor.storage.records import ROOT
+from agentvisor.saves import turn
 from agentvisor.testing.plan import FOLDER_VARIABLE, Files, Step
-from agentvisor.threads.session import Session
 
 _files = Files(Path(os.environ[FOLDER_VARIABLE]), os.environ[THREAD_ID_VARIABLE])
 _plan = _files.read_plan()
 _lock = threading.Lock()
-_submit = Session.submit
+_save = turn.Turn.save
 
 
 def _step_finished(name: str, identity: str) -> None:
@@ -32,17 +28,12 @@ def _step_finished(name: str, identity: str) -> None:
             os.kill(os.getpid(), signal.SIGKILL)
 
 
-def _submit_watched(
-    self: Session, changes: Sequence[Change], *arguments: Any, **options: Any
-) -> Future[None]:
+def _save_watched(self: turn.Turn, values: Mapping[str, Any], *, latest_key: str = "") -> str:
     """An agent that is not a graph has finished a step when it asks for a save."""
-    for change in changes:
-        saved = change.checkpoint if isinstance(change, SaveCheckpoint) else None
-        if saved and saved.namespace == ROOT and saved.format != FORMAT:
-            _step_finished("save", saved.parent or "")
-    return _submit(self, changes, *arguments, **options)
+    _step_finished(latest_key or turn.step.get() or "save", str(turn.current_step()))
+    return _save(self, values, latest_key=latest_key)
 
 
 os.environ.update(_plan.environment)
 watch_nodes(_step_finished)
-Session.submit = _submit_watched  # type: ignore[method-assign]
+turn.Turn.save = _save_watched  # type: ignore[method-assign]

@@ -41,6 +41,12 @@ def test_a_step_can_be_chosen_by_number(crash_test, ledger):
     assert recovery.steps == ["charge"] * len(ledger()) + ["functional"]
 
 
+def test_a_plain_functions_steps_are_its_saves(crash_test, ledger):
+    assert crash_test("plain", {}, kill_at="balance").steps == ["deposit", "balance", "balance"]
+    first, killed, repeated = ledger()
+    assert first != killed == repeated
+
+
 def test_it_fails_an_agent_that_cannot_repeat_a_step(crash_test, ledger):
     with pytest.raises(AssertionError, match=r"(?s)crash, agent_error.*charged twice"):
         crash_test("brittle", {}, kill_at="charge")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from agentvisor.environment import load_settings
+from agentvisor.environment import load_settings, read_env_file
 from agentvisor.guest.project import Project
 from agentvisor.model.errors import ConfigError
 from agentvisor.model.settings import parse_duration, setting_names
@@ -108,3 +108,10 @@ def test_a_broken_project_is_named(text, message):
 def test_every_setting_is_documented():
     page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
     assert [name for name in setting_names() if f"`{name}`" not in page] == []
+
+
+def test_an_env_line_that_cannot_be_read_is_named_and_not_quoted(tmp_path):
+    (tmp_path / ".env").write_text("A=1\n\nMODEL_KEY sk-planted\n")
+    with pytest.raises(ConfigError) as raised:
+        read_env_file(tmp_path / ".env")
+    assert str(raised.value) == f"line 3 of {tmp_path / '.env'} is not NAME=value"

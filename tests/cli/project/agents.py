@@ -11,7 +11,7 @@ from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
-from agentvisor import idempotency_key
+from agentvisor import checkpoint, idempotency_key
 
 
 class State(TypedDict):
@@ -67,6 +67,10 @@ fails = in_turn(greet=greet, check=need_gate)
 nested = in_turn(greet=greet, inner=in_turn(charge=charge))
 brittle = in_turn(charge=charge_only_once)
 charge_task = task(charge)
+
+
+def plain(_):
+    return [checkpoint.once(name, charge, None) for name in ("deposit", "balance")]
 
 
 @entrypoint()
