@@ -1,13 +1,15 @@
-"""Peak memory in 500 turns of chat, above what LangGraph needs with the least of savers."""
+"""Peak memory in 500 turns of chat, beside no saver and beside the least of savers."""
 
 import gc
 import multiprocessing
 import os
 import resource
 import sys
+import tracemalloc
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import psutil
 from langchain_core.runnables import RunnableConfig
@@ -21,6 +23,13 @@ from benchmarks.report import Measure, Table, megabytes
 from benchmarks.workloads import Workload
 
 _SAVERS = "No saver", "Only the last checkpoint, in memory", "AgentVisor"
+
+
+class Use(NamedTuple):
+    rise: int
+    """In peak resident memory."""
+    garbage: int
+    """What one more turn leaves that only the cycle collector can free."""
 
 
 class LastOnly(BaseCheckpointSaver[int]):
@@ -50,27 +59,44 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
     # A process that is forked from a small one starts with a peak of its own.
     context = multiprocessing.get_context("forkserver")
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-        peaks = [pool.submit(_rise, name, turns, dict(os.environ)).result() for name in _SAVERS]
-    rows = list(zip(_SAVERS, map(megabytes, peaks), strict=True))
-    yield Table(f"{turns} turns, a state of {megabytes(live)}", ("Saver", "Rise"), rows)
-    _, least, ours = peaks
-    yield Measure("memory above the least saver's / live state", (ours - least) / live, "x", 5, 3)
+        uses = [pool.submit(_use, name, turns, dict(os.environ)).result() for name in _SAVERS]
+    rows = [
+        (name, megabytes(use.rise), f"{use.rise / live:.1f}", f"{use.garbage / live:.1f}")
+        for name, use in zip(_SAVERS, uses, strict=True)
+    ]
+    columns = "Saver", "Rise", "x live state", "Garbage of one turn, x live state"
+    yield Table(f"{turns} turns, a live state of {megabytes(live)}", columns, rows)
+    none, least, ours = (use.rise / live for use in uses)
+    yield Measure("memory above no saver's / live state", ours - none, "x")
+    yield Measure("the least saver's above no saver's / live state", least - none, "x")
+    yield Measure("memory above the least saver's / live state", ours - least, "x", 5, 3)
 
 
-def _rise(name: str, turns: int, variables: dict[str, str]) -> int:
+def _use(name: str, turns: int, variables: dict[str, str]) -> Use:
     os.environ.clear()
     os.environ.update(variables)
     # Every process loads the same modules, since their number sets how often Python collects.
-    ours, workload = AgentVisorCheckpointer(), workloads.chat(turns)
-    _play(workloads.chat(2), ours)
+    ours, workload = AgentVisorCheckpointer(), workloads.chat(turns + 1)
+    list(_play(workloads.chat(2), ours))
     gc.collect()
     before = psutil.Process().memory_info().rss
-    _play(workload, dict(zip(_SAVERS, (None, LastOnly(), ours), strict=True))[name])
+    playing = _play(workload, dict(zip(_SAVERS, (None, LastOnly(), ours), strict=True))[name])
+    list(islice(playing, turns))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak * (1 if sys.platform == "darwin" else 1024) - before
+    return Use(peak * (1 if sys.platform == "darwin" else 1024) - before, _garbage_of(playing))
 
 
-def _play(workload: Workload, saver: BaseCheckpointSaver[Any] | None) -> None:
+def _garbage_of(playing: Iterator[None]) -> int:
+    gc.disable()
+    tracemalloc.start()
+    list(playing)
+    left, _ = tracemalloc.get_traced_memory()
+    gc.collect()
+    return left - tracemalloc.get_traced_memory()[0]
+
+
+def _play(workload: Workload, saver: BaseCheckpointSaver[Any] | None) -> Iterator[None]:
+    """Pauses after each turn."""
     graph, config = workload.build(False).compile(checkpointer=saver), workloads.new_config()
     messages = []
     for turn in workload.turns:
@@ -78,5 +104,6 @@ def _play(workload: Workload, saver: BaseCheckpointSaver[Any] | None) -> None:
             messages = graph.invoke(turn, config, durability="sync")["messages"]
         else:
             messages = graph.invoke({"messages": messages + turn["messages"]})["messages"]
+        yield
     if messages != workload.expected["messages"]:
         raise AssertionError(f"{type(saver).__name__} ended in the wrong state")
