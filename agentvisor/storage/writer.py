@@ -1,5 +1,6 @@
 """Group commit: changes that arrive together share a segment."""
 
+import copy
 import logging
 import threading
 import time
@@ -7,7 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from agentvisor.model.errors import ConflictError, InvalidError
+from agentvisor.model.errors import AgentVisorError, ConflictError, InvalidError
 from agentvisor.storage.changes import Change
 from agentvisor.storage.log import Log
 
@@ -132,7 +133,8 @@ class Writer:
                     self._commit([submission], cursor)
                 return
             if not isinstance(error, InvalidError):
-                cursor.failure = error
+                # A cursor outlives its run, and a traceback would keep the run's state with it.
+                cursor.failure = copy.copy(error) if isinstance(error, AgentVisorError) else error
             for submission in batch:
                 submission.done.set_exception(error)
         else:

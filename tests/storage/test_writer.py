@@ -51,6 +51,15 @@ def test_two_cursors_on_one_log_conflict():
     assert isinstance(second.exception(), ConflictError)
 
 
+def test_a_cursor_that_failed_keeps_no_frames_alive():
+    queue, stale = Writer(World().open()), Cursor(0)
+    queue.submit(save("1"), Cursor(0)).result()
+    for name in "23":
+        with pytest.raises(ConflictError, match="another writer"):
+            queue.submit(save(name), stale).result()
+        assert stale.failure.__traceback__ is None
+
+
 def test_a_fold_that_fails_does_not_fail_the_writer(monkeypatch, caplog):
     monkeypatch.setattr(fold, "MAX_OBJECTS", 2)
     world = World()
