@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from benchmarks.lab import Lab
 from benchmarks.report import Measure, Table
 from tests.api.client import Thread, body_of
-from tests.console.helpers import PROJECT, SETTINGS, ran
+from tests.console.helpers import PROJECT, SETTINGS, with_checkpoints
 from tests.support.stack import DevStack
 
 _WITHOUT_VALUES = ["thread_id", "updated_at", "metadata", "status", "interrupts", "error"]
@@ -19,7 +19,7 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
     sizes = 50, lab.scaled(5000)
     stack = DevStack(PROJECT, lab.folder(), SETTINGS).start()
     try:
-        threads = [ran(stack.http, "journal", {"checkpoints": size}) for size in sizes]
+        threads = [with_checkpoints(stack.http, size) for size in sizes]
         # In turns, so that a busy machine slows both alike.
         rounds = [
             [_open(*each) for each in zip(threads, sizes, strict=True)] for _ in range(_ROUNDS)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from urllib.parse import quote
 
-from tests.api.client import Thread
+from tests.api.client import Thread, body_of
 from tests.support import wait_for
 
 PROJECT = Path(__file__).with_name("project")
@@ -21,6 +21,12 @@ def ran(http, agent, input, **thread_fields):
 
 def asked(http, value, schema=None, **thread_fields):
     return ran(http, "ask", {"questions": [{"value": value, "schema": schema}]}, **thread_fields)
+
+
+def with_checkpoints(http, count):
+    thread, run = Thread.create(http), {"assistant_id": "journal", "input": {"checkpoints": count}}
+    assert body_of(thread.post("/runs/wait", run, timeout=600))["count"] == count
+    return thread
 
 
 def finished(thread):

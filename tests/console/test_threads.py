@@ -3,10 +3,11 @@
 import re
 import uuid
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.api.client import Thread
-from tests.console.helpers import asked, button, finished, link, ran, visit
+from tests.console.helpers import asked, button, finished, link, ran, visit, with_checkpoints
 from tests.support import wait_for
 
 
@@ -112,10 +113,43 @@ def test_messages_read_as_a_conversation_and_bytes_are_counted(page, http):
     )
 
 
+def test_a_plain_functions_saves_are_read_and_branched_like_a_graphs(page, http):
+    messages = [
+        {
+            "role": "assistant",
+            "content": [{"toolUse": {"name": "look", "input": {"for": "bread"}}}],
+        },
+        {"role": "user", "content": [{"toolResult": {"content": [{"text": "None left"}]}}]},
+        {"invocation_id": "1", "content": {"role": "model", "parts": [{"text": "I will go"}]}},
+        {"invocation_id": "1", "actions": {}},
+    ]
+    thread = ran(http, "plain", {"messages": messages})
+    visit(page, thread, "?tab=conversation")
+    said = ["Agentlookforbread", "ToolNone left", "AgentI will go"]
+    expect(page.locator(".conversation > *")).to_have_text(said)
+    button(page, "Reject").click()
+    expect(steps(page).filter(has_text="Answered")).to_contain_text("Rejected")
+    assert finished(thread)["went"] is False
+
+    expect(page.locator(".name .badge")).to_have_text("Idle")
+    steps(page).filter(has_text="wrote shop").click()
+    expect(page.locator(".conversation")).to_be_visible()
+    button(page, "Edit and branch…").click()
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("shop").fill("market")
+    dialog.get_by_text("Advanced").click()
+    dialog.get_by_label("as this node").fill("elsewhere")
+    button(dialog, "Run the branch").click()
+    expect(dialog.get_by_role("alert")).to_contain_text("has no node 'elsewhere'")
+    dialog.get_by_label("as this node").clear()
+    button(dialog, "Run the branch").click()
+    expect(page.locator("article")).to_contain_text("Go to the market?")
+
+
+@pytest.mark.timeout(600)
 def test_5000_checkpoints_open_with_the_requests_and_bytes_of_50(new_page, http):
     def cost_of_opening(checkpoints):
-        thread, page, sizes = Thread.create(http), new_page(), {}
-        thread.run("journal", {"checkpoints": checkpoints})
+        thread, page, sizes = with_checkpoints(http, checkpoints), new_page(), {}
         assert thread.read("/storage")["checkpoints"] >= checkpoints
         replies = []
         page.on("response", lambda reply: "/threads/" in reply.url and replies.append(reply))

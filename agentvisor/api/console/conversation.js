@@ -22,8 +22,17 @@ const ROLES = new Map(
 
 const roleOf = (message) => ROLES.get(message.role ?? message.type);
 
-export const isMessage = (value) =>
-  isObject(value) && Boolean(roleOf(value)) && ("content" in value || "parts" in value);
+/** ADK wraps each message in an event. */
+const unwrapped = (value) => (value?.content?.parts ? value.content : value);
+
+const resultIn = (part) => part?.toolResult?.content ?? part?.function_response?.response;
+
+export function isMessage(value) {
+  const message = unwrapped(value);
+  return (
+    isObject(message) && Boolean(roleOf(message)) && ("content" in message || "parts" in message)
+  );
+}
 
 export function conversationView(values) {
   const messages = findMessages(values);
@@ -46,19 +55,21 @@ export function conversationView(values) {
   return node;
 }
 
-/** The nearest list of messages to the top of the state, and `messages` before any other. */
+/** The nearest list of messages to the top of the state, less the ADK events that say nothing. */
 function findMessages(values) {
   for (let level = [values], depth = 0; depth < 4; depth++) {
     const found = level.find((each) => Array.isArray(each) && each.some(isMessage));
-    if (found) return found;
+    if (found) return found.filter((each) => isMessage(each) || !each?.invocation_id);
     level = level.filter(isObject).flatMap((each) => [each.messages, ...Object.values(each)]);
   }
   return null;
 }
 
-export function messageView(message) {
-  const role = roleOf(message);
+export function messageView(given) {
+  const message = unwrapped(given);
   const parts = [message.content ?? message.parts ?? []].flat().filter((part) => part !== "");
+  // Bedrock and Gemini give a tool's result as the user's turn.
+  const role = parts.length && parts.every(resultIn) ? "Tool" : roleOf(message);
   const calls = Array.isArray(message.tool_calls) ? message.tool_calls : [];
   // LangChain holds a provider's call twice: among the parts, and in `tool_calls`.
   const said = parts.filter((part) => !(part?.id && calls.some((call) => call?.id === part.id)));
@@ -72,6 +83,7 @@ export function messageView(message) {
 function partView(part) {
   const text = typeof part === "string" ? part : part?.text;
   if (typeof text === "string") return h("p", textView(text));
+  if (resultIn(part)) return [resultIn(part)].flat().map(partView);
   const call = part?.toolUse ?? part?.function_call ?? (part?.type === "tool_use" && part);
   return call ? callView(call) : valueView(part);
 }

@@ -3,7 +3,6 @@
 import { verdict } from "./answers.js";
 import { el, h, redraw, svg } from "./dom.js";
 import { count } from "./format.js";
-import { asText } from "./json.js";
 import { layOut } from "./lanes.js";
 import { answerer } from "./question.js";
 import { action, messageArea } from "./widgets.js";
@@ -15,13 +14,14 @@ const SOURCES = new Map([
   ["input", "Input"],
   ["update", "Edited"],
   ["fork", "Branched"],
+  ["answer", "Answered"],
 ]);
 
 export function stepName({ metadata, nodes, tasks }) {
   if (SOURCES.has(metadata.source)) return SOURCES.get(metadata.source);
   const names = nodes.map((name) => (name === "__start__" ? "Start" : name));
   if (tasks > nodes.length) names.push(count(tasks - nodes.length, "task"));
-  return names.join(", ") || asText(metadata.key ?? "Saved");
+  return names.join(", ") || "Saved";
 }
 
 export class Tree {
@@ -95,7 +95,9 @@ export class Tree {
 
 /** An answer belongs to the first checkpoint of the run that carried it. */
 function answersByStep(steps, runs) {
-  const firstOfRun = new Map(steps.map((step) => [step.run_id, step.checkpoint_id]));
+  const firstOfRun = new Map(
+    steps.map((step) => [step.run_id ?? step.metadata.run_id, step.checkpoint_id]),
+  );
   const said = ({ answered }) =>
     verdict(Object.values(answered.answers)[0]) + (answered.by ? ` by ${answerer(answered)}` : "");
   const answering = runs.filter((run) => run.answered && firstOfRun.has(run.run_id));
