@@ -6,4 +6,4 @@ def errand(given):
         checkpoint.save("messages", given["messages"])
         checkpoint.save("shop", "bakery")
     answer = checkpoint.ask(f"Go to the {checkpoint.load(key='shop')}?")
-    checkpoint.save("went", answer["approved"])
+    return {"went": answer["approved"]}
