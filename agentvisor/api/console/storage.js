@@ -13,13 +13,14 @@ export function storageView(usage) {
       h("td", bytes(channel.logical_bytes)),
       h("td", bytes(channel.stored_bytes)),
     );
+  const channels = Object.entries(usage.channels).filter(([, each]) => each.logical_bytes > 0);
   const parts = `History ${bytes(usage.log_bytes)}, runs ${bytes(usage.run_bytes)}, awaiting collection ${bytes(usage.garbage_bytes)}.`;
   return h(
     "div.stack",
     h(
       "dl.figures",
       figure("Stored", bytes(usage.stored_bytes)),
-      figure("As full copies", bytes(usage.logical_bytes)),
+      figure("Values at every step", bytes(usage.logical_bytes)),
       figure("Checkpoints", number(usage.checkpoints)),
       figure("Objects", number(usage.objects)),
     ),
@@ -28,9 +29,14 @@ export function storageView(usage) {
       "table",
       h(
         "thead",
-        h("tr", h("th", "Channel"), h("th", "As full copies"), h("th", "Share of the history")),
+        h(
+          "tr",
+          h("th", "Channel"),
+          h("th", "Values at every step"),
+          h("th", "Share of the history"),
+        ),
       ),
-      gradually(h("tbody"), Object.entries(usage.channels), row),
+      gradually(h("tbody"), channels, row),
     ),
   );
 }
