@@ -1,7 +1,6 @@
 """Answering questions."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
@@ -191,13 +190,10 @@ def test_the_keyboard_alone_edits_and_sends_an_answer(page, http, answering):
 
 
 def test_questions_behind_a_page_of_breakpoints_are_found(http, answering):
-    def at_a_breakpoint(_):
-        thread = Thread.create(http)
-        thread.run("refund", {"order": "1", "amount": 1}, interrupt_before=["assess"])
-        return thread.id
-
-    with ThreadPoolExecutor(2) as pool:
-        ids = list(pool.map(at_a_breakpoint, range(25)))
+    ids = [Thread.create(http).id for _ in range(25)]
+    run = {"assistant_id": "refund", "input": {"amount": 1}, "interrupt_before": ["assess"]}
+    for thread_id in ids:
+        http.post(f"/threads/{thread_id}/runs/wait", json=run).raise_for_status()
     card = answering(asked(http, "Still there?"))
     expect(card).to_be_visible()
     expect(card.page.get_by_role("region", name="Paused with no question")).to_contain_text("All 2")
