@@ -49,7 +49,7 @@ class Thread:
             latest = self.read(f"/runs/{run['run_id']}")
             return latest["status"] not in ("pending", "running") and latest
 
-        return wait_for(ended, what="the run to end")
+        return wait_for(ended, timeout=180, what="the run to end")
 
     def run(self, agent, input=None, **fields):
         return self.join(self.start(agent, input, **fields))
