@@ -80,7 +80,8 @@ def _use(name: str, turns: int, variables: dict[str, str]) -> Use:
     list(_play(workloads.chat(2), ours))
     gc.collect()
     before = psutil.Process().memory_info().rss
-    playing = _play(workload, dict(zip(_SAVERS, (None, LastOnly(), ours), strict=True))[name])
+    saver = dict(zip(_SAVERS, (None, LastOnly(), ours), strict=True))[name]
+    playing = _play(workload, saver)
     list(islice(playing, turns))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return Use(peak * (1 if sys.platform == "darwin" else 1024) - before, _garbage_of(playing))
