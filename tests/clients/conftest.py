@@ -16,9 +16,11 @@ def stack(tmp_path_factory, minio_endpoint):
         "AWS_ENDPOINT_URL_S3": minio_endpoint,
         "AGENTVISOR_STORAGE_URL": fresh_s3_url(),
         "AGENTVISOR_TEMPORAL_RUN_RESTART_INITIAL_INTERVAL": "50ms",
+        "AGENTVISOR_TEMPORAL_HEARTBEAT_TIMEOUT": "2m",  # which a wait for a sandbox spends
     }
     project, data = Path(__file__).with_name("project"), tmp_path_factory.mktemp("data")
-    with DevStack(project, data, settings) as stack:
+    # Few sandboxes, so that each serves many threads, which is how data could cross.
+    with DevStack(project, data, settings, concurrency=2) as stack:
         yield stack
 
 
