@@ -22,7 +22,8 @@ def plain_approval(question: dict[str, Any]) -> Any:
     """The answer that means yes."""
     value = question["value"]
     if actions := _actions(value):
-        return {"decisions": [{"type": "approve"} for _ in actions]}
+        decisions = [{"type": "approve"} for _ in actions]
+        return {"decisions": decisions} if "action_requests" in value else decisions[0]
     if isinstance(value, dict) and (options := value.get("options")):
         raise InvalidError(f"give an ANSWER: the question's options are {brief(options, 500)}")
     if (question.get("response_schema") or {}).get("type") == "boolean":
@@ -32,6 +33,8 @@ def plain_approval(question: dict[str, Any]) -> Any:
 
 def _actions(value: Any) -> list[dict[str, Any]]:
     """The tool calls that LangChain's human-in-the-loop middleware asks about."""
+    if isinstance(value, dict) and value.get("type") == "tool_approval":
+        return [value]
     actions = value.get("action_requests") if isinstance(value, dict) else None
     is_shaped = isinstance(actions, list) and all(isinstance(each, dict) for each in actions)
     return actions if actions and is_shaped else []

@@ -79,6 +79,7 @@ def test_a_run_shows_its_steps_waits_in_the_inbox_and_is_approved(agentvisor, th
         ({"question": "ok?"}, ["yes, go on"], "yes, go on"),
         ({"question": "ok?"}, ["null"], None),
         ({"question": "ok?", "schema": {"type": "boolean"}}, [], True),
+        ({"question": {"type": "tool_approval", "name": "pay"}}, [], {"type": "approve"}),
         (
             {"question": {"action_requests": [{"name": "pay", "args": {}}] * 2}},
             [],
