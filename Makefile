@@ -8,13 +8,14 @@ VENV := .venv
 BIN := $(VENV)/bin
 TOOLS := .tools
 JS := tests/clients/js
+FRAMEWORKS := $(TOOLS)/frameworks
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
 	--constraints requirements.txt --build-constraints requirements.txt
 
 # Tests start hundreds of interpreters, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-console test-js test-deploy test-manual test-postgres image sweep chaos bench lint format lock
+.PHONY: help demo test test-console test-js test-frameworks test-deploy test-manual test-postgres image sweep chaos bench lint format lock
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile
@@ -27,6 +28,9 @@ test: $(VENV)/.dev ## Run the tests, or some of them: make test ARGS=tests/local
 
 test-js: $(VENV)/.dev $(JS)/node_modules/.package-lock.json ## Drive the stack with the JavaScript client; needs Node 20+
 	$(BIN)/pytest $(JS) $(ARGS)
+
+test-frameworks: $(FRAMEWORKS)/.installed ## Host agents of Strands, Google ADK and CrewAI
+	$(FRAMEWORKS)/bin/pytest --numprocesses 2 --dist loadfile tests/frameworks $(ARGS)
 
 sweep: $(VENV)/.dev ## Kill the agent and the supervisor before and after every commit
 	SWEEP=full $(BIN)/pytest tests/recovery/test_sweep.py -s $(ARGS)
@@ -66,6 +70,9 @@ format: $(VENV)/.dev ## Mend what ruff can
 lock: | $(BIN)/uv ## Pin pyproject.toml in requirements.txt; ARGS=--upgrade moves existing pins
 	$(BIN)/uv pip compile pyproject.toml --group dev --group bench --universal --python-version 3.11 \
 		--quiet --no-annotate --custom-compile-command 'make lock' --output-file requirements.txt $(ARGS)
+	$(BIN)/uv pip compile pyproject.toml --extra adk --extra crewai --extra strands --group frameworks \
+		--universal --python-version 3.11 --quiet --no-annotate --custom-compile-command 'make lock' \
+		--output-file tests/frameworks/requirements.txt $(ARGS)
 
 $(BIN)/uv:
 	$(if $(PYTHON),,$(error Python 3.11 or later was not found; name it with PYTHON=))
@@ -86,6 +93,15 @@ $(VENV)/.bench: $(VENV)/.dev
 
 $(JS)/node_modules/.package-lock.json: $(JS)/package-lock.json
 	cd $(JS) && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier
+
+# The frameworks' pins stay out of .venv. An agent process writes no bytecode, and compiling all
+# 160 packages takes longer than the tests, so one import compiles what is used.
+$(FRAMEWORKS)/.installed: tests/frameworks/requirements.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --requirements $< \
+		--build-constraints requirements.txt --editable .
+	$(@D)/bin/python -m tests.frameworks.warm_up $(abspath $(@D))
+	@touch $@
 
 # These two pin libraries that we use too, so each has an environment of its own. ministack runs
 # functions on its own interpreter, which must therefore be Lambda's.

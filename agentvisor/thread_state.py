@@ -1,12 +1,14 @@
 """Named JSON values of a thread, beside whatever its agent saves."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from agentvisor.model.errors import InvalidError
 from agentvisor.saves.entries import THREAD_STATE, Edits, Saved, check_name, encode
 from agentvisor.saves.ledger import Ledger
 from agentvisor.threads import hosting
+
+T = TypeVar("T")
 
 
 class ThreadState:
@@ -26,6 +28,11 @@ class ThreadState:
         found = self._ledger.read(lambda saved: saved.read([name]))
         return (found or {}).get(name, default)
 
+    def read(self, reader: Callable[[Callable[[str], Any]], T]) -> T:
+        """Read several values as of one moment. `reader` is given a function that reads one."""
+        found = self._ledger.read(lambda saved: [reader(saved.get)])
+        return found[0] if found else reader(lambda _: None)
+
     def set(self, name: str, value: Any) -> None:
         edits = {check_value_name(name): encode(name, value)}
         self._write(lambda _: edits)
@@ -38,8 +45,8 @@ class ThreadState:
     def update(self, change: Callable[[Callable[[str], Any]], Mapping[str, Any]]) -> None:
         """Set several values at once, from what they are now.
 
-        `change` is given a function that reads a value, and returns the values to set. It is
-        called again if another writer gets in first.
+        `change` is like the `reader` of `read`, and returns the values to set. It is called again
+        if another writer gets in first.
         """
         self._write(
             lambda head: {check_value_name(n): encode(n, v) for n, v in change(head.get).items()}

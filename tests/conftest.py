@@ -15,7 +15,7 @@ from agentvisor.local.temporal import NAMESPACE, temporal_server
 from tests.support.servers import fresh_s3_url, minio_server, moto_server
 
 # These need more than Python, and have targets of their own.
-collect_ignore = ["console", "manual", "postgres"]
+collect_ignore = ["console", "frameworks", "manual", "postgres"]
 
 _FOREIGN_PREFIXES = ("AGENTVISOR_", "TEMPORAL_", "AWS_", "LANGSMITH_", "LANGCHAIN_")
 _TEST_ENVIRONMENT = {

@@ -34,7 +34,7 @@ class FunctionAgent(SavingAgent):
 
         if turn.head_id and not is_on_a_graph(turn.host.session.log.snapshot):
             turn.begin()
-        turn.stops_at_saves = True
+        turn.stops_at_saves = turn.stops_after_steps = True
         calls.current = calls.Calls(turn.attempt)
         result = jsonable(call_on_thread(turn.thread_id, call))
         return {} if turn.asked else {RESULT: result}

@@ -9,11 +9,12 @@ from functools import reduce
 from pathlib import Path
 from types import ModuleType
 
+from agentvisor.guest import frameworks
 from agentvisor.guest.function import FunctionAgent
 from agentvisor.guest.project import Declaration, Project
 from agentvisor.langgraph.agent import GraphAgent
 from agentvisor.langgraph.source import is_graph_source
-from agentvisor.model.errors import InvalidError
+from agentvisor.model.errors import InvalidError, how_to_install
 from agentvisor.threads.hosting import Agent
 
 
@@ -34,16 +35,20 @@ def load_agent(project: Project, name: str) -> Agent:
         )
         source = reduce(getattr, declared.attribute.split("."), module)
     except (Exception, SystemExit) as error:
+        extra = frameworks.missing_extra(error)
         raise AgentImportError(
             f"agent {name!r} failed to import from {declared.location}:{declared.attribute}: "
-            f"{type(error).__name__}: {error}"
+            f"{type(error).__name__}: {error}" + (f". {how_to_install(extra)}" if extra else "")
         ) from error
     if is_graph_source(source):
         return GraphAgent(name, source)
+    if agent := frameworks.adapted(name, source):
+        return agent
     if callable(source):
         return FunctionAgent(name, source)
     raise AgentImportError(
-        f"agent {name!r} is a {type(source).__name__}, not a graph or a function"
+        f"agent {name!r} is a {type(source).__name__}, not a graph, a function, or an agent of "
+        "Strands, Google ADK or CrewAI"
     )
 
 

@@ -28,6 +28,7 @@ def main(supervisor: Connection) -> None:
     os.environ.update(project_environment)  # before the frameworks, which read it as they load
     if settings.serde.strict:
         os.environ["LANGGRAPH_STRICT_MSGPACK"] = "true"
+    from agentvisor.guest import frameworks
     from agentvisor.guest.agent_process import AgentProcess
     from agentvisor.guest.warmup import warm_up
     from agentvisor.langgraph import allowlist
@@ -35,6 +36,7 @@ def main(supervisor: Connection) -> None:
     allowlist.install(settings.serde.allowed_types)
     telemetry.start("guest", settings)
     warm_up()
+    frameworks.preload(settings.project.config)
     gc.freeze()
     sys.dont_write_bytecode = True  # bytecode is trusted by the second, and could hide an edit
     signal.signal(signal.SIGINT, signal.SIG_IGN)

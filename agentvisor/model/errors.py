@@ -86,6 +86,9 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise ConfigError(
-            f"{purpose} needs the {extra!r} extra ({error}). "
-            f"In AgentVisor's checkout: pip install '.[{extra}]'"
+            f"{purpose} needs the {extra!r} extra ({error}). {how_to_install(extra)}"
         ) from error
+
+
+def how_to_install(extra: str) -> str:
+    return f"In AgentVisor's checkout: pip install '.[{extra}]'"

@@ -79,8 +79,8 @@ class Turn:
         self.is_over = False
         self.asked: dict[str, Question] = {}
         self.is_handed_off = False
-        self.stops_at_saves = False
-        """Whether `checkpoint.save` may hand off. Not so inside a framework, which has its own."""
+        self.stops_at_saves = self.stops_after_steps = False
+        """Where it may be handed off, unasked. Only the adapter knows what it can carry on from."""
         self.host = host
         self._on_save = on_save
         self._shared = shared
@@ -206,7 +206,7 @@ class Turn:
             steps = self._steps | {name: packed}
             self.save({STEPS: steps, **packing.beside()})
             self._steps = steps
-        if self.stops_at_saves:
+        if self.stops_after_steps:
             self.boundary()
         return result
 

@@ -2,6 +2,7 @@
 
 from tests.api.client import body_of, kinds, refusal
 from tests.kinds.desk import Desk
+from tests.kinds.examples import check_example
 
 
 def test_a_loop_carries_on_from_its_last_save(stack):
@@ -73,12 +74,19 @@ def test_a_swallowed_pause_still_pauses_and_can_be_dismissed(stack):
     refusal(desk.post("/approve", True), 409)
 
 
-def test_a_paused_thread_is_answered_after_its_history_is_dropped(stack):
+def test_a_paused_thread_is_answered_after_pruning_compaction_and_a_rebuild(stack):
     desk = Desk(stack, "python")
     desk.order("refund")
     body_of(
         stack.http.post("/threads/prune", json={"thread_ids": [desk.id], "strategy": "keep_latest"})
     )
+
+    assert stack.command("compact", desk.id).returncode == 0
+    stack.stop()
+    for database in stack.data_dir.glob("temporal*.db*"):
+        database.unlink()
+    stack.start()
+    assert "0 damaged, 1 rebuilt" in stack.command("verify", "--rebuild", desk.id).stdout
 
     assert len(desk.read("/history")) == 1
     assert "pay of refund" in desk.approve({"approved": True})
@@ -93,3 +101,7 @@ def test_graphs_and_saves_do_not_share_a_thread(stack):
 
     run = Desk(stack, "graph_saves").run("graph_saves", {"done": []})
     assert "written by the LangGraph checkpointer" in run["error"]["message"]
+
+
+def test_the_example(tmp_path):
+    check_example("python", tmp_path)

@@ -16,6 +16,8 @@ from tests.support.stack import DevStack
 _NOT_RUN = re.compile(
     r"^(make|pip|sam|temporal|agentvisor dev)\b|\baws |^agentvisor import postgres", re.MULTILINE
 )
+# These need an agent or a framework of their own, and `tests/kinds` or `tests/frameworks` has it.
+_ELSEWHERE = re.compile(r"docs/adk|examples/(adk|crewai|python|strands)/")
 _STRICT_SHELL = """set -e -o pipefail
 agentvisor() { command agentvisor "$@" || test $? = 3; }  # a pause is no failure
 curl() { command curl --fail-with-body --silent --show-error --noproxy '*' "$@"; }
@@ -28,7 +30,8 @@ def runnable(page, language):
 
 
 def pages_with(language):
-    return pytest.mark.parametrize("page", [p for p in PAGES if runnable(p, language)], ids=name_of)
+    pages = [p for p in PAGES if runnable(p, language) and not _ELSEWHERE.match(name_of(p))]
+    return pytest.mark.parametrize("page", pages, ids=name_of)
 
 
 @pytest.fixture(scope="module")

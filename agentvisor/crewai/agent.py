@@ -1,0 +1,96 @@
+"""A crew or a flow is kicked off again on each attempt, and its finished steps are replayed.
+
+CrewAI's own checkpoints would not keep our promises. They are written on a background thread that
+swallows errors, and a flow restored from one hands its next listener None and forgets its routes.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from crewai import Crew
+from crewai.flow.async_feedback import HumanFeedbackPending
+
+from agentvisor.crewai import feedback, tasks
+from agentvisor.crewai.packing import pack, unpack
+from agentvisor.model.errors import InvalidError
+from agentvisor.model.jsonable import jsonable
+from agentvisor.saves.agent import SavingAgent
+from agentvisor.saves.entries import Saved
+from agentvisor.saves.turn import STEPS, Packing, Turn
+
+_STATE = "crewai"
+_IS_STARTED = "__started__"
+"""The saved state has taken this turn's input."""
+_OUTPUT = "__output__"
+
+
+def adapt(name: str, source: Any) -> SavingAgent:
+    is_crew = isinstance(source, Crew) or getattr(source, "is_crew_class", False)
+    return (CrewAgent if is_crew else FlowAgent)(name, source)
+
+
+class CrewAgent(SavingAgent):
+    def perform(self, turn: Turn) -> Mapping[str, Any]:
+        inputs = _prepare(turn)
+        crew = self.source() if isinstance(self.source, type) else self.source
+        crew = crew if isinstance(crew, Crew) else crew.crew()
+        crew.stream = False
+        result = crew.kickoff(inputs=inputs or None)
+        return {_OUTPUT: jsonable(result.pydantic or result.json_dict or result.raw)}
+
+    def show(self, saved: Saved) -> dict[str, Any]:
+        return {"tasks": tasks.finished(saved.get(STEPS, {})), "output": saved.get(_OUTPUT)}
+
+
+class FlowAgent(SavingAgent):
+    def perform(self, turn: Turn) -> Mapping[str, Any]:
+        inputs = _prepare(turn)
+        flow = self.source() if isinstance(self.source, type) else self.source
+        flow.stream = False
+
+        def state() -> dict[str, Any]:
+            fields = pack(dict(flow.state), is_typed=not isinstance(flow.state, dict))
+            return {_STATE: fields, _IS_STARTED: True}
+
+        packing = Packing(pack, unpack, state)
+        for name, method in flow._methods.items():
+            flow._methods[name] = _replayed(turn, name, method, packing)
+        feedback.install(turn, flow)
+        # A replayed method changes nothing, so the state starts as the last of them left it.
+        saved = unpack(turn.get(_STATE) or {})
+        result = flow.kickoff(inputs=saved if turn.get(_IS_STARTED) else saved | inputs)
+        if isinstance(result, HumanFeedbackPending):
+            raise InvalidError("a hosted flow's feedback comes by approve: remove its provider")
+        return state() | {_OUTPUT: jsonable(result)}
+
+    def show(self, saved: Saved) -> dict[str, Any]:
+        return {
+            "state": jsonable(unpack(saved.get(_STATE, {}))),
+            "tasks": tasks.finished(saved.get(STEPS, {})),
+            "output": saved.get(_OUTPUT),
+        }
+
+
+def _prepare(turn: Turn) -> dict[str, Any]:
+    if not isinstance(turn.input, dict | None):
+        raise InvalidError("the input must be an object: it is what kickoff() gets as inputs")
+    turn.begin()
+    turn.stops_after_steps = True
+    tasks.install(turn)
+    return turn.input or {}
+
+
+def _replayed(turn: Turn, name: str, method: Callable[..., Any], packing: Packing) -> Any:
+    """The flow reads the wrapper's signature, and runs it on a thread unless it is async."""
+
+    @functools.wraps(method, updated=())
+    def replay(*args: Any, **kwargs: Any) -> Any:
+        return turn.once(name, lambda: method(*args, **kwargs), packing)
+
+    @functools.wraps(method, updated=())
+    async def replay_async(*args: Any, **kwargs: Any) -> Any:
+        return await turn.once_async(name, lambda: method(*args, **kwargs), packing)
+
+    return replay_async if inspect.iscoroutinefunction(inspect.unwrap(method)) else replay

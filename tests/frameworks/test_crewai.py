@@ -1,0 +1,33 @@
+from tests.api.client import kinds
+from tests.kinds.contract import Contract
+from tests.kinds.desk import Desk
+
+
+class TestContract(Contract):
+    agents = ("crew", "flow")
+    forgetful = ("crew",)
+
+
+def test_feedback_on_a_task_gets_a_new_draft_and_the_approved_one_goes_on(stack):
+    desk = Desk(stack, "crew")
+    desk.order("refund", apart=True)  # on a thread of CrewAI's, which a pause must get out of
+
+    desk.wake("/approve", "shorter")
+    [question] = desk.open_questions()
+    assert question["value"] == {"task": "draft", "output": "draft of refund, shorter"}
+    assert kinds(desk.wake("/approve", True)) == ["finished"]
+
+    assert desk.steps() == ["research", "draft", "draft", "pay"]
+    assert desk.read()["values"]["output"] == "pay of refund, draft of refund, shorter"
+
+
+def test_a_flow_takes_the_route_that_feedback_chose_and_can_ask(stack):
+    desk = Desk(stack, "flow")
+    desk.order("refund")
+
+    desk.wake("/approve", {"approved": False})
+    assert [each["value"] for each in desk.open_questions()] == [{"message": "why?"}]
+    desk.wake("/approve", "too late")
+
+    assert desk.read()["values"]["output"] == "declined: too late"
+    assert desk.steps() == ["research", "draft"]
