@@ -40,6 +40,7 @@ builder = StateGraph(State).add_node(step).add_edge(START, "step")
 builder.add_conditional_edges("step", lambda s: END if os.path.exists(s["until"]) else "step")
 graph = builder.compile().with_config(recursion_limit=1_000_000)
 """
+_IDLE_WORKERS = ("Poll", "DescribeTaskQueue", "RecordWorkerHeartbeat")
 _REQUESTS = re.compile(r"^service_requests(?:_total)?\{(.*)\} (\S+)$", re.MULTILINE)
 
 
@@ -86,7 +87,7 @@ def _count(store: BlobStore, kind: str) -> int:
 
 
 def _calls(data_dir: Path) -> Counter[str]:
-    """Requests to the namespace, but for the long polls that an idle worker makes too."""
+    """Requests to the namespace, but for those that an idle worker makes too."""
     [log] = data_dir.rglob("temporal.log")
     [port] = re.findall(r":(\d+)/metrics", log.read_text())
     metrics = httpx.get(f"http://{LOOPBACK}:{port}/metrics", trust_env=False).text
@@ -94,6 +95,6 @@ def _calls(data_dir: Path) -> Counter[str]:
     for text, count in _REQUESTS.findall(metrics):
         labels = dict(re.findall(r'(\w+)="([^"]*)"', text))
         is_ours = (labels["service_name"], labels.get("namespace")) == ("frontend", NAMESPACE)
-        if is_ours and not labels["operation"].startswith("Poll"):
+        if is_ours and not labels["operation"].startswith(_IDLE_WORKERS):
             calls[labels["operation"]] += int(float(count))
     return calls

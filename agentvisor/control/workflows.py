@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from typing import TypeVar
 
-from temporalio.api.enums.v1 import IndexedValueType, PendingActivityState
+from temporalio.api.enums.v1 import IndexedValueType
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
 from temporalio.client import (
     Client,
@@ -37,7 +37,6 @@ WAKE_AFTER_SECONDS = 0.25
 _WAKE_AGAIN_SECONDS = 5.0
 _MAX_PAGE = 1000
 _UPDATE_SECONDS = 15.0
-_GLANCE_SECONDS = 2.0  # a heartbeat may be waiting behind it
 # A task that a stopping worker strands is handed out again after this long.
 _TASK_TIMEOUT = timedelta(seconds=5)
 
@@ -74,18 +73,6 @@ class Workflows:
             return summary
 
         return self._temporal.call(describe)
-
-    def is_cancelling(self, thread_id: str) -> bool:
-        """The workflow has asked the running attempt to stop."""
-
-        async def ask(client: Client) -> bool:
-            description = await self._describe(client, thread_id)
-            return description is not None and any(
-                activity.state == PendingActivityState.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED
-                for activity in description.raw_description.pending_activities
-            )
-
-        return self._temporal.call(ask, _GLANCE_SECONDS)
 
     def start(self, summary: ThreadSummary) -> bool:
         """False if the thread already has a workflow."""

@@ -1,8 +1,6 @@
 """Heartbeats, on a thread of their own so that a slow Temporal never holds up the agent."""
 
 import threading
-import time
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -11,27 +9,14 @@ from agentvisor.control.tokens import Reply, TaskToken
 from agentvisor.model.attempts import Pulse, Ticket
 from agentvisor.model.errors import AgentVisorError
 
-_GLANCE_SECONDS = 1.0
-
 
 class Heartbeats:
-    """They go at a steady rate however fast the agent steps, because each one is billed.
+    """They go at a steady rate however fast the agent steps, because each one is billed."""
 
-    A cancel arrives as a heartbeat's reply. `is_cancelling` is asked more often, since it is free,
-    and brings the next heartbeat forward.
-    """
-
-    def __init__(
-        self,
-        token: TaskToken,
-        ticket: Ticket,
-        pointers: AttemptPointers,
-        is_cancelling: Callable[[], bool],
-    ) -> None:
+    def __init__(self, token: TaskToken, ticket: Ticket, pointers: AttemptPointers) -> None:
         self.reply = Reply.HEARD
         self._token = token
         self._pointers = pointers
-        self._is_cancelling = is_cancelling
         self._interval = min(PUBLISH_SECONDS, ticket.heartbeat_timeout / 3)
         # The timeout has been running since the dispatch, through Lambda's queue and cold start.
         age = (datetime.now(UTC) - ticket.issued_at).total_seconds()
@@ -49,20 +34,9 @@ class Heartbeats:
 
     def _beat(self) -> None:
         pause = self._first_pause
-        while self.reply is not Reply.GONE and self._await_turn(pause):
+        while self.reply is not Reply.GONE and not self._stopped.wait(pause):
             pause = self._interval
             # An agent goes on while Temporal is away: the log, not the token, is what fences it.
             with suppress(AgentVisorError):
                 pulse = Pulse(at=datetime.now(UTC), proposal=self._pointers.proposal)
                 self.reply = self._token.heartbeat(pulse)
-
-    def _await_turn(self, seconds: float) -> bool:
-        """False if the attempt ended first."""
-        due = time.monotonic() + seconds
-        while due - time.monotonic() > _GLANCE_SECONDS:
-            if self._stopped.wait(_GLANCE_SECONDS):
-                return False
-            with suppress(AgentVisorError):
-                if self._is_cancelling():
-                    return True
-        return not self._stopped.wait(max(due - time.monotonic(), 0))

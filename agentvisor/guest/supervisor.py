@@ -48,9 +48,7 @@ class Supervisor:
     def supervise(self) -> Kind | None:
         """How the attempt ended, or None if this delivery had no part in it."""
         with ExitStack() as stack:
-            heartbeats = stack.enter_context(
-                Heartbeats(self._token, self._ticket, self._pointers, self._is_cancelling)
-            )
+            heartbeats = stack.enter_context(Heartbeats(self._token, self._ticket, self._pointers))
             try:
                 report = self._attempt(stack, heartbeats)
             except DeletedError:
@@ -153,9 +151,6 @@ class Supervisor:
         return Report(
             ending=committed, position=mark.end_position, proposal=self._pointers.proposal_at(log)
         )
-
-    def _is_cancelling(self) -> bool:
-        return self._services.workflows.is_cancelling(self._ticket.thread_id)
 
     def _hand_back(self) -> None:
         self._services.workflows.ensure_taken(self._ticket.thread_id)
