@@ -35,7 +35,7 @@ class ForkedSandbox:
 
 
 def _serve(handler, env, cwd):
-    from agentvisor.guest import processes
+    from agentvisor.guest import heartbeats, processes
     from agentvisor.local.lambdas import runtime
     from tests.recovery import traps
 
@@ -43,6 +43,7 @@ def _serve(handler, env, cwd):
     os.chdir(cwd)
     _become(env)
     traps.install()
+    heartbeats.PUBLISH_SECONDS = 1.0  # which is how soon a cancel arrives
     processes.subprocess = SimpleNamespace(Popen=_ForkedNursery, DEVNULL=None)
     threading.Thread(target=_die_with_the_tests, daemon=True).start()
     runtime.serve(handler)

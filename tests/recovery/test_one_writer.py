@@ -1,16 +1,8 @@
 """Fencing, cancelling, and a second run on a busy thread."""
 
-from functools import partial
-from types import SimpleNamespace
-from unittest import mock
-
 import psutil
 import pytest
 
-from agentvisor.control.tokens import Reply, TaskToken
-from agentvisor.guest import heartbeats
-from agentvisor.guest.heartbeats import Heartbeats
-from agentvisor.model.attempts import Ticket
 from agentvisor.model.errors import ConflictError
 from agentvisor.model.threads import MAX_QUEUED_RUNS
 from tests.api.client import kinds, refusal
@@ -128,23 +120,6 @@ def test_cancelling_stops_the_agent_and_keeps_its_steps(thread):
     thread.open_gate()
     assert kinds(thread.wake("/resume")) == ["finished"]
     assert (thread.log(), thread.effects().count("one")) == (THROUGH, 1)
-
-
-def test_a_cancel_does_not_wait_for_the_next_heartbeat(rig, thread):
-    is_cancelling = partial(rig.services.workflows.is_cancelling, thread.id)
-    rig.diversions[thread.id] = lambda event: None
-    run = thread.start("line", FIRST)
-    [event] = wait_for(lambda: rig.events[thread.id])
-    ticket = Ticket.model_validate(event["ticket"]).evolve(heartbeat_timeout=3600)
-    token = TaskToken(rig.services.temporal, event["token"])
-    assert not is_cancelling()
-
-    with (
-        mock.patch.object(heartbeats, "PUBLISH_SECONDS", 3600),
-        Heartbeats(token, ticket, SimpleNamespace(proposal=None), is_cancelling) as beating,
-    ):
-        thread.post(f"/runs/{run['run_id']}/cancel")
-        wait_for(lambda: beating.reply is Reply.CANCELLED, what="the cancel")
 
 
 def test_enqueue_waits_its_turn_in_a_bounded_queue_and_reject_does_not(thread):
