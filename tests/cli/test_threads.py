@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import uuid
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -134,11 +135,16 @@ def test_a_fork_corrects_a_decision_and_keeps_the_old_branch(agentvisor, thread)
 def test_ctrl_c_leaves_the_run_and_cancel_stops_it(agentvisor, stack, thread, tmp_path):
     given = json.dumps({"gate": str(tmp_path / "never")})
     command = [sys.executable, "-m", "agentvisor", "run", "gated", given, "--thread", thread]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    # A shell's background jobs ignore SIGINT, and so would their children.
+    hear_sigint = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_sigint)
+    try:
         assert any("greet" in line for line in process.stderr)  # while the run is under way
         process.send_signal(signal.SIGINT)
         assert f"agentvisor cancel {thread}" in process.stderr.read()
-    assert process.returncode == 130
+        assert process.wait() == 130
+    finally:
+        process.kill()
     queued = json.loads(agentvisor("run", "gated", "--thread", thread, "--detach", "--json").stdout)
     assert queued["status"] == "pending"
     assert len(json.loads(agentvisor("cancel", thread, "--json").stdout)["cancelled"]) == 2
