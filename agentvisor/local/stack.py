@@ -40,6 +40,7 @@ from agentvisor.storage.blobs import open_store
 from agentvisor.threads.agents import Agents
 
 _GUEST_HANDLER = "agentvisor.guest.handler.handler"
+_SLOW_STARTS = 3
 _WORKER_COMMAND = (sys.executable, "-P", "-m", "agentvisor", "worker")
 
 
@@ -136,8 +137,10 @@ def _check_agents(names: Iterable[str]) -> dict[str, str]:
     loaded, broken = [], {}
     for name in names:
         try:
-            with suppress(UnavailableError):  # on a busy machine, a cold start can outlast a call
-                agents.check(name)
+            for _ in range(_SLOW_STARTS):  # a large framework's import can outlast several calls
+                with suppress(UnavailableError):
+                    agents.check(name)
+                    break
             agents.check(name)
             loaded.append(name)
         except AgentVisorError as error:
