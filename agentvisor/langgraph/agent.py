@@ -63,7 +63,8 @@ class GraphAgent:
     async def _run(self, host: Host, attempt: Attempt) -> Outcome:
         config = self._config(host, attempt)
         async with hosted_graph(self._source, config) as (graph, saver):
-            is_held = attempt.applied and await breakpoints.has_reached_one(
+            # A run with no input can get far inside a subgraph, and have nothing marked as applied.
+            is_held = await breakpoints.has_reached_one(
                 graph, config, attempt.run_id, attempt.spec
             )
             try:

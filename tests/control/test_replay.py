@@ -17,7 +17,7 @@ from temporalio.workflow import NondeterminismError
 from agentvisor.control import marks
 from agentvisor.control.activities import Activities
 from agentvisor.control.amendments import Reprieve
-from agentvisor.control.messages import Discard
+from agentvisor.control.messages import Discard, Purge
 from agentvisor.control.worker import WORKFLOWS, workflow_runner
 from agentvisor.control.workflow import ThreadWorkflow
 from agentvisor.model.attempts import Kind, Report
@@ -107,7 +107,7 @@ async def test_an_eventful_life_replays(configure, monkeypatch):
         workflows.publish("t", Proposal(pointer=pointer, replaces=pointer.layout))
         workflows.amend(thread.generation, Reprieve())
         workflows.start_discard(Discard(key="response"), after=0.1)
-        plane.threads.delete(thread.again())
+        workflows.start_purge(Purge(**thread.generation.model_dump(), gc_grace=1, sweeps=(0.1, 2)))
         histories = wait_for(lambda: plane.services.temporal.call(_all_histories(plane), 30))
     for number, history in enumerate(histories, 1):
         await replay(history)

@@ -109,7 +109,7 @@ def _confirm_dormant(stack: SpawnedStack, ledger: Ledger, timeline: Timeline) ->
 def _approve(stack: SpawnedStack, timeline: Timeline) -> None:
     timeline.event(Mark.REQUEST, f'POST {_THREAD}/approve {{"approved": true}}')
     timeline.meanwhile("Waking the agent")
-    result = stack.api.post(f"{_THREAD}/approve?wait=true", {"approved": True})
+    result = stack.api.post(f"{_THREAD}/approve", {"approved": True}, wait=True)
     if not result.get("closed"):
         raise DemoError(f"expected the agent to close the account, but got {result}")
     timeline.event(Mark.GOOD, f"The agent wakes, closes {job.ACCOUNT} and finishes")
