@@ -7,6 +7,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 VENV := .venv
 BIN := $(VENV)/bin
 TOOLS := .tools
+CORE := $(addprefix tests/,chaos control e2e langgraph local model recovery storage)
 JS := tests/clients/js
 FRAMEWORKS := $(TOOLS)/frameworks
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
@@ -15,7 +16,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 # Tests start hundreds of interpreters, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-console test-js test-frameworks test-deploy test-manual test-postgres image sweep chaos bench lint format lock
+.PHONY: help demo test test-rest test-console test-js test-frameworks test-deploy test-manual test-postgres image sweep chaos bench lint format lock
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile
@@ -23,8 +24,11 @@ help:
 demo: $(VENV)/.runtime ## Kill an agent, restart the stack, approve, and audit the result
 	$(BIN)/agentvisor demo
 
-test: $(VENV)/.dev ## Run the tests, or some of them: make test ARGS=tests/local
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+test: $(VENV)/.dev ## Test the log, the checkpointer and recovery, or name others: make test ARGS=tests/api
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(if $(filter tests%,$(ARGS)),,$(CORE)) $(ARGS)
+
+test-rest: $(VENV)/.dev ## Test all else that needs only Python: API, clients, commands, maintenance, auth
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(addprefix --ignore=,$(CORE)) $(ARGS)
 
 test-js: $(VENV)/.dev $(JS)/node_modules/.package-lock.json ## Drive the stack with the JavaScript client; needs Node 20+
 	$(BIN)/pytest $(JS) $(ARGS)
