@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from agentvisor.cli.terminal import printable_lines
+
 if TYPE_CHECKING:
     from agentvisor.local.stack import Stack
 
@@ -56,7 +58,7 @@ def _leave(*_: object) -> NoReturn:
 
 def _announce(stack: "Stack") -> None:
     for reason in stack.broken_agents.values():
-        click.secho(f"Warning: {reason}", fg="yellow", err=True)
+        click.secho(f"Warning: {printable_lines(reason)}", fg="yellow", err=True)
     rows = {
         "API": stack.url,
         "Console": f"{stack.url}/console",

@@ -115,11 +115,12 @@ def cancel(api: "Api", thread: str, run_id: str | None, rollback: bool, as_json:
 
     runs, action = f"{thread_path(thread)}/runs", "rollback" if rollback else "interrupt"
     # Queued ones go first, or stopping the active one would start them.
-    chosen = [run_id] if run_id else [
+    under_way = (
         each["run_id"]
         for status in ("pending", "running")
         for each in api.get(runs, status=status, limit=100, select="run_id")
-    ]  # fmt: skip
+    )
+    chosen = [run_id] if run_id else list(dict.fromkeys(under_way))  # one may start in between
     if not chosen:
         raise ConflictError(f"thread {thread!r} has no run under way")
     for each in chosen:

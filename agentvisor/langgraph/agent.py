@@ -64,9 +64,7 @@ class GraphAgent:
         config = self._config(host, attempt)
         async with hosted_graph(self._source, config) as (graph, saver):
             # A run with no input can get far inside a subgraph, and have nothing marked as applied.
-            is_held = await breakpoints.has_reached_one(
-                graph, config, attempt.run_id, attempt.spec
-            )
+            is_held = await breakpoints.has_reached_one(graph, config, attempt.run_id, attempt.spec)
             try:
                 if not is_held:
                     await _Invocation(graph, saver, host, attempt).run(config)

@@ -88,6 +88,7 @@ function schemaForm(schema, root) {
     return { choices: schema.enum.map((value) => optionChoice({ value })) };
   }
   if (schema.type === "boolean") return { choices: yesOrNo((isApproved) => isApproved) };
+  if (Object.keys(schema).join() === "not") return conventionalForm(); // Strands: anything but null
   if (!isObject(schema.properties)) return sending(field("Answer", schema.default, schema));
   const key = VERDICTS.find((each) => resolved(schema.properties[each], root).type === "boolean");
   if (!key) return sending(schemaFields(schema, root));
