@@ -29,6 +29,9 @@ def demo(tmp_path, program=("-m", "agentvisor"), **env):
         stderr=subprocess.STDOUT,
         text=True,
         process_group=0,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # background jobs ignore it
     ) as process:
         try:
             yield process
