@@ -31,7 +31,7 @@ def demo(tmp_path, program=("-m", "agentvisor"), **env):
         process_group=0,
         preexec_fn=lambda: signal.signal(
             signal.SIGINT, signal.SIG_DFL
-        ),  # background jobs ignore it
+        ),  # ignored in the background
     ) as process:
         try:
             yield process
