@@ -19,6 +19,7 @@ from agentvisor.storage.changes import SaveCheckpoint
 from agentvisor.storage.records import ROOT, Blob, Checkpoint
 from agentvisor.storage.s3 import S3Store
 from agentvisor.threads.directory import Threads
+from agentvisor.threads.thread import Thread
 from benchmarks.lab import Lab
 from benchmarks.meter import Meter
 from benchmarks.report import Measure, Table
@@ -36,12 +37,13 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
         "AGENTVISOR_RETENTION_IDLE_TTL": "30d",
     }
     shared_services.cache_clear()
-    rows, totals, dormant = [], [], 0
+    rows, totals, dormant = [], [], 1
     with mock.patch.dict(os.environ, apart), Plane().working():
         services = Services()
+        [original] = _add_threads(services, 1)
+        _pass(expected=1)
         for wanted in lab.scaled(100), lab.scaled(2000):
-            _add_threads(services, wanted - dormant)
-            _pass(expected=wanted - dormant)
+            _add_copies(original.again(), wanted - dormant)
             _add_threads(services, _CHANGED)
             s3, temporal = _pass(expected=_CHANGED)
             rows.append((f"{wanted:,}", str(s3), str(temporal)))
@@ -52,15 +54,28 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
     yield Measure("requests among 20 times the dormant threads", totals[1] / totals[0], "x", 1)
 
 
-def _add_threads(services: Services, count: int) -> None:
+def _add_copies(original: Thread, count: int) -> None:
+    """A copy is born compact, with a workflow and objects of its own."""
+    threads, log = Threads(original.services), original.open_log()
+
     def add(_: int) -> None:
+        profile = original.profile.evolve(thread_id=uuid.uuid4().hex)
+        threads.create_from(log, profile, None, original.summary.status)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(add, range(count)))
+
+
+def _add_threads(services: Services, count: int) -> list[Thread]:
+    def add(_: int) -> Thread:
         thread = Threads(services).create(uuid.uuid4().hex)
         checkpoint = Checkpoint(ROOT, "first", None, "benchmark")
         thread.open_log().commit([SaveCheckpoint(checkpoint, {"note": Blob("text", b"a")})], at=0)
         thread.pointers.flush()
+        return thread
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(add, range(count)))
+        return list(pool.map(add, range(count)))
 
 
 def _pass(expected: int) -> tuple[int, int]:
