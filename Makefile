@@ -7,8 +7,8 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 VENV := .venv
 BIN := $(VENV)/bin
 TOOLS := .tools
-CORE := $(addprefix tests/,chaos control e2e langgraph local model recovery storage)
-JS := tests/clients/js
+CORE := $(addprefix tests/,chaos e2e guest langgraph local model storage temporal workflow)
+JS := tests/api/clients/js
 FRAMEWORKS := $(TOOLS)/frameworks
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
 	--constraints requirements.txt --build-constraints requirements.txt
@@ -34,10 +34,10 @@ test-js: $(VENV)/.dev $(JS)/node_modules/.package-lock.json ## Drive the stack w
 	$(BIN)/pytest $(JS) $(ARGS)
 
 test-frameworks: $(FRAMEWORKS)/.installed ## Host agents of Strands, Google ADK and CrewAI
-	$(FRAMEWORKS)/bin/pytest --numprocesses 2 --dist loadfile tests/frameworks $(ARGS)
+	$(FRAMEWORKS)/bin/pytest --numprocesses 2 --dist loadfile tests/adapters/frameworks $(ARGS)
 
 sweep: $(VENV)/.dev ## Kill the agent and the supervisor before and after every commit
-	SWEEP=full $(BIN)/pytest tests/recovery/test_sweep.py -s $(ARGS)
+	SWEEP=full $(BIN)/pytest tests/guest/test_sweep.py -s $(ARGS)
 
 test-deploy: $(VENV)/.dev $(TOOLS)/sam/.installed $(TOOLS)/ministack/.installed ## Build, deploy to a stand-in for AWS, and use the stack
 	$(BIN)/pytest tests/deploy/deployed $(ARGS)
@@ -46,10 +46,10 @@ test-manual: $(VENV)/.dev ## Run the manual's snippets, which need bash and curl
 	$(BIN)/pytest tests/manual $(ARGS)
 
 test-console: $(VENV)/.dev ## Drive the console in headless Chromium, on PATH or named by CHROMIUM
-	$(BIN)/pytest tests/console $(ARGS)
+	$(BIN)/pytest tests/api/console $(ARGS)
 
 test-postgres: $(VENV)/.dev ## Import from a real Postgres server, on PATH or fetched from conda-forge
-	$(BIN)/pytest tests/postgres $(ARGS)
+	$(BIN)/pytest tests/maintenance/postgres $(ARGS)
 
 image: $(VENV)/.runtime ## Prepare AGENT_DIR as a container image, in build/image
 	$(BIN)/python -m infra image build/image
@@ -76,7 +76,7 @@ lock: | $(BIN)/uv ## Pin pyproject.toml in requirements.txt; ARGS=--upgrade move
 		--quiet --no-annotate --custom-compile-command 'make lock' --output-file requirements.txt $(ARGS)
 	$(BIN)/uv pip compile pyproject.toml --extra adk --extra crewai --extra strands --group frameworks \
 		--universal --python-version 3.11 --quiet --no-annotate --custom-compile-command 'make lock' \
-		--output-file tests/frameworks/requirements.txt $(ARGS)
+		--output-file tests/adapters/frameworks/requirements.txt $(ARGS)
 
 $(BIN)/uv:
 	$(if $(PYTHON),,$(error Python 3.11 or later was not found; name it with PYTHON=))
@@ -100,7 +100,7 @@ $(JS)/node_modules/.package-lock.json: $(JS)/package-lock.json
 
 # The frameworks' pins stay out of .venv. An agent process writes no bytecode, and compiling all
 # 160 packages takes longer than the tests, so one import compiles what is used.
-$(FRAMEWORKS)/.installed: tests/frameworks/requirements.txt | $(BIN)/uv
+$(FRAMEWORKS)/.installed: tests/adapters/frameworks/requirements.txt | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --requirements $< \
 		--build-constraints requirements.txt --editable .

@@ -2,7 +2,7 @@ AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: AgentVisor, a serverless runtime that makes AI agents durable
 
-# docs/deploy.md explains each of these.
+# docs/guides/deploy.md explains each of these.
 Parameters:
   TemporalAddress:
     Type: String

@@ -17,8 +17,8 @@ from agentvisor.saves.entries import Saved, check_name, encode
 from agentvisor.saves.inheritance import inherited
 from agentvisor.saves.ledger import Ledger, writing
 from agentvisor.saves.turn import Packing, Turn
-from agentvisor.storage.changes import SaveCheckpoint
-from agentvisor.storage.records import ROOT
+from agentvisor.storage.format.records import ROOT
+from agentvisor.storage.log.changes import SaveCheckpoint
 
 __all__ = ["ask", "load", "once", "save"]
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+from agentvisor.hosting import host as hosts
 from agentvisor.model.errors import InvalidError
 from agentvisor.saves.entries import THREAD_STATE, Edits, Saved, check_name, encode
 from agentvisor.saves.ledger import Ledger
-from agentvisor.threads import hosting
 
 T = TypeVar("T")
 
@@ -63,7 +63,7 @@ class ThreadState:
         return Ledger(THREAD_STATE, self._thread_id)
 
     def _write(self, edits: Callable[[Saved], Edits]) -> None:
-        attempt = hosting.current.attempt if hosting.current else None
+        attempt = hosts.current.attempt if hosts.current else None
         run = attempt.run_id if attempt else None
         self._ledger.write(lambda head, max_bytes: head.next(edits(head), max_bytes, run=run))
 

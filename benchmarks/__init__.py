@@ -1,26 +1,16 @@
 """Measurements against real servers: `python -m benchmarks [NAME ...] [--quick]`.
 
-A benchmark is a module of this package, named in `BENCHMARKS`. Its docstring's first line is its
-title, and its `run(lab)` yields `Table`s and `Measure`s. It raises if a result is wrong.
+A benchmark is a module of `saver` or `stack`, named in `BENCHMARKS`. Its docstring's first line is
+its title, and its `run(lab)` yields `Table`s and `Measure`s. It raises if a result is wrong.
 """
 
-BENCHMARKS = (
-    "chat",
-    "window",
-    "edits",
-    "fanout",
-    "growth",
-    "resume",
-    "temporal_calls",
-    "memory",
-    "streaming",
-    "bundles",
-    "compaction",
-    "schedule",
-    "large_history",
-    "console",
-    "approve",
-    "restart",
-    "dormant",
-    "cost",
-)
+_BY_PACKAGE = {
+    "saver": "chat window edits fanout growth resume memory compaction",
+    "stack": "temporal_calls streaming bundles schedule large_history console approve restart "
+    "dormant cost",
+}
+BENCHMARKS = {
+    name: f"benchmarks.{package}.{name}"
+    for package, names in _BY_PACKAGE.items()
+    for name in names.split()
+}

@@ -9,13 +9,13 @@ import click
 from rich.console import Console
 
 from benchmarks import BENCHMARKS
-from benchmarks.lab import Lab
-from benchmarks.record import MANUAL, record
-from benchmarks.report import Measure, Table, render, summary
+from benchmarks.support.lab import Lab
+from benchmarks.support.record import MANUAL, record
+from benchmarks.support.report import Measure, Table, render, summary
 
 
 @click.command()
-@click.argument("names", nargs=-1, type=click.Choice(BENCHMARKS))
+@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
 @click.option("--quick", is_flag=True, help="A tenth of the size: a smoke test, with no verdicts.")
 @click.option("--record", "records", is_flag=True, help="Write figures and charts into docs/.")
 @click.option(
@@ -35,7 +35,7 @@ def main(names: tuple[str, ...], quick: bool, records: bool, output: Path) -> No
     measures: list[Measure] = []
     with Lab(MANUAL.parent if records else output, quick=quick) as lab:
         for name in names or BENCHMARKS:
-            benchmark = importlib.import_module(f"benchmarks.{name}")
+            benchmark = importlib.import_module(BENCHMARKS[name])
             title = (benchmark.__doc__ or "").partition("\n")[0]
             console.print(f"\n[bold]{name}[/]: {title}")
             started = time.monotonic()

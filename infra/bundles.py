@@ -78,7 +78,7 @@ def check_size(folder: Path) -> None:
         raise ConfigError(
             f"the guest is {found.total() / 2**20:.0f} MiB, and Lambda takes "
             f"{LAMBDA_LIMIT / 2**20:.0f}. Its biggest parts:{biggest}\n"
-            "Drop a dependency, or deploy it as a container image: see docs/deploy.md."
+            "Drop a dependency, or deploy it as a container image: see docs/guides/deploy.md."
         )
 
 

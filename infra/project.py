@@ -6,10 +6,10 @@ import shutil
 from pathlib import Path
 
 from agentvisor.environment import SETTINGS_FILE, load_settings, read_text
-from agentvisor.guest.project import Project
 from agentvisor.model.errors import ConfigError
 from agentvisor.model.secrets import is_secret
 from agentvisor.model.settings import variable_for
+from agentvisor.project.config import Project
 from infra.packages import ROOT
 
 CONFIG = "langgraph.json"

@@ -9,13 +9,13 @@ from typing import Any
 import pytest
 
 from agentvisor import aws
-from agentvisor.control.attributes import SEARCH_ATTRIBUTES
 from agentvisor.local.ports import LOOPBACK, free_ports
 from agentvisor.local.temporal import NAMESPACE, temporal_server
+from agentvisor.workflow.attributes import SEARCH_ATTRIBUTES
 from tests.support.servers import fresh_s3_url, minio_server, moto_server
 
 # These need more than Python, and have targets of their own.
-collect_ignore = ["console", "frameworks", "manual", "postgres"]
+collect_ignore = ["adapters/frameworks", "api/console", "maintenance/postgres", "manual"]
 
 _FOREIGN_PREFIXES = ("AGENTVISOR_", "TEMPORAL_", "AWS_", "LANGSMITH_", "LANGCHAIN_")
 _TEST_ENVIRONMENT = {

@@ -15,8 +15,8 @@ from agentvisor.model.errors import (
     TooLargeError,
     UnavailableError,
 )
-from agentvisor.threads.answers import AmbiguousAnswerError
-from agentvisor.threads.launch import UnconfirmedError
+from agentvisor.runs.answers import AmbiguousAnswerError
+from agentvisor.runs.start import UnconfirmedError
 
 
 class UnsupportedError(AgentVisorError):

@@ -12,18 +12,18 @@ from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEvent
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from agentvisor import telemetry
-from agentvisor.api import catalog, console_routes, unoffered
 from agentvisor.api.auth import Authenticator, authenticator, is_public
 from agentvisor.api.cors import cors_headers
 from agentvisor.api.errors import error_response
-from agentvisor.api.oversize import fitted
 from agentvisor.api.request import Request
+from agentvisor.api.routes import catalog, console, unoffered
 from agentvisor.api.routing import Route, respond
+from agentvisor.api.streaming.oversize import fitted
 from agentvisor.environment import load_settings
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.model.settings import CorsSettings
 
-ROUTES = [*catalog.routes, *console_routes.routes, *unoffered.routes]
+ROUTES = [*catalog.routes, *console.routes, *unoffered.routes]
 _MAX_NAMED = 20
 
 logger = logging.getLogger(__name__)

@@ -14,12 +14,12 @@ from pydantic import BaseModel, RootModel, ValidationError
 
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
 from agentvisor.api.channel import EVENT_KEY, Channel
-from agentvisor.control.services import shared_services
 from agentvisor.model.errors import InvalidError
+from agentvisor.runs.start import Call
+from agentvisor.temporal.services import shared_services
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.directory import Threads
-from agentvisor.threads.launch import Call
-from agentvisor.threads.owned import OwnedThreads
+from agentvisor.threads.owners import OwnedThreads
 from agentvisor.threads.thread import Thread
 
 M = TypeVar("M", bound=BaseModel)

@@ -15,13 +15,13 @@ from agentvisor.model.errors import AgentVisorError
 _SECTIONS = {
     "Getting started": {"init": "starting", "dev": "dev", "demo": "demo", "completion": "starting"},
     "Working with threads": {
-        **dict.fromkeys(["run", "approve", "resume", "fork", "cancel"], "runs"),
-        **dict.fromkeys(["threads", "approvals", "state", "history"], "browsing"),
+        **dict.fromkeys(["run", "approve", "resume", "fork", "cancel"], "threads.runs"),
+        **dict.fromkeys(["threads", "approvals", "state", "history"], "threads.browsing"),
     },
     "Operating a stack": {
-        **{name: name for name in ("setup", "doctor", "worker", "verify", "usage")},
-        **dict.fromkeys(["compact", "expire"], "maintenance"),
-        **dict.fromkeys(["import", "export"], "transfer"),
+        **{name: f"operations.{name}" for name in ("setup", "doctor", "worker", "verify", "usage")},
+        **dict.fromkeys(["compact", "expire"], "operations.maintenance"),
+        **dict.fromkeys(["import", "export"], "operations.transfer"),
     },
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}

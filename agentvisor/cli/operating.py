@@ -9,15 +9,15 @@ import click
 from agentvisor.cli.terminal import count
 
 if TYPE_CHECKING:
-    from agentvisor.control.services import Services
+    from agentvisor.temporal.services import Services
 
 LOCAL_STACK = Path(".agentvisor/env")
 
 
 def open_services() -> "Services":
     """The configured stack, or failing that the one that `agentvisor dev` runs from this folder."""
-    from agentvisor.control.services import Services
     from agentvisor.environment import load_settings, read_env_file
+    from agentvisor.temporal.services import Services
 
     if load_settings().storage.url is None and LOCAL_STACK.exists():
         os.environ.update(read_env_file(LOCAL_STACK))

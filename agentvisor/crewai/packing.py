@@ -9,8 +9,8 @@ from typing import Any, get_args, get_type_hints
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
+from agentvisor.hosting import host as hosts
 from agentvisor.model.errors import InvalidError
-from agentvisor.threads import hosting
 
 _CLASS = "__class__"
 _UNTYPED = object()
@@ -96,8 +96,8 @@ def _find(name: str) -> type | None:
 
 def _is_allowed(name: str, file: Path) -> bool:
     """The agent process works in the project's folder."""
-    assert hosting.current is not None
-    settings = hosting.current.session.settings
+    assert hosts.current is not None
+    settings = hosts.current.session.settings
     is_the_projects = (
         file.resolve().is_relative_to(Path.cwd()) and "site-packages" not in file.parts
     )

@@ -13,7 +13,7 @@ from agentvisor.guest.messages import (
 )
 from agentvisor.guest.processes import Child
 from agentvisor.model.errors import AgentVisorError
-from agentvisor.storage.log import Pointers
+from agentvisor.storage.log.log import Pointers
 
 
 def listen(

@@ -4,10 +4,10 @@ import logging
 from typing import Any
 
 from agentvisor import telemetry
-from agentvisor.control.services import shared_services
-from agentvisor.control.tokens import Reply, TaskToken
 from agentvisor.model.attempts import Ticket
 from agentvisor.model.classify import Evidence
+from agentvisor.temporal.services import shared_services
+from agentvisor.temporal.tokens import Reply, TaskToken
 
 logger = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from agentvisor import telemetry
-from agentvisor.control.services import shared_services
-from agentvisor.guest import queries
+from agentvisor.guest import call_handler
 from agentvisor.guest.processes import Nursery
 from agentvisor.guest.supervisor import Supervisor
 from agentvisor.model.attempts import Ticket
+from agentvisor.temporal.services import shared_services
 
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext
@@ -22,7 +22,7 @@ def handler(event: dict[str, Any], context: "LambdaContext") -> dict[str, Any]:
     services = shared_services()
     seconds = context.get_remaining_time_in_millis() / 1000
     if "query" in event:
-        return queries.answer(services, _nursery(), event, seconds)
+        return call_handler.answer(services, _nursery(), event, seconds)
     ticket = Ticket.model_validate(event["ticket"])
     with telemetry.about(**ticket.ids):
         logger.info("attempt received")

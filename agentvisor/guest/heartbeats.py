@@ -4,10 +4,10 @@ import threading
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from agentvisor.control.pointers import PUBLISH_SECONDS, AttemptPointers
-from agentvisor.control.tokens import Reply, TaskToken
 from agentvisor.model.attempts import Pulse, Ticket
 from agentvisor.model.errors import AgentVisorError
+from agentvisor.temporal.pointers import PUBLISH_SECONDS, AttemptPointers
+from agentvisor.temporal.tokens import Reply, TaskToken
 
 
 class Heartbeats:

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from agentvisor.guest.project import Project
 from agentvisor.model.attempts import Kind, Ticket
 from agentvisor.model.pointer import Pointer, Proposal
 from agentvisor.model.runs import Failure
-from agentvisor.storage.log import Handover
+from agentvisor.project.config import Project
+from agentvisor.storage.log.log import Handover
 
 
 class OpenThread(NamedTuple):

@@ -85,7 +85,7 @@ class Nursery:
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "agentvisor.guest.nursery", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", "agentvisor.guest.fork_server", str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 env=_without_temporal(dict(os.environ))

@@ -7,21 +7,21 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from agentvisor.control import marks
-from agentvisor.control.pointers import AttemptPointers
-from agentvisor.control.services import Services
-from agentvisor.control.tokens import Reply, TaskToken
 from agentvisor.guest.conversation import listen
 from agentvisor.guest.heartbeats import Heartbeats
 from agentvisor.guest.messages import Exited, OpenThread, Progress, RunDone, RunJob
 from agentvisor.guest.processes import Child, Nursery
-from agentvisor.guest.project import Project
+from agentvisor.hosting import marks
 from agentvisor.model.attempts import Ending, Kind, Report, Ticket
 from agentvisor.model.classify import Evidence
 from agentvisor.model.errors import AgentVisorError, ConfigError, DamageError, UnavailableError
 from agentvisor.model.runs import Failure
+from agentvisor.project.config import Project
 from agentvisor.storage import documents, keys
-from agentvisor.storage.log import DeletedError, Log
+from agentvisor.storage.log.log import DeletedError, Log
+from agentvisor.temporal.pointers import AttemptPointers
+from agentvisor.temporal.services import Services
+from agentvisor.temporal.tokens import Reply, TaskToken
 from agentvisor.threads.thread import Thread
 
 _RESERVE_SHARE, _MIN_RESERVE, _MAX_RESERVE = 0.1, 1.0, 15.0

@@ -1,5 +1,5 @@
 """The LangGraph adapter."""
 
-from agentvisor.langgraph.checkpointer import AgentVisorCheckpointer
+from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
 
 __all__ = ["AgentVisorCheckpointer"]

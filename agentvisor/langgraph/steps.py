@@ -4,8 +4,8 @@ from typing import Any
 
 from langgraph.config import get_config
 
-from agentvisor.langgraph.address import Address, configurable
-from agentvisor.langgraph.checkpointer import AgentVisorCheckpointer
+from agentvisor.langgraph.saver.address import Address, configurable
+from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
 
 
 def current_step() -> list[Any] | None:

@@ -15,10 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agentvisor.api.handler import handler as api_handler
-from agentvisor.control.attributes import SEARCH_ATTRIBUTES
 from agentvisor.environment import load_settings
 from agentvisor.guest.failure import handler as failure_handler
-from agentvisor.guest.project import Project
 from agentvisor.local.data_dir import DataDir
 from agentvisor.local.gateway import Gateway
 from agentvisor.local.lambdas.host import Host
@@ -36,8 +34,10 @@ from agentvisor.local.wiring import (
 )
 from agentvisor.model.errors import AgentVisorError, ConfigError, UnavailableError
 from agentvisor.model.settings import variable_for
+from agentvisor.project.config import Project
 from agentvisor.storage.blobs import open_store
 from agentvisor.threads.agents import Agents
+from agentvisor.workflow.attributes import SEARCH_ATTRIBUTES
 
 _GUEST_HANDLER = "agentvisor.guest.handler.handler"
 _SLOW_STARTS = 3

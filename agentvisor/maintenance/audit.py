@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from agentvisor.control.services import Services
 from agentvisor.maintenance.passes import THREADS_AT_ONCE
 from agentvisor.maintenance.rebuild import rebuild, resume_removals
 from agentvisor.maintenance.survey import StoredThread, survey
 from agentvisor.maintenance.verify import damage_in
 from agentvisor.model.errors import ConflictError, DamageError, NotFoundError
 from agentvisor.storage import keys
+from agentvisor.temporal.services import Services
 from agentvisor.threads.thread import Thread
 
 

@@ -3,22 +3,22 @@
 from datetime import UTC, datetime
 from typing import cast
 
-from agentvisor.control.amendments import Claim, Compacted, Propose
-from agentvisor.control.attributes import COMPACT_AT
-from agentvisor.control.pointers import AttemptPointers
-from agentvisor.control.services import Services
 from agentvisor.maintenance.deletion import finish_if_deleted
 from agentvisor.maintenance.garbage import collect, find_garbage
 from agentvisor.maintenance.passes import Effect
 from agentvisor.model.errors import ConflictError, NotFoundError
-from agentvisor.storage import fold
 from agentvisor.storage.blobs import BlobStore
-from agentvisor.storage.log import DeletedError, Log
-from agentvisor.storage.retain import Outline
-from agentvisor.storage.segment import LAYOUTS, SEGMENTS, encode_layout
-from agentvisor.storage.snapshot import Snapshot
-from agentvisor.storage.view import View
+from agentvisor.storage.log import fold
+from agentvisor.storage.log.log import DeletedError, Log
+from agentvisor.storage.log.retain import Outline
+from agentvisor.storage.log.segment import LAYOUTS, SEGMENTS, encode_layout
+from agentvisor.storage.log.snapshot import Snapshot
+from agentvisor.storage.log.view import View
+from agentvisor.temporal.pointers import AttemptPointers
+from agentvisor.temporal.services import Services
 from agentvisor.threads.thread import Thread
+from agentvisor.workflow.amendments import Claim, Compacted, Propose
+from agentvisor.workflow.attributes import COMPACT_AT
 
 
 def due_for_compaction(services: Services, by: datetime) -> list[str]:

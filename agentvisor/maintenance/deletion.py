@@ -2,7 +2,7 @@
 
 from agentvisor.model.errors import DamageError, NotFoundError
 from agentvisor.storage import keys
-from agentvisor.storage.log import TombstoneError
+from agentvisor.storage.log.log import TombstoneError
 from agentvisor.threads.directory import Threads
 from agentvisor.threads.thread import Thread
 

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from agentvisor.control.amendments import Propose
 from agentvisor.model.base import Frozen
 from agentvisor.model.errors import DamageError
 from agentvisor.model.pointer import Layout, Proposal
 from agentvisor.model.runs import RunRecord
+from agentvisor.runs.read import is_recent, is_shown
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobInfo, BlobStore, in_parallel
-from agentvisor.storage.log import Log
-from agentvisor.threads.runs import is_recent, is_shown
+from agentvisor.storage.log.log import Log
 from agentvisor.threads.thread import Thread
+from agentvisor.workflow.amendments import Propose
 
 UNCLAIMED_SECONDS = 900.0
 """The least that is allowed for a request on its way to the workflow, or an answer to a caller."""

@@ -7,11 +7,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from agentvisor import telemetry
-from agentvisor.control.services import Services, shared_services
 from agentvisor.maintenance.compaction import compact_if_due, due_for_compaction
 from agentvisor.maintenance.passes import Effect, Tally, visit_each
 from agentvisor.maintenance.retention import due_for_expiry, expire_if_due
 from agentvisor.model.metrics import Metric
+from agentvisor.temporal.services import Services, shared_services
 
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext

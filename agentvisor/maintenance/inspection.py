@@ -6,21 +6,23 @@ from functools import partial
 
 from agentvisor.model.errors import DamageError
 from agentvisor.model.pointer import Pointer
-from agentvisor.storage import extents, frames, loading
 from agentvisor.storage.blobs import BlobStore, in_parallel
-from agentvisor.storage.chunks import Chunks
-from agentvisor.storage.fold import HEAP_PACK_BYTES
-from agentvisor.storage.live import LiveBytes
-from agentvisor.storage.records import Chunk, HeapPack, Pack
-from agentvisor.storage.retain import Limits, Outline
-from agentvisor.storage.segment import (
+from agentvisor.storage.delta import extents
+from agentvisor.storage.delta.chunks import Chunks
+from agentvisor.storage.delta.live import LiveBytes
+from agentvisor.storage.format import frames
+from agentvisor.storage.format.records import Chunk, HeapPack, Pack
+from agentvisor.storage.log import loading
+from agentvisor.storage.log.fold import HEAP_PACK_BYTES
+from agentvisor.storage.log.retain import Limits, Outline
+from agentvisor.storage.log.segment import (
     LAYOUTS,
     SEGMENTS,
     decode_layout,
     segment_key,
     segment_number,
 )
-from agentvisor.storage.view import View
+from agentvisor.storage.log.view import View
 
 Check = Callable[[], object]
 

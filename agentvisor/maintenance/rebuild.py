@@ -3,10 +3,7 @@
 import time
 from datetime import UTC, datetime
 
-from agentvisor.control import erasure, marks
-from agentvisor.control.messages import Discard
-from agentvisor.control.pointers import UnpublishedPointers
-from agentvisor.control.services import Services
+from agentvisor.hosting import marks
 from agentvisor.maintenance.inspection import log_damage
 from agentvisor.maintenance.survey import StoredThread, survey
 from agentvisor.model.attempts import Ending, Kind
@@ -16,11 +13,15 @@ from agentvisor.model.runs import RunRecord, RunRequest, RunStatus
 from agentvisor.model.threads import ThreadStatus, ThreadSummary
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore, in_parallel
-from agentvisor.storage.log import Log, Sighting, TombstoneError, now
-from agentvisor.storage.records import End
-from agentvisor.storage.segment import LAYOUTS, SEGMENTS
+from agentvisor.storage.format.records import End
+from agentvisor.storage.log.log import Log, Sighting, TombstoneError, now
+from agentvisor.storage.log.segment import LAYOUTS, SEGMENTS
+from agentvisor.temporal.pointers import UnpublishedPointers
+from agentvisor.temporal.services import Services
+from agentvisor.temporal.worker import erasure
 from agentvisor.threads.directory import Threads
 from agentvisor.threads.thread import Thread
+from agentvisor.workflow.messages import Discard
 
 _LOST = "Temporal lost the thread's workflow while the run was under way"
 

@@ -2,10 +2,6 @@
 
 from datetime import UTC, datetime, timedelta
 
-from agentvisor.control.amendments import Condemn, Propose, Reprieve, Trimmed
-from agentvisor.control.attributes import EXPIRES_AT, NO_TTL, STATUS, UPDATED_AT
-from agentvisor.control.pointers import AttemptPointers
-from agentvisor.control.services import Services
 from agentvisor.maintenance.compaction import compact
 from agentvisor.maintenance.deletion import finish_if_deleted
 from agentvisor.maintenance.passes import Effect
@@ -13,12 +9,16 @@ from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.pointer import Proposal
 from agentvisor.model.settings import RetentionSettings
 from agentvisor.model.threads import MAX_TTL_SECONDS, ThreadStatus, ThreadSummary
-from agentvisor.storage.changes import DropCheckpoints
-from agentvisor.storage.log import Log
-from agentvisor.storage.records import Tombstone
-from agentvisor.storage.view import View
+from agentvisor.storage.format.records import Tombstone
+from agentvisor.storage.log.changes import DropCheckpoints
+from agentvisor.storage.log.log import Log
+from agentvisor.storage.log.view import View
+from agentvisor.temporal.pointers import AttemptPointers
+from agentvisor.temporal.services import Services
 from agentvisor.threads.directory import Threads
 from agentvisor.threads.thread import Thread
+from agentvisor.workflow.amendments import Condemn, Propose, Reprieve, Trimmed
+from agentvisor.workflow.attributes import EXPIRES_AT, NO_TTL, STATUS, UPDATED_AT
 
 
 def due_for_expiry(services: Services, by: datetime) -> list[str]:

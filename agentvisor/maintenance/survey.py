@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from agentvisor.control.services import Services
 from agentvisor.model.threads import ThreadProfile
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobInfo, BlobStore
-from agentvisor.storage.fold import PACKS
+from agentvisor.storage.log.fold import PACKS
+from agentvisor.temporal.services import Services
 from agentvisor.threads.directory import undeleted_generation
 
 

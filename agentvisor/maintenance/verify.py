@@ -4,16 +4,16 @@ from functools import partial
 
 from pydantic import BaseModel
 
+from agentvisor.hosting.leases import Lease
 from agentvisor.maintenance.inspection import Check, damage_found_by, log_damage
 from agentvisor.model.errors import DamageError, NotFoundError
 from agentvisor.model.runs import Failure, RunRecord, RunRequest, RunStatus, Standing
 from agentvisor.model.threads import ThreadProfile
+from agentvisor.runs.read import is_shown
 from agentvisor.storage import documents, keys
 from agentvisor.storage.events import EventLog
 from agentvisor.threads.labels import SEARCH_KEY, Labeller
-from agentvisor.threads.leases import Lease
-from agentvisor.threads.runs import is_shown
-from agentvisor.threads.standing import Note
+from agentvisor.threads.status_view import Note
 from agentvisor.threads.thread import Thread
 
 _PATIENCE = 5

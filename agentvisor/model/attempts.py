@@ -8,7 +8,7 @@ from agentvisor.model.pointer import Proposal
 
 
 class Kind(StrEnum):
-    """How an attempt ended. `docs/failures.md` says what follows each."""
+    """How an attempt ended. `docs/guides/failures.md` says what follows each."""
 
     FINISHED = "finished"
     PAUSED = "paused"

@@ -4,16 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from agentvisor.hosting.host import Attempt, Host, Outcome
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import RunSpec, Standing
 from agentvisor.saves import turn as turns
 from agentvisor.saves.entries import Saved
 from agentvisor.saves.inheritance import extend_to_threads
-from agentvisor.saves.queries import Queries, interrupts
+from agentvisor.saves.inspection import Queries, interrupts
 from agentvisor.saves.running import Stop
 from agentvisor.saves.turn import Turn
-from agentvisor.threads.hosting import Attempt, Host, Outcome
 
 
 class SavingAgent(ABC):

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Self
 
 from agentvisor.model.errors import InvalidError, NotFoundError
 from agentvisor.storage import documents
-from agentvisor.storage.changes import SaveCheckpoint
-from agentvisor.storage.records import ROOT, Blob, Checkpoint, Entry, Value
+from agentvisor.storage.format.records import ROOT, Blob, Checkpoint, Entry, Value
+from agentvisor.storage.log.changes import SaveCheckpoint
+from agentvisor.storage.log.snapshot import Snapshot
+from agentvisor.storage.log.view import View
 from agentvisor.storage.sizes import check_state_size
-from agentvisor.storage.snapshot import Snapshot
-from agentvisor.storage.view import View
 
 FORMAT = "agentvisor.checkpoint"
 THREAD_STATE = "agentvisor/state"

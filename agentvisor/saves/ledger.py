@@ -7,13 +7,13 @@ from functools import cache, partial
 from typing import TypeVar
 
 from agentvisor.environment import THREAD_ID_VARIABLE
+from agentvisor.hosting import host as hosts
+from agentvisor.hosting.session import Session, Sessions
 from agentvisor.model.errors import ConfigError, ConflictError
 from agentvisor.saves.entries import Saved
-from agentvisor.storage.changes import SaveCheckpoint
-from agentvisor.storage.view import View
-from agentvisor.storage.writer import Cursor
-from agentvisor.threads import hosting
-from agentvisor.threads.session import Session, Sessions
+from agentvisor.storage.log.changes import SaveCheckpoint
+from agentvisor.storage.log.view import View
+from agentvisor.storage.log.writer import Cursor
 
 T = TypeVar("T")
 
@@ -59,8 +59,8 @@ class Ledger:
 
 
 def _ambient_thread_id() -> str:
-    if hosting.current:
-        return hosting.current.session.thread_id
+    if hosts.current:
+        return hosts.current.session.thread_id
     if thread_id := os.environ.get(THREAD_ID_VARIABLE):
         return thread_id
     raise ConfigError(f"no thread is named: outside a hosted run, set {THREAD_ID_VARIABLE}")
@@ -68,7 +68,7 @@ def _ambient_thread_id() -> str:
 
 def _sessions() -> Sessions:
     with writing:
-        return hosting.current or _connect(os.getpid())
+        return hosts.current or _connect(os.getpid())
 
 
 @cache
@@ -76,7 +76,7 @@ def _connect(pid: int) -> Sessions:
     if _connect.cache_info().currsize:
         raise RuntimeError("saves that have been used cannot cross a fork")
     # Imported here because an agent process must never load Temporal's client.
-    from agentvisor.control.services import Services
+    from agentvisor.temporal.services import Services
     from agentvisor.threads.outside import OutsideSessions
 
     return OutsideSessions(Services())

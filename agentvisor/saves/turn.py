@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from pydantic import Field
 
+from agentvisor.hosting.host import Attempt, Host
 from agentvisor.model.base import Frozen
 from agentvisor.model.errors import ConflictError
 from agentvisor.model.jsonable import jsonable
@@ -22,10 +23,9 @@ from agentvisor.saves.entries import THREAD_STATE, Edits, Saved, encode, encode_
 from agentvisor.saves.inheritance import inherited
 from agentvisor.saves.ledger import writing
 from agentvisor.saves.running import Running
-from agentvisor.storage.changes import SaveCheckpoint
-from agentvisor.storage.records import ROOT, Blob, Value
-from agentvisor.storage.view import View
-from agentvisor.threads.hosting import Attempt, Host
+from agentvisor.storage.format.records import ROOT, Blob, Value
+from agentvisor.storage.log.changes import SaveCheckpoint
+from agentvisor.storage.log.view import View
 
 T = TypeVar("T")
 

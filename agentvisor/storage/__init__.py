@@ -1,1 +1,1 @@
-"""Each thread's log: blob stores, the format, deltas and folding. See `docs/format.md`."""
+"""Each thread's log and the objects beside it. See `docs/internals/format.md`."""

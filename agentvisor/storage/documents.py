@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from agentvisor.storage import frames
 from agentvisor.storage.blobs import BlobStore
+from agentvisor.storage.format import frames
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -6,8 +6,9 @@ for good, so every reader sees the same events in the same order.
 
 import msgspec
 
-from agentvisor.storage import frames, keys
+from agentvisor.storage import keys
 from agentvisor.storage.blobs import BlobStore
+from agentvisor.storage.format import frames
 
 _MAX_BYTES = 2**31
 

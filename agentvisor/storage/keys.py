@@ -1,4 +1,4 @@
-"""Where a thread's objects live. `docs/format.md` draws the tree."""
+"""Where a thread's objects live. `docs/internals/format.md` draws the tree."""
 
 import hashlib
 import secrets

@@ -4,9 +4,9 @@ import json
 from typing import Any
 
 from agentvisor.model.errors import NotFoundError
-from agentvisor.storage.log import Log
-from agentvisor.storage.retain import RESULTS
-from agentvisor.storage.view import View
+from agentvisor.storage.log.log import Log
+from agentvisor.storage.log.retain import RESULTS
+from agentvisor.storage.log.view import View
 
 
 def read_values(log: Log, values_id: str) -> Any:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from agentvisor import telemetry
 from agentvisor.model.errors import TooLargeError
 from agentvisor.model.metrics import NEAR_LIMIT_SHARE, Metric
-from agentvisor.storage import extents
-from agentvisor.storage.records import Blob, Value
+from agentvisor.storage.delta import extents
+from agentvisor.storage.format.records import Blob, Value
 
 
 def check_state_size(values: Mapping[str, Blob | Value], limit: int) -> None:

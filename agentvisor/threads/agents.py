@@ -6,10 +6,10 @@ import time
 from functools import cached_property
 from typing import Any
 
-from agentvisor.control.services import Services, shared_services
 from agentvisor.model.errors import InvalidError, error_from
-from agentvisor.model.queries import Answer, Query
+from agentvisor.model.guest_calls import Answer, Query
 from agentvisor.storage import documents
+from agentvisor.temporal.services import Services, shared_services
 from agentvisor.threads.thread import Thread
 
 _TRUST_SECONDS = 300

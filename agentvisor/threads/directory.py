@@ -7,10 +7,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from agentvisor.control import erasure
-from agentvisor.control.amendments import Revise
-from agentvisor.control.messages import Generation, Purge
-from agentvisor.control.services import Services
 from agentvisor.model.errors import ConflictError, DamageError, NotFoundError, TooLargeError
 from agentvisor.model.pointer import Layout, Pointer
 from agentvisor.model.threads import (
@@ -20,13 +16,18 @@ from agentvisor.model.threads import (
     ThreadTtl,
     check_thread_id,
 )
-from agentvisor.storage import documents, fold, keys
+from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobInfo, BlobStore
-from agentvisor.storage.log import DeletedError, Log, now
-from agentvisor.storage.records import Tombstone
-from agentvisor.storage.segment import LAYOUTS, SEGMENTS, segment_key, segment_number
+from agentvisor.storage.format.records import Tombstone
+from agentvisor.storage.log import fold
+from agentvisor.storage.log.log import DeletedError, Log, now
+from agentvisor.storage.log.segment import LAYOUTS, SEGMENTS, segment_key, segment_number
+from agentvisor.temporal.services import Services
+from agentvisor.temporal.worker import erasure
 from agentvisor.threads.labels import Labeller
 from agentvisor.threads.thread import Thread
+from agentvisor.workflow.amendments import Revise
+from agentvisor.workflow.messages import Generation, Purge
 
 MAX_METADATA_BYTES = 64 * 1024
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from agentvisor.control.amendments import Propose
 from agentvisor.model.errors import ConflictError
 from agentvisor.model.pointer import Proposal
-from agentvisor.storage.changes import Change, DropCheckpoints
-from agentvisor.storage.view import View
+from agentvisor.storage.log.changes import Change, DropCheckpoints
+from agentvisor.storage.log.view import View
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.thread import Thread
+from agentvisor.workflow.amendments import Propose
 
 
 def check_idle(thread: Thread) -> None:

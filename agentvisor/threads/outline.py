@@ -6,8 +6,8 @@ from typing import Any
 
 from agentvisor.model.base import Frozen
 from agentvisor.model.errors import NotFoundError
-from agentvisor.storage.records import ROOT, Entry
-from agentvisor.storage.view import View
+from agentvisor.storage.format.records import ROOT, Entry
+from agentvisor.storage.log.view import View
 from agentvisor.threads.thread import Thread
 
 _NAMED_TASK = "~__pregel_pull, "

@@ -4,11 +4,11 @@ import threading
 from collections import OrderedDict
 from weakref import WeakValueDictionary, finalize
 
-from agentvisor.control.services import Services
-from agentvisor.storage.log import DeletedError, Log, TombstoneError
-from agentvisor.storage.writer import Cursor
+from agentvisor.hosting.session import Session
+from agentvisor.storage.log.log import DeletedError, Log, TombstoneError
+from agentvisor.storage.log.writer import Cursor
+from agentvisor.temporal.services import Services
 from agentvisor.threads.directory import Threads
-from agentvisor.threads.session import Session
 from agentvisor.threads.thread import Thread
 
 _MAX_OPEN = 64

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from agentvisor.control import attributes
 from agentvisor.model.errors import InvalidError, NotFoundError
 from agentvisor.model.threads import ThreadStatus, ThreadSummary, assistant_id, check_thread_id
 from agentvisor.threads.directory import Threads
 from agentvisor.threads.labels import facts
 from agentvisor.threads.thread import Thread
+from agentvisor.workflow import attributes
 
 T = TypeVar("T")
 R = TypeVar("R")

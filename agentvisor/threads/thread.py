@@ -2,13 +2,13 @@
 
 from functools import cached_property
 
-from agentvisor.control.messages import Generation
-from agentvisor.control.pointers import WorkflowPointers
-from agentvisor.control.services import Services
 from agentvisor.model.errors import NotFoundError
 from agentvisor.model.threads import ThreadProfile, ThreadSummary
 from agentvisor.storage import documents, keys
-from agentvisor.storage.log import Log, Pointers, Sighting, now
+from agentvisor.storage.log.log import Log, Pointers, Sighting, now
+from agentvisor.temporal.pointers import WorkflowPointers
+from agentvisor.temporal.services import Services
+from agentvisor.workflow.messages import Generation
 
 
 class Thread:

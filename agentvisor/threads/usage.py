@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from agentvisor.model.base import Frozen
-from agentvisor.storage import extents, keys
-from agentvisor.storage.fold import PACKS
-from agentvisor.storage.log import Log
-from agentvisor.storage.records import Entry, Value
-from agentvisor.storage.retain import RESULTS
-from agentvisor.storage.segment import LAYOUTS, SEGMENTS
-from agentvisor.storage.view import View
+from agentvisor.storage import keys
+from agentvisor.storage.delta import extents
+from agentvisor.storage.format.records import Entry, Value
+from agentvisor.storage.log.fold import PACKS
+from agentvisor.storage.log.log import Log
+from agentvisor.storage.log.retain import RESULTS
+from agentvisor.storage.log.segment import LAYOUTS, SEGMENTS
+from agentvisor.storage.log.view import View
 from agentvisor.threads.thread import Thread
 
 _RESULTS_CHANNEL = "(run results)"

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from agentvisor.api.console_routes import FOLDER
+from agentvisor.api.routes.console import FOLDER
 from tests.api.client import refusal
 
 

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
-from agentvisor.api import catalog
+from agentvisor.api.routes import catalog
 from tests.api.client import Thread
 from tests.support.front import front_door
 

@@ -8,7 +8,7 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from agentvisor.api import catalog
+from agentvisor.api.routes import catalog
 from agentvisor.web.server import Response, Server
 from tests.api.client import Thread, body_of, refusal
 from tests.support import wait_for

@@ -6,7 +6,7 @@ from importlib.metadata import version
 import pytest
 from langgraph_sdk.errors import NotFoundError
 
-from agentvisor.api import unoffered
+from agentvisor.api.routes import unoffered
 from tests.api.client import body_of, refusal
 
 

@@ -23,7 +23,7 @@ from tests.chaos.faults import MIX, Faults
 from tests.chaos.guests import Guests
 from tests.chaos.servers import AGENTVISOR, Minio, cause_outages, compact_repeatedly
 from tests.conftest import pytest_configure as isolate_environment
-from tests.recovery.forking import ForkedSandbox
+from tests.guest.forking import ForkedSandbox
 from tests.support.servers import fresh_s3_url
 
 _CONFIG = Path(__file__).parent / "project" / "langgraph.json"

@@ -9,15 +9,16 @@ import pytest
 from click.testing import CliRunner
 from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 
-from agentvisor.cli import main, setup
-from agentvisor.control.attributes import SEARCH_ATTRIBUTES
-from agentvisor.control.connection import Connection
+from agentvisor.cli import main
+from agentvisor.cli.operations import setup
 from agentvisor.local.ports import LOOPBACK
 from agentvisor.maintenance.doctor import bucket, temporal
 from agentvisor.model.errors import ConfigError
 from agentvisor.storage.blobs import open_store
+from agentvisor.temporal.connection import Connection
+from agentvisor.workflow.attributes import SEARCH_ATTRIBUTES
 from tests.support import wait_for
-from tests.support.plane import Plane
+from tests.support.workflow_harness import Plane
 
 
 def run(command, status=0):

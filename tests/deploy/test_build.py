@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from agentvisor.guest.project import Project
 from agentvisor.model.errors import ConfigError
+from agentvisor.project.config import Project
 from infra import bundles
 from infra.project import Source
 

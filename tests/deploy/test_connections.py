@@ -13,15 +13,15 @@ import trustme
 from temporalio.api.workflowservice.v1 import SetWorkerDeploymentCurrentVersionRequest
 
 from agentvisor import aws
-from agentvisor.control import serverless
-from agentvisor.control.connection import Connection
 from agentvisor.environment import load_settings
 from agentvisor.local.ports import LOOPBACK
 from agentvisor.model.errors import ConfigError, UnavailableError
 from agentvisor.storage.blobs import open_store
+from agentvisor.temporal.connection import Connection
+from agentvisor.temporal.worker import serverless
 from tests.deploy.relay import Relay
 from tests.support import wait_for
-from tests.support.plane import Plane
+from tests.support.workflow_harness import Plane
 
 SECRET_ID = "TEMPORAL_EXT_AWS_SECRETS_MANAGER_{}_ID"
 

@@ -1,7 +1,7 @@
 """The bucket alone is enough."""
 
 from tests.api.client import Thread
-from tests.maintenance.yard import PROJECT
+from tests.maintenance.sample_threads import PROJECT
 from tests.support.stack import DevStack
 
 

@@ -2,8 +2,8 @@ import uuid
 
 import pytest
 
-from agentvisor.control.workflows import Workflows
 from agentvisor.langgraph import AgentVisorCheckpointer
+from agentvisor.temporal.client import Workflows
 
 
 @pytest.fixture

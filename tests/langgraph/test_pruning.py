@@ -134,7 +134,7 @@ def test_a_missing_ancestor_is_an_error_and_not_an_empty_channel(
 ):
     converse(open_saver(history=1), config, range(2))
     with monkeypatch.context() as careless:
-        careless.setattr("agentvisor.storage.retain.parent_of", lambda *_: None)
+        careless.setattr("agentvisor.storage.log.retain.parent_of", lambda *_: None)
         fold(config, full=True)
 
     with pytest.raises(DamageError, match="channel 'log' is rebuilt from it"):

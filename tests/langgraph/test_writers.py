@@ -179,7 +179,7 @@ def test_commits_need_no_worker_and_an_open_thread_no_temporal(open_saver, confi
     graph.invoke({"log": []}, config)
     with monkeypatch.context() as outage:
         for call in "describe", "publish":
-            outage.setattr(f"agentvisor.control.workflows.Workflows.{call}", unreachable)
+            outage.setattr(f"agentvisor.temporal.client.Workflows.{call}", unreachable)
         graph.invoke({"log": []}, config)
         graph.checkpointer.close()
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.maintenance.yard import Yard
+from tests.maintenance.sample_threads import Yard
 
 
 @pytest.fixture

@@ -6,18 +6,18 @@ from types import SimpleNamespace
 
 import pytest
 
-from agentvisor.control.amendments import LEASE, Claim, Propose
-from agentvisor.control.pointers import AttemptPointers
 from agentvisor.langgraph import AgentVisorCheckpointer
-from agentvisor.langgraph.codec import Codec
+from agentvisor.langgraph.saver.codec import Codec
 from agentvisor.maintenance import garbage, handlers
 from agentvisor.maintenance.compaction import compact_if_due, due_for_compaction
 from agentvisor.maintenance.garbage import collect
 from agentvisor.model.errors import ConflictError, DamageError
 from agentvisor.model.metrics import Metric
+from agentvisor.runs.read import cancel_run, delete_run, list_runs
 from agentvisor.storage import keys
-from agentvisor.threads.runs import cancel_run, delete_run, list_runs
-from tests.maintenance.yard import agentvisor, once
+from agentvisor.temporal.pointers import AttemptPointers
+from agentvisor.workflow.amendments import LEASE, Claim, Propose
+from tests.maintenance.sample_threads import agentvisor, once
 from tests.support import wait_for
 
 COMPACT = ["layouts", "packs", "profile"]

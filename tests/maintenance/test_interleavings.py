@@ -10,7 +10,7 @@ from agentvisor.maintenance.compaction import compact
 from agentvisor.maintenance.retention import expire_if_due
 from agentvisor.maintenance.verify import damage_in
 from agentvisor.model.errors import NotFoundError
-from tests.maintenance.yard import Killed, config, kill
+from tests.maintenance.sample_threads import Killed, config, kill
 
 _WRITES = ("put", "create", "delete")
 

@@ -3,15 +3,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agentvisor.control.messages import Generation, Purge
 from agentvisor.langgraph import AgentVisorCheckpointer
 from agentvisor.maintenance.retention import due_for_expiry, expire_if_due
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.storage import keys
-from agentvisor.storage.changes import SaveCheckpoint
-from agentvisor.storage.records import Checkpoint, Tombstone
-from tests.maintenance.yard import Killed, agentvisor, config, kill, once
+from agentvisor.storage.format.records import Checkpoint, Tombstone
+from agentvisor.storage.log.changes import SaveCheckpoint
+from agentvisor.workflow.messages import Generation, Purge
+from tests.maintenance.sample_threads import Killed, agentvisor, config, kill, once
 from tests.support import wait_for
 
 

@@ -9,8 +9,8 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
 from agentvisor.langgraph import AgentVisorCheckpointer
+from tests.maintenance.sample_threads import agentvisor, config, everything
 from tests.maintenance.transfers import Imports, Peer
-from tests.maintenance.yard import agentvisor, config, everything
 
 
 @pytest.fixture

@@ -3,20 +3,20 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agentvisor.control.pointers import AttemptPointers
+from agentvisor.hosting.leases import renew_lease
 from agentvisor.maintenance.verify import damage_in
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import ConflictError, DamageError
 from agentvisor.model.runs import Standing
+from agentvisor.runs.read import get_run
 from agentvisor.storage import documents, keys
-from agentvisor.storage.changes import SaveCheckpoint
 from agentvisor.storage.events import Batch, EventLog
-from agentvisor.storage.records import Checkpoint, Tombstone
+from agentvisor.storage.format.records import Checkpoint, Tombstone
+from agentvisor.storage.log.changes import SaveCheckpoint
+from agentvisor.temporal.pointers import AttemptPointers
 from agentvisor.threads.labels import SEARCH_KEY
-from agentvisor.threads.leases import renew_lease
-from agentvisor.threads.runs import get_run
-from agentvisor.threads.standing import Note
-from tests.maintenance.yard import agentvisor, once
+from agentvisor.threads.status_view import Note
+from tests.maintenance.sample_threads import agentvisor, once
 from tests.support import wait_for
 
 

@@ -9,8 +9,8 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command, interrupt
 
 from agentvisor.langgraph.transfer.importing import import_thread
-from agentvisor.langgraph.transfer.source import open_source
-from tests.maintenance.yard import Killed, agentvisor, build, config, everything
+from agentvisor.langgraph.transfer.opening import open_source
+from tests.maintenance.sample_threads import Killed, agentvisor, build, config, everything
 
 
 class Peer(NamedTuple):

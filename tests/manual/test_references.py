@@ -27,8 +27,8 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
-    if page.parent.name == "docs":
-        assert f"(docs/{page.name})" in (ROOT / "README.md").read_text()
+    if page.is_relative_to(ROOT / "docs"):
+        assert f"({name_of(page)})" in (ROOT / "README.md").read_text()
 
 
 def test_commands_and_their_options_exist(page):

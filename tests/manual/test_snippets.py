@@ -16,8 +16,8 @@ from tests.support.stack import DevStack
 _NOT_RUN = re.compile(
     r"^(make|pip|sam|temporal|agentvisor dev)\b|\baws |^agentvisor import postgres", re.MULTILINE
 )
-# These need an agent or a framework of their own, and `tests/kinds` or `tests/frameworks` has it.
-_ELSEWHERE = re.compile(r"docs/adk|examples/(adk|crewai|python|strands)/")
+# These need an agent or a framework of their own, which `tests/adapters` has.
+_ELSEWHERE = re.compile(r"docs/guides/frameworks/adk|examples/(adk|crewai|python|strands)/")
 _STRICT_SHELL = """set -e -o pipefail
 agentvisor() { command agentvisor "$@" || test $? = 3; }  # a pause is no failure
 curl() { command curl --fail-with-body --silent --show-error --noproxy '*' "$@"; }

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from agentvisor.environment import load_settings, read_env_file
-from agentvisor.guest.project import Project
 from agentvisor.model.errors import ConfigError
 from agentvisor.model.settings import parse_duration, setting_names
+from agentvisor.project.config import Project
 
 TOML = '[temporal]\nrun_timeout = "2h"\n\n[temporal.run_restart]\nmax_attempts = 5\n'
 CONFIG = '{\n"graphs": {"a": "./a.py:graph", "b": {"path": "pkg.b:g"}},\n"env": ".env"\n}\n'
@@ -106,7 +106,7 @@ def test_a_broken_project_is_named(text, message):
 
 
 def test_every_setting_is_documented():
-    page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/settings.md").read_text()
     assert [name for name in setting_names() if f"`{name}`" not in page] == []
 
 

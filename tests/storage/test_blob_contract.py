@@ -8,8 +8,7 @@ from botocore.awsrequest import AWSResponse
 from botocore.exceptions import ClientError, ConnectionClosedError
 
 from agentvisor.model.errors import ConfigError, UnavailableError
-from agentvisor.storage import s3
-from agentvisor.storage.blobs import open_store
+from agentvisor.storage.blobs import open_store, s3
 from tests.support.logs import MemoryStore
 
 

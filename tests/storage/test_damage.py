@@ -5,8 +5,8 @@ import random
 import pytest
 
 from agentvisor.model.errors import ConfigError, DamageError
-from agentvisor.storage import frames
-from agentvisor.storage.segment import segment_key
+from agentvisor.storage.format import frames
+from agentvisor.storage.log.segment import segment_key
 from tests.support.logs import World, contents
 
 

@@ -3,9 +3,10 @@ import random
 import pytest
 import zstandard
 
-from agentvisor.storage import extents, frames
-from agentvisor.storage.diff import Source, find_copies
-from agentvisor.storage.records import Delta
+from agentvisor.storage.delta import extents
+from agentvisor.storage.delta.diff import Source, find_copies
+from agentvisor.storage.format import frames
+from agentvisor.storage.format.records import Delta
 from tests.support.logs import World, contents
 
 

@@ -15,13 +15,14 @@ from unittest.mock import patch
 import pytest
 from langgraph.types import Command
 
-from agentvisor.control.services import Services
 from agentvisor.langgraph import AgentVisorCheckpointer
 from agentvisor.maintenance.rebuild import rebuild
 from agentvisor.maintenance.survey import survey
-from agentvisor.storage import fold, frames
-from agentvisor.storage.changes import DropCheckpoints
-from agentvisor.storage.records import Applied, Begin, End
+from agentvisor.storage.format import frames
+from agentvisor.storage.format.records import Applied, Begin, End
+from agentvisor.storage.log import fold
+from agentvisor.storage.log.changes import DropCheckpoints
+from agentvisor.temporal.services import Services
 from tests.langgraph.graphs import Chat, asks, chain, on, plain, says, turn
 
 FIXTURES = Path(__file__).parent / "fixtures"

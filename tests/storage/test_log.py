@@ -4,10 +4,10 @@ import tracemalloc
 import pytest
 
 from agentvisor.model.errors import ConflictError, UnavailableError
-from agentvisor.storage import fold, retain
-from agentvisor.storage.changes import DropCheckpoints
-from agentvisor.storage.log import DeletedError
-from agentvisor.storage.records import Begin, End, Tombstone
+from agentvisor.storage.format.records import Begin, End, Tombstone
+from agentvisor.storage.log import fold, retain
+from agentvisor.storage.log.changes import DropCheckpoints
+from agentvisor.storage.log.log import DeletedError
 from tests.support.logs import FaultyStore, World, contents, fail_once
 
 

@@ -10,11 +10,11 @@ from contextlib import suppress
 import pytest
 
 from agentvisor.model.errors import ConflictError, DamageError, UnavailableError
-from agentvisor.storage import fold, retain
-from agentvisor.storage.changes import DropCheckpoints, SaveCheckpoint, SaveWrites
-from agentvisor.storage.log import Log
-from agentvisor.storage.records import Blob, Checkpoint, Write
-from agentvisor.storage.segment import segment_number
+from agentvisor.storage.format.records import Blob, Checkpoint, Write
+from agentvisor.storage.log import fold, retain
+from agentvisor.storage.log.changes import DropCheckpoints, SaveCheckpoint, SaveWrites
+from agentvisor.storage.log.log import Log
+from agentvisor.storage.log.segment import segment_number
 from tests.support.logs import FaultyStore, World, contents
 
 GRACE = 10
@@ -160,7 +160,7 @@ def small_packs(monkeypatch):
     monkeypatch.setattr(fold, "MAX_PACKS", 3)
     monkeypatch.setattr(fold, "HEAP_PACK_BYTES", 3000)
     monkeypatch.setattr(fold, "_COLD_WORTH_SPLITTING", 200)
-    monkeypatch.setattr("agentvisor.storage.pages.PAGE_ENTRIES", 7)
+    monkeypatch.setattr("agentvisor.storage.format.pages.PAGE_ENTRIES", 7)
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -1,10 +1,10 @@
 import pytest
 
 from agentvisor.model.errors import ConflictError, UnavailableError
-from agentvisor.storage import fold, writer
-from agentvisor.storage.changes import SaveCheckpoint, SaveWrites
-from agentvisor.storage.records import Blob, Checkpoint, Write
-from agentvisor.storage.writer import Cursor, Writer
+from agentvisor.storage.format.records import Blob, Checkpoint, Write
+from agentvisor.storage.log import fold, writer
+from agentvisor.storage.log.changes import SaveCheckpoint, SaveWrites
+from agentvisor.storage.log.writer import Cursor, Writer
 from tests.support.logs import FaultyStore, World, contents, fail_once
 
 

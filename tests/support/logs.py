@@ -7,10 +7,10 @@ from collections.abc import Callable
 from agentvisor.model.errors import UnavailableError
 from agentvisor.model.pointer import Pointer
 from agentvisor.storage.blobs import BlobInfo
-from agentvisor.storage.changes import SaveCheckpoint, SaveWrites
-from agentvisor.storage.log import Log, Sighting
-from agentvisor.storage.records import Blob, Checkpoint, Write
-from agentvisor.storage.retain import Limits
+from agentvisor.storage.format.records import Blob, Checkpoint, Write
+from agentvisor.storage.log.changes import SaveCheckpoint, SaveWrites
+from agentvisor.storage.log.log import Log, Sighting
+from agentvisor.storage.log.retain import Limits
 
 
 class MemoryStore:

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import msgspec
 
-from agentvisor.langgraph import transcripts
-from agentvisor.langgraph.codec import FORMAT, OWN_CHANNEL
+from agentvisor.langgraph.saver import transcripts
+from agentvisor.langgraph.saver.codec import FORMAT, OWN_CHANNEL
 from agentvisor.langgraph.transfer.source import MSGPACK
 from agentvisor.langgraph.transfer.sqlite import connect
 from agentvisor.model.errors import ConflictError, InvalidError, needs_extra
-from agentvisor.storage.records import ROOT, Blob, Entry
-from agentvisor.storage.retain import Outline
-from agentvisor.storage.view import View
+from agentvisor.storage.format.records import ROOT, Blob, Entry
+from agentvisor.storage.log.retain import Outline
+from agentvisor.storage.log.view import View
 from agentvisor.threads.thread import Thread
 
 with needs_extra("sqlite", "exporting to SQLite"):

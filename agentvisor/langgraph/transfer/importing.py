@@ -11,20 +11,21 @@ from langgraph.checkpoint.base import Checkpoint
 from langgraph.checkpoint.serde.types import INTERRUPT, RESUME, TASKS
 from msgspec import structs
 
-from agentvisor.control.pointers import UnpublishedPointers
-from agentvisor.langgraph.address import Address
-from agentvisor.langgraph.codec import header_of
+from agentvisor.langgraph.saver.address import Address
+from agentvisor.langgraph.saver.codec import header_of
 from agentvisor.langgraph.transfer.source import MSGPACK, Saved, SavedThread, Source
 from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.pointer import Pointer
 from agentvisor.model.secrets import is_secret
 from agentvisor.model.threads import ThreadProfile, ThreadStatus
-from agentvisor.storage import extents, keys
-from agentvisor.storage.changes import SaveCheckpoint, SaveWrites
-from agentvisor.storage.folder import FolderStore
-from agentvisor.storage.log import Log, Sighting, now
-from agentvisor.storage.records import ROOT, Blob, Entry, Key
-from agentvisor.storage.retain import Limits
+from agentvisor.storage import keys
+from agentvisor.storage.blobs.folder import FolderStore
+from agentvisor.storage.delta import extents
+from agentvisor.storage.format.records import ROOT, Blob, Entry, Key
+from agentvisor.storage.log.changes import SaveCheckpoint, SaveWrites
+from agentvisor.storage.log.log import Log, Sighting, now
+from agentvisor.storage.log.retain import Limits
+from agentvisor.temporal.pointers import UnpublishedPointers
 from agentvisor.threads.directory import Threads
 from agentvisor.threads.thread import Thread
 

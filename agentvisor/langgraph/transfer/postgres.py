@@ -9,7 +9,7 @@ from langgraph.checkpoint.serde.types import TASKS
 
 from agentvisor.langgraph.transfer.source import MSGPACK, Saved
 from agentvisor.model.errors import InvalidError, UnavailableError, needs_extra
-from agentvisor.storage.records import Blob, Key, Write
+from agentvisor.storage.format.records import Blob, Key, Write
 
 with needs_extra("postgres", "importing from Postgres"):
     import psycopg

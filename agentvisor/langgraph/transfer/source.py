@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
-from agentvisor.storage.records import Blob, Key, Write
+from agentvisor.storage.format.records import Blob, Key, Write
 
 MSGPACK = "msgpack"
 
@@ -31,13 +31,3 @@ class Source(Protocol):
 
     def open(self, thread_id: str) -> AbstractContextManager[SavedThread]:
         """The thread as it stands now, whatever is written to it meanwhile."""
-
-
-def open_source(location: str) -> Source:
-    if location.startswith(("postgres://", "postgresql://")):
-        from agentvisor.langgraph.transfer.postgres import PostgresSource
-
-        return PostgresSource(location)
-    from agentvisor.langgraph.transfer.sqlite import SqliteSource, path_of
-
-    return SqliteSource(path_of(location))

@@ -11,7 +11,7 @@ import msgspec
 
 from agentvisor.langgraph.transfer.source import MSGPACK, Saved
 from agentvisor.model.errors import DamageError, InvalidError
-from agentvisor.storage.records import Blob, Key, Write
+from agentvisor.storage.format.records import Blob, Key, Write
 
 _AT = "thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
 _fields = msgspec.msgpack.Decoder(dict[str, msgspec.Raw])

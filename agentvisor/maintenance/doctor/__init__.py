@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-from agentvisor.control.services import Services
 from agentvisor.maintenance.doctor import bucket, functions, temporal
 from agentvisor.maintenance.doctor.checks import Check, Finding, run_checks
+from agentvisor.temporal.services import Services
 
 
 def examine(services: Services, stack: str | None = None) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from agentvisor.model.errors import ConfigError
 from agentvisor.storage.blobs import BlobStore
-from agentvisor.storage.s3 import S3Store
+from agentvisor.storage.blobs.s3 import S3Store
 
 if TYPE_CHECKING:
     from mypy_boto3_s3.type_defs import LifecycleRuleOutputTypeDef

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from agentvisor.control.services import Services
 from agentvisor.model.errors import ConfigError
 from agentvisor.model.settings import AuthSettings, Settings, variable_for
+from agentvisor.temporal.services import Services
 from agentvisor.threads.agents import Agents
 
 GUEST = (

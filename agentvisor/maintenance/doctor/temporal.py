@@ -6,12 +6,12 @@ from datetime import timedelta
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.service import RPCError, RPCStatusCode
 
-from agentvisor.control.attributes import SEARCH_ATTRIBUTES
-from agentvisor.control.connection import Connection
-from agentvisor.control.messages import Purge
-from agentvisor.control.services import Services
 from agentvisor.model.errors import ConfigError, UnavailableError
 from agentvisor.storage.keys import new_generation
+from agentvisor.temporal.connection import Connection
+from agentvisor.temporal.services import Services
+from agentvisor.workflow.attributes import SEARCH_ATTRIBUTES
+from agentvisor.workflow.messages import Purge
 
 CONNECT = (
     "Check TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and the API key or certificate. On Temporal Cloud "

@@ -4,8 +4,8 @@ from unittest.mock import patch
 
 from clerk import graph  # noqa: F401
 
-from agentvisor.storage.log import Log
-from agentvisor.storage.segment import segment_key
+from agentvisor.storage.log.log import Log
+from agentvisor.storage.log.segment import segment_key
 
 
 def overwrite(log, number, data):

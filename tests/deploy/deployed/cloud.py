@@ -19,7 +19,7 @@ import trustme
 
 from agentvisor.local.ports import LOOPBACK, free_ports
 from agentvisor.local.processes import Child
-from agentvisor.model.queries import Query
+from agentvisor.model.guest_calls import Query
 from agentvisor.storage import documents
 from agentvisor.storage.keys import THREADS
 from tests.support import is_alive, wait_for

@@ -51,8 +51,8 @@ def test_a_bundle_is_whole_and_compiled(build_dir, function):
     """ministack's own packages could otherwise stand in for one that is missing."""
     path = [build_dir / f"{function.title().replace('-', '')}Function"]
     path += [] if function == "guest" else [build_dir / "RuntimeLayer/python"]
-    modules = f"functions.{function.replace('-', '_')}, agentvisor.storage.s3"
-    modules += ", agentvisor.guest.agent_process" if function == "guest" else ""
+    modules = f"functions.{function.replace('-', '_')}, agentvisor.storage.blobs.s3"
+    modules += ", agentvisor.guest.agent.process" if function == "guest" else ""
     modules += ", agentvisor.api.auth.tokens" if function == "api" else ""
     script = f"import sys; sys.path[:0] = {list(map(str, path))}; import {modules}"
     command = [lambda_python(), "-ISBv", "-c", script]

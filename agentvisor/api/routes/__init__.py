@@ -1,0 +1,1 @@
+"""The routes, in one file for each resource."""

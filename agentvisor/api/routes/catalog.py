@@ -1,0 +1,61 @@
+"""Every route, and the few that tell of the server itself."""
+
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+
+from aws_lambda_powertools.event_handler import Response
+
+from agentvisor.api import openapi
+from agentvisor.api.request import Request
+from agentvisor.api.routes import assistants, runs, state, streams, threads, values
+from agentvisor.api.routing import Routes, respond
+from agentvisor.temporal.services import shared_services
+
+routes = Routes(
+    [
+        *threads.routes,
+        *state.routes,
+        *values.routes,
+        *runs.routes,
+        *streams.routes,
+        *assistants.routes,
+    ]
+)
+
+
+@routes.add("GET", "/ok")
+def check_health(_: Request) -> Response[str]:
+    return respond({"ok": True})
+
+
+@routes.add("GET", "/info")
+def get_info(request: Request) -> Response[str]:
+    flags = {
+        "assistants": True,
+        "crons": False,
+        "langsmith": False,
+        "strict_resume": True,
+        "streaming": request.channel is not None,
+        "webhooks": shared_services().settings.webhooks.is_enabled,
+    }
+    return respond(
+        {
+            "version": _version(),
+            "langgraph_py_version": request.agents.langgraph_version,
+            "flags": flags,
+            "host": {"kind": "agentvisor"},
+        }
+    )
+
+
+@routes.add("GET", "/openapi.json")
+def get_openapi_document(_: Request) -> Response[str]:
+    return respond(openapi.document(routes, _version(), shared_services().settings.auth.mode))
+
+
+@cache
+def _version() -> str:
+    try:
+        return version("agentvisor-serverless")
+    except PackageNotFoundError:  # a copy of the source, not an installation
+        return "unknown"

@@ -1,0 +1,122 @@
+"""From the body that every way of starting a run shares, to the run."""
+
+import re
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+from agentvisor.api.errors import refuse_unsupported
+from agentvisor.api.request import Request
+from agentvisor.api.schemas.common import check_routable
+from agentvisor.api.schemas.runs import RunCreate
+from agentvisor.api.schemas.shapes import assistant_id
+from agentvisor.model.errors import InvalidError
+from agentvisor.model.runs import RunSpec, StreamMode
+from agentvisor.model.threads import MAX_TTL_SECONDS, ThreadTtl
+from agentvisor.runs.answers import Answers, Unaddressed
+from agentvisor.runs.read import Run
+from agentvisor.runs.start import Call, digest, start_run
+from agentvisor.threads.thread import Thread
+
+_STATELESS_SECONDS = 3600
+_INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class Launch:
+    """Making one checks the body and changes nothing. A path with no thread means stateless."""
+
+    def __init__(self, request: Request, body: RunCreate, modes: Sequence[StreamMode]) -> None:
+        refuse_unsupported(
+            checkpoint_ns=body.checkpoint.checkpoint_ns
+            or body.config.configurable.get("checkpoint_ns"),
+            feedback_keys=body.feedback_keys,
+            langsmith_tracer=body.langsmith_tracer,
+            **{"command.graph": body.command.graph},
+        )
+        webhooks = request.threads.services.settings.webhooks
+        if body.webhook and (problem := webhooks.problem_with(body.webhook)):
+            raise InvalidError(f"webhook: {problem}")
+        self._request = request
+        self._body = body
+        self._has_thread = "thread_id" in request.path
+        self._thread = (
+            request.thread if self._has_thread and body.if_not_exists == "reject" else None
+        )
+        self._spec = _spec(body, _agent(request, body.assistant_id), modes)
+        self._answers = _answers(body.command.resume)
+        self._is_fresh = self._answers is None and self._spec.checkpoint_id is None
+        if self._has_thread and body.on_completion == "delete":
+            raise InvalidError(
+                "on_completion=delete is for stateless runs: delete the thread itself"
+            )
+        if not self._has_thread and not self._is_fresh:
+            raise InvalidError(
+                "a stateless run has no question to answer or checkpoint to start at"
+            )
+
+    def start(self, call: Call) -> Run:
+        request, spec = self._request, self._spec
+        if not self._has_thread:
+            thread = self._thread_of_its_own(call)
+            # A repeat of the call, or a webhook, needs the run later: then it waits for its ttl.
+            is_needed = self._body.on_completion == "keep" or call.idempotency_key or spec.webhook
+            spec = spec.evolve(is_stateless=not is_needed)
+        elif self._thread is None and self._is_fresh:
+            # Only a run that needs nothing of a thread may bring one into being.
+            thread = request.threads.get_or_create(check_routable(request.path["thread_id"]))
+        else:
+            thread = request.thread
+        return start_run(thread, request.agents, spec, call, self._answers)
+
+    def _thread_of_its_own(self, call: Call) -> Thread:
+        key = call.idempotency_key
+        thread_id = digest(call.caller, key) if key else str(uuid.uuid4())
+        threads = self._request.threads
+        if self._body.on_completion == "keep":
+            return threads.get_or_create(thread_id)
+        # A webhook is read from the thread each time that it is tried.
+        tried_for = threads.services.settings.webhooks.max_elapsed if self._spec.webhook else 0
+        seconds = min(max(_STATELESS_SECONDS, tried_for), MAX_TTL_SECONDS)
+        return threads.get_or_create(thread_id, ttl=ThreadTtl(seconds=seconds))
+
+
+def _agent(request: Request, name: str) -> str:
+    if _UUID.fullmatch(name):
+        name = next(
+            (agent for agent in request.agents.names() if assistant_id(agent) == name), name
+        )
+    request.agents.check(name)
+    return name
+
+
+def _spec(body: RunCreate, agent: str, modes: Sequence[StreamMode]) -> RunSpec:
+    at = body.checkpoint.with_id(body.checkpoint_id)
+    checkpoint_id = at.checkpoint_id or body.config.configurable.get("checkpoint_id")
+    return RunSpec(
+        agent=agent,
+        input=body.input,
+        update=body.command.update,
+        goto=body.command.goto or None,
+        checkpoint_id=str(checkpoint_id) if checkpoint_id else None,
+        config=body.config.model_dump(exclude_defaults=True),
+        context=body.context,
+        metadata=body.metadata,
+        interrupt_before=body.interrupt_before,
+        interrupt_after=body.interrupt_after,
+        durability=body.durability or ("exit" if body.checkpoint_during is False else "sync"),
+        strategy=body.multitask_strategy,
+        after_seconds=body.after_seconds,
+        webhook=body.webhook or None,
+        stream_modes=tuple(dict.fromkeys(modes)),
+        stream_subgraphs=body.stream_subgraphs and bool(modes),
+    )
+
+
+def _answers(resume: Any) -> Answers | None:
+    """`command.resume` is a map by interrupt id if it looks like one, or else the answer."""
+    if resume is None or resume == {}:
+        return None
+    if isinstance(resume, dict) and all(map(_INTERRUPT_ID.fullmatch, resume)):
+        return resume
+    return Unaddressed(resume)

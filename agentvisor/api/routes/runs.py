@@ -1,0 +1,156 @@
+"""Runs: starting, reading, cancelling, and waking a thread that waits."""
+
+from contextlib import suppress
+
+from aws_lambda_powertools.event_handler import Response
+
+from agentvisor.api.errors import UnsupportedError
+from agentvisor.api.request import Request
+from agentvisor.api.routes.launching import Launch
+from agentvisor.api.routing import Routes, no_content, respond
+from agentvisor.api.schemas.runs import (
+    AnswerOptions,
+    Approval,
+    CancelAction,
+    CancelMany,
+    CancelOptions,
+    Resume,
+    RunBatch,
+    RunCreate,
+    RunListing,
+)
+from agentvisor.api.schemas.shapes import result_json, run_json, run_path
+from agentvisor.api.streaming.sse import UNFINISHED
+from agentvisor.model.errors import ConflictError, InvalidError, NotFoundError
+from agentvisor.model.runs import RunSpec, RunStatus
+from agentvisor.runs.answers import Answers, Unaddressed
+from agentvisor.runs.read import (
+    Run,
+    cancel_run,
+    delete_run,
+    get_run,
+    last_spec,
+    list_runs,
+    wait_for_run,
+)
+from agentvisor.runs.start import start_run
+from agentvisor.storage.blobs import in_parallel
+from agentvisor.threads.status_view import is_empty
+
+routes = Routes()
+
+
+@routes.add("POST", "/threads/<thread_id>/runs")
+@routes.add("POST", "/runs")
+def create_run(request: Request, body: RunCreate) -> Response[str]:
+    run = _in_background(request, body).start(request.call)
+    return respond(run_json(run), headers=_location(run))
+
+
+@routes.add("POST", "/runs/batch")
+def create_runs(request: Request, body: RunBatch) -> Response[str]:
+    """None starts unless every body is acceptable."""
+    launches, call = [_in_background(request, each) for each in body.root], request.call
+    key = call.idempotency_key
+    runs = (
+        launch.start(call._replace(idempotency_key=key and f"{key}/{place}"))
+        for place, launch in enumerate(launches)
+    )
+    return respond([run_json(run) for run in runs])
+
+
+@routes.add("GET", "/threads/<thread_id>/runs")
+def get_runs(request: Request, options: RunListing) -> Response[str]:
+    listed = list_runs(request.thread, options.limit, options.offset, options.status)
+    runs = in_parallel(request.thread.store, run_json, listed)
+    return respond([{name: run[name] for name in options.select or run} for run in runs])
+
+
+@routes.add("GET", "/threads/<thread_id>/runs/<run_id>")
+def get_one_run(request: Request) -> Response[str]:
+    run_id = request.path["run_id"].removesuffix(UNFINISHED)
+    if run_id == request.path["run_id"]:
+        return respond(run_json(get_run(request.thread, run_id)))
+    run = get_run(request.thread, run_id, even_if_hidden=True)
+    return respond({"run_id": run.id, "status": RunStatus.RUNNING})
+
+
+@routes.add("DELETE", "/threads/<thread_id>/runs/<run_id>")
+def delete_one_run(request: Request) -> Response[str]:
+    delete_run(get_run(request.thread, request.path["run_id"]))
+    return no_content()
+
+
+@routes.add("POST", "/threads/<thread_id>/runs/<run_id>/cancel")
+def cancel(request: Request, options: CancelOptions) -> Response[str]:
+    run = get_run(request.thread, request.path["run_id"])
+    if run.status.has_ended:
+        raise NotFoundError(f"run {run.id} has ended, so there is nothing to cancel")
+    cancel_run(run, rollback=options.action == "rollback")
+    if options.wait and (run := wait_for_run(run, request.seconds_left)).status.has_ended:
+        return respond(run_json(run))
+    return Response(202, body="")
+
+
+@routes.add("POST", "/runs/cancel")
+def cancel_many(request: Request, options: CancelAction, body: CancelMany) -> Response[str]:
+    if not body.run_ids and body.status is None:
+        raise InvalidError("say which runs to cancel, by run_ids or by status")
+    if body.thread_id is None:
+        raise UnsupportedError("cancelling runs across threads is not supported: give a thread_id")
+    thread = request.threads.get(body.thread_id)
+    under_way = filter(None, [thread.summary.active_run, *thread.summary.queued_runs])
+    runs = [get_run(thread, run_id) for run_id in body.run_ids or under_way]
+    # The last first, or cancelling one would start the next.
+    for run in sorted(runs, key=lambda run: run.request.created_at, reverse=True):
+        if not run.status.has_ended and body.status in (None, "all", run.status):
+            with suppress(NotFoundError):  # it has just ended
+                cancel_run(run, rollback=options.action == "rollback")
+    return no_content()
+
+
+@routes.add("POST", "/threads/<thread_id>/approve")
+def approve(request: Request, options: AnswerOptions, body: Approval) -> Response[str]:
+    if not request.raw_body.strip():
+        raise InvalidError('the body is the answer, such as {"approved": true}, and it is empty')
+    answer = body.root
+    answers: Answers = (
+        {options.interrupt_id: answer} if options.interrupt_id else Unaddressed(answer)
+    )
+    return _wake(request, options, answers, None)
+
+
+@routes.add("POST", "/threads/<thread_id>/resume")
+def resume(request: Request, options: AnswerOptions, body: Resume) -> Response[str]:
+    if options.interrupt_id:
+        raise InvalidError('resume takes its interrupt ids in the body: {"answers": {id: value}}')
+    return _wake(request, options, body.answers, body.checkpoint_id)
+
+
+def _wake(
+    request: Request, options: AnswerOptions, answers: Answers | None, checkpoint_id: str | None
+) -> Response[str]:
+    """Start a run that carries on where the last one stopped, with that one's config."""
+    thread = request.thread
+    if thread.summary.active_run is None and is_empty(thread):
+        raise ConflictError(
+            "the thread has never run, so it has no open question and nothing to resume"
+        )
+    earlier = last_spec(thread) or RunSpec(agent=request.agents.of(thread))
+    spec = earlier.continued().evolve(checkpoint_id=checkpoint_id)
+    run = start_run(
+        thread, request.agents, spec, request.call, answers, intent=("wake", checkpoint_id)
+    )
+    if options.wait and (run := wait_for_run(run, request.seconds_left)).status.has_ended:
+        return respond(result_json(run), headers=_location(run))
+    return respond(run_json(run), 202, _location(run))
+
+
+def _in_background(request: Request, body: RunCreate) -> Launch:
+    if body.on_disconnect == "cancel":
+        raise InvalidError("on_disconnect=cancel is for stream and wait: this run has no client")
+    return Launch(request, body, body.background_modes)
+
+
+def _location(run: Run) -> dict[str, str]:
+    return {"Content-Location": run_path(run.thread.id, run.id)}

@@ -1,0 +1,130 @@
+"""A thread's state: now, at any checkpoint, through its history, and edited."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from aws_lambda_powertools.event_handler import Response
+
+from agentvisor.api.errors import ImpossibleEditError
+from agentvisor.api.request import Request
+from agentvisor.api.routing import Routes, respond
+from agentvisor.api.schemas.common import CheckpointRef
+from agentvisor.api.schemas.threads import (
+    HistoryOptions,
+    HistoryPage,
+    HistorySearch,
+    StateAt,
+    StateEdit,
+    StateOptions,
+    Update,
+)
+from agentvisor.model.errors import InvalidError, NotFoundError, TooLargeError
+from agentvisor.model.guest_calls import selected
+from agentvisor.threads.edits import edit_state
+from agentvisor.threads.outline import outline
+from agentvisor.threads.status_view import is_empty, standing_to_show
+from agentvisor.threads.thread import Thread
+
+routes = Routes()
+
+_HEAD = CheckpointRef()
+
+
+@routes.add("GET", "/threads/<thread_id>/state")
+@routes.add("GET", "/threads/<thread_id>/state/<checkpoint_id>")
+def get_state(request: Request, options: StateOptions) -> Response[str]:
+    at = CheckpointRef(checkpoint_id=request.path.get("checkpoint_id"))
+    return _state(request, at, options)
+
+
+@routes.add("POST", "/threads/<thread_id>/state/checkpoint")
+def get_state_at(request: Request, body: StateAt) -> Response[str]:
+    return _state(request, body.checkpoint, body)
+
+
+@routes.add("POST", "/threads/<thread_id>/state")
+def update_state(request: Request, body: StateEdit) -> Response[str]:
+    at = body.checkpoint.with_id(body.checkpoint_id)
+    update = Update(values=body.values, as_node=body.as_node)
+    made = apply_updates(request, request.thread, [[update]], at)
+    return respond(
+        {"checkpoint": made, "configurable": made, "checkpoint_id": made["checkpoint_id"]}
+    )
+
+
+@routes.add("GET", "/threads/<thread_id>/history")
+def get_history(request: Request, options: HistoryOptions) -> Response[str]:
+    return _history(request, HistorySearch(**options.model_dump()))
+
+
+@routes.add("POST", "/threads/<thread_id>/history")
+def search_history(request: Request, body: HistorySearch) -> Response[str]:
+    return _history(request, body)
+
+
+@routes.add("GET", "/threads/<thread_id>/checkpoints")
+def list_checkpoints(request: Request, options: HistoryPage) -> Response[str]:
+    """The history without its states."""
+    thread = request.thread
+    if thread.summary.active_run:  # whose heartbeats hold a pointer with less to roll forward
+        thread = Thread.find(thread.services, thread.id, freshest=True) or thread
+    return respond([step.model_dump() for step in outline(thread, options.limit, options.before)])
+
+
+def apply_updates(
+    request: Request,
+    thread: Thread,
+    supersteps: Sequence[Sequence[Update]],
+    at: CheckpointRef = _HEAD,
+) -> dict[str, Any]:
+    request.call.check_may_decide()
+    steps = [[{"values": u.values, "as_node": u.as_node} for u in step] for step in supersteps]
+    try:
+        made = edit_state(thread, request.agents, steps, at.checkpoint_ns, at.checkpoint_id)
+    except TooLargeError:
+        raise
+    except InvalidError as error:
+        raise ImpossibleEditError(str(error)) from None
+    standing_to_show(thread.again(), request.agents)  # now, so that lists need no guest
+    return made
+
+
+def _state(request: Request, at: CheckpointRef, options: StateOptions) -> Response[str]:
+    if not is_empty(request.thread):
+        arguments = {
+            "namespace": at.checkpoint_ns,
+            "checkpoint_id": at.checkpoint_id,
+            "subgraphs": options.subgraphs,
+            "select": options.select,
+        }
+        return respond(request.agents.query(request.thread, "state", arguments).value)
+    if at.checkpoint_id:
+        raise NotFoundError(f"checkpoint {at.checkpoint_id!r} was not found")
+    return respond(selected(_no_state(request.thread), options.select))
+
+
+def _history(request: Request, options: HistorySearch) -> Response[str]:
+    if is_empty(request.thread):
+        return respond([])
+    at = options.checkpoint
+    arguments = options.model_dump(exclude={"checkpoint"}) | {
+        "namespace": at.checkpoint_ns,
+        "checkpoint_id": at.checkpoint_id,
+    }
+    return respond(request.agents.query(request.thread, "history", arguments).value)
+
+
+def _no_state(thread: Thread) -> dict[str, Any]:
+    return {
+        "values": {},
+        "next": [],
+        "tasks": [],
+        "interrupts": [],
+        "created_at": None,
+        # These two are not null, which `RemoteGraph.get_state` cannot take.
+        "metadata": {},
+        "checkpoint": {"thread_id": thread.id, "checkpoint_ns": "", "checkpoint_id": None},
+        "parent_checkpoint": None,
+        "checkpoint_id": None,
+        "parent_checkpoint_id": None,
+    }

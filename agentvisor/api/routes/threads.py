@@ -1,0 +1,130 @@
+"""Threads: making, finding, changing and removing them."""
+
+import uuid
+from contextlib import suppress
+from typing import Any
+
+from aws_lambda_powertools.event_handler import Response
+
+from agentvisor.api.errors import refuse_unsupported
+from agentvisor.api.request import Request
+from agentvisor.api.routes.state import apply_updates
+from agentvisor.api.routing import Routes, no_content, paged, respond
+from agentvisor.api.schemas.selection import extracted
+from agentvisor.api.schemas.shapes import thread_json
+from agentvisor.api.schemas.threads import (
+    Prune,
+    ThreadCount,
+    ThreadCreate,
+    ThreadOptions,
+    ThreadPatch,
+    ThreadSearch,
+)
+from agentvisor.model.errors import AgentVisorError
+from agentvisor.threads import edits, search
+from agentvisor.threads.directory import ThreadExistsError
+from agentvisor.threads.thread import Thread
+from agentvisor.threads.usage import usage_of
+
+routes = Routes()
+
+
+@routes.add("POST", "/threads")
+def create_thread(request: Request, body: ThreadCreate) -> Response[str]:
+    refuse_unsupported(command=any(u.command for step in body.supersteps for u in step.updates))
+    thread_id, thread = body.thread_id or str(uuid.uuid4()), None
+    while thread is None:
+        try:
+            thread = _create(request, thread_id, body)
+        except ThreadExistsError:
+            if body.if_exists == "raise":
+                raise
+            thread = request.threads.find(thread_id)
+    return respond(thread_json(thread, request.agents))
+
+
+@routes.add("POST", "/threads/search")
+def search_threads(request: Request, body: ThreadSearch) -> Response[str]:
+    by = "updated_at" if body.sort_by == "state_updated_at" else body.sort_by
+    order = search.Order(by, descending=body.sort_order == "desc")
+    page = search.search(request.threads, _filter(body), order, body.limit, body.offset)
+    with_values = "values" in (body.select or ["values"]) or any(
+        path.startswith("values") for path in body.extract.values()
+    )
+
+    def show(thread: Thread) -> dict[str, Any]:
+        whole = thread_json(thread, request.agents, with_values=with_values)
+        shown = {name: whole.get(name) for name in body.select or whole}
+        if body.extract:
+            shown["extracted"] = {name: extracted(whole, p) for name, p in body.extract.items()}
+        return shown
+
+    return paged(search.for_each(show, page.threads), body.offset + body.limit, page.total)
+
+
+@routes.add("POST", "/threads/count")
+def count_threads(request: Request, body: ThreadCount) -> Response[str]:
+    return respond(search.count(request.threads, _filter(body)))
+
+
+@routes.add("POST", "/threads/prune")
+def prune_threads(request: Request, body: Prune) -> Response[str]:
+    found = search.for_each(request.threads.find, list(dict.fromkeys(body.thread_ids)))
+    if body.strategy == "delete":
+        search.for_each(request.threads.delete, found)
+    else:
+        for thread in found:
+            edits.check_idle(thread)
+        search.for_each(edits.keep_latest, found)
+    return respond({"pruned_count": len(found)})
+
+
+@routes.add("GET", "/threads/<thread_id>")
+def get_thread(request: Request, options: ThreadOptions) -> Response[str]:
+    """All that can be included always is."""
+    return respond(thread_json(request.thread, request.agents))
+
+
+@routes.add("PATCH", "/threads/<thread_id>")
+def patch_thread(request: Request, body: ThreadPatch) -> Response[str]:
+    ttl = body.ttl.stored() if body.ttl else None
+    thread = request.threads.revise(request.thread, body.metadata, ttl)
+    if "return=minimal" in request.event.headers.get("prefer", ""):
+        return no_content()
+    return respond(thread_json(thread, request.agents))
+
+
+@routes.add("DELETE", "/threads/<thread_id>")
+def delete_thread(request: Request) -> Response[str]:
+    request.threads.delete(request.thread)
+    return no_content()
+
+
+@routes.add("GET", "/threads/<thread_id>/storage")
+def get_storage(request: Request) -> Response[str]:
+    return respond(usage_of(request.thread).model_dump())
+
+
+@routes.add("POST", "/threads/<thread_id>/copy")
+def copy_thread(request: Request) -> Response[str]:
+    copy = request.threads.copy(request.thread, str(uuid.uuid4()))
+    return respond(thread_json(copy, request.agents))
+
+
+def _create(request: Request, thread_id: str, body: ThreadCreate) -> Thread:
+    ttl = body.ttl.stored() if body.ttl else None
+    thread = request.threads.create(thread_id, body.metadata, ttl=ttl)
+    if not body.supersteps:
+        return thread
+    try:
+        apply_updates(request, thread, [step.updates for step in body.supersteps])
+    except AgentVisorError:
+        with suppress(AgentVisorError):
+            request.threads.delete(thread)
+        raise
+    return thread.again()
+
+
+def _filter(body: ThreadCount) -> search.Filter:
+    refuse_unsupported(values=body.values)
+    return search.Filter(body.status, body.metadata, body.ids)

@@ -1,0 +1,143 @@
+"""Threads and runs as the wire protocol's JSON."""
+
+from typing import Any
+from urllib.parse import quote
+
+from agentvisor.model.runs import AttemptRecord, Question, RunStatus, Standing
+from agentvisor.model.secrets import is_secret
+from agentvisor.model.threads import NEVER, ThreadStatus
+from agentvisor.model.threads import assistant_id as assistant_id
+from agentvisor.runs.read import Run, find_run
+from agentvisor.storage import documents
+from agentvisor.threads.agents import Agents
+from agentvisor.threads.search import agent_metadata
+from agentvisor.threads.status_view import standing_to_show, values_of
+from agentvisor.threads.thread import Thread
+
+_MAX_ECHO_BYTES = 256 * 1024
+
+
+def thread_json(thread: Thread, agents: Agents, *, with_values: bool = True) -> dict[str, Any]:
+    summary, ttl = thread.summary, thread.summary.ttl
+    metadata, status = thread.profile.metadata | agent_metadata(summary.agent), summary.status
+    standing = (
+        standing_to_show(thread, agents, with_values=with_values)
+        if with_values or status is not ThreadStatus.BUSY
+        else Standing()
+    )
+    if status in (ThreadStatus.IDLE, ThreadStatus.INTERRUPTED) and standing.checkpoint_id:
+        # A writer outside any run moves the thread without the workflow knowing where to.
+        status = ThreadStatus.INTERRUPTED if standing.waiting else ThreadStatus.IDLE
+    last_run = (
+        find_run(thread, summary.last_run)
+        if status is ThreadStatus.ERROR and summary.last_run
+        else None
+    )
+    interrupts: dict[str, list[dict[str, Any]]] = {}
+    for question in standing.questions if status is not ThreadStatus.BUSY else ():
+        interrupts.setdefault(question.task_id or question.id, []).append(question_json(question))
+    return {
+        "thread_id": thread.id,
+        "created_at": summary.created_at,
+        "updated_at": summary.updated_at,
+        "state_updated_at": summary.updated_at,
+        "metadata": metadata,
+        "status": status,
+        "config": {},
+        "values": values_of(thread, standing) if with_values else None,
+        "interrupts": interrupts,
+        "error": error_json(last_run) if last_run else None,
+        "ttl": ttl
+        and {
+            "strategy": ttl.strategy,
+            "ttl_minutes": ttl.seconds / 60,
+            "expires_at": summary.expires_at if summary.expires_at != NEVER else None,
+        },
+    }
+
+
+def question_json(question: Question) -> dict[str, Any]:
+    return {"id": question.id, "value": question.value, "response_schema": question.response_schema}
+
+
+def run_json(run: Run) -> dict[str, Any]:
+    request, spec = run.request, run.request.spec
+    was_cancelled = run.status is RunStatus.INTERRUPTED
+    answers = {name: _echo(answer) for name, answer in spec.answers.items()}
+    command = {"resume": answers or None, "update": spec.update, "goto": spec.goto}
+    answered = {"by": request.caller, "at": request.created_at, "answers": answers}
+    return {
+        "run_id": run.id,
+        "thread_id": run.thread.id,
+        "assistant_id": assistant_id(spec.agent),
+        "created_at": request.created_at,
+        "updated_at": run.record.updated_at if run.record else request.created_at,
+        "status": run.status,
+        "metadata": spec.metadata,
+        "multitask_strategy": spec.strategy,
+        "kwargs": {
+            "input": spec.input,
+            "command": {name: part for name, part in command.items() if part is not None} or None,
+            "config": _redacted(spec.config),
+            "context": _redacted(spec.context),
+            "checkpoint_id": spec.checkpoint_id,
+            "interrupt_before": spec.interrupt_before,
+            "interrupt_after": spec.interrupt_after,
+            "durability": spec.durability,
+            "stream_mode": spec.stream_modes,
+            "subgraphs": spec.stream_subgraphs,
+        },
+        "graph_id": spec.agent,
+        "created_by": request.caller,
+        "attempts": [_attempt_json(run, n, attempt) for n, attempt in enumerate(run.attempts, 1)],
+        "blocked_types": sorted({name for a in run.attempts for name in a.blocked_types}),
+        "error": error_json(run),
+        "cancel_reason": run.record.reason if run.record and was_cancelled else None,
+        "asked": [{"id": each.id, "value": _echo(each.value)} for each in run.questions()],
+        "answered": answered if spec.answers else None,
+    }
+
+
+def result_json(run: Run) -> Any:
+    """What waiting for a run that has ended gives: its values, its questions, or its error."""
+    if run.status is not RunStatus.SUCCESS:
+        return {
+            "__error__": error_json(run)
+            or {"error": "Cancelled", "message": "the run was cancelled"}
+        }
+    standing = run.result()
+    values = values_of(run.thread, standing)
+    if not standing.questions:
+        return values
+    asked = {"__interrupt__": [question_json(question) for question in standing.questions]}
+    return values | asked if isinstance(values, dict) else asked
+
+
+def error_json(run: Run) -> dict[str, str] | None:
+    if run.status not in (RunStatus.ERROR, RunStatus.TIMEOUT) or run.record is None:
+        return None
+    last = run.attempts[-1]
+    if failure := run.failure(last):
+        return {"error": failure.error, "message": failure.message}
+    return {"error": last.kind.value, "message": run.record.reason or last.reason}
+
+
+def run_path(thread_id: str, run_id: str) -> str:
+    return f"/threads/{quote(thread_id, safe='')}/runs/{run_id}"
+
+
+def _attempt_json(run: Run, number: int, attempt: AttemptRecord) -> dict[str, Any]:
+    shown = attempt.model_dump() | {"number": number}
+    return shown | {"error": failure.model_dump()} if (failure := run.failure(attempt)) else shown
+
+
+def _echo(answer: Any) -> Any:
+    """A run must fit in Lambda's response, with its questions, and its answers twice."""
+    size = len(documents.to_json(answer))
+    return answer if size <= _MAX_ECHO_BYTES else f"[{size:,} bytes, not shown]"
+
+
+def _redacted(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {k: "[redacted]" if is_secret(k, v) else _redacted(v) for k, v in value.items()}

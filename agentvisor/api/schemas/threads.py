@@ -1,0 +1,133 @@
+"""What the routes for threads and their state accept."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, field_validator
+
+from agentvisor.api.schemas.common import MAX_PAGE, Body, CheckpointRef, Model, check_routable
+from agentvisor.model.threads import MAX_TTL_SECONDS, ThreadStatus, ThreadTtl
+
+MAX_OFFSET = 10_000
+MAX_PRUNED = 100
+
+ThreadField = Literal[
+    "thread_id",
+    "created_at",
+    "updated_at",
+    "state_updated_at",
+    "metadata",
+    "config",
+    "context",
+    "status",
+    "values",
+    "interrupts",
+    "error",
+    "ttl",
+]
+StateField = Annotated[
+    str,
+    Field(
+        pattern=r"^(values(\..+)?|next|tasks|interrupts|metadata|created_at"
+        r"|(parent_)?checkpoint(_id)?)$"
+    ),
+]
+Path = Annotated[
+    str, Field(pattern=r"^(values|metadata|interrupts|config)(\.[^.\[\]]+|\[-?[0-9]{1,9}\])*$")
+]
+
+
+class Ttl(Body):
+    ttl: float = Field(ge=0, le=MAX_TTL_SECONDS // 60, description="Minutes")
+    strategy: Literal["delete", "keep_latest"] = "delete"
+
+    def stored(self) -> ThreadTtl:
+        return ThreadTtl(seconds=self.ttl * 60, strategy=self.strategy)
+
+
+class Update(Body):
+    values: Any = None
+    as_node: str | None = None
+    command: Any = Field(default=None, description="Not offered")
+
+
+class Superstep(Body):
+    updates: list[Update] = Field(min_length=1)
+
+
+class ThreadCreate(Body):
+    thread_id: Annotated[str, AfterValidator(check_routable)] | None = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    if_exists: Literal["raise", "do_nothing"] = "raise"
+    ttl: Ttl | None = None
+    supersteps: list[Superstep] = Field(default_factory=list)
+
+
+class ThreadOptions(Model):
+    include: list[Literal["ttl"]] = Field(default_factory=list)
+
+
+class ThreadPatch(Body):
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    ttl: Ttl | None = None
+
+
+class ThreadCount(Body):
+    status: ThreadStatus | None = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    ids: list[str] | None = Field(default=None, max_length=MAX_PAGE)
+    values: dict[str, Any] = Field(default_factory=dict, description="Not offered")
+
+
+class ThreadSearch(ThreadCount):
+    limit: int = Field(default=10, ge=1, le=MAX_PAGE)
+    offset: int = Field(default=0, ge=0, le=MAX_OFFSET)
+    sort_by: Literal["thread_id", "status", "created_at", "updated_at", "state_updated_at"] = (
+        "created_at"
+    )
+    sort_order: Literal["asc", "desc"] = "desc"
+    select: list[ThreadField] = Field(default_factory=list)
+    extract: dict[str, Path] = Field(default_factory=dict, max_length=10)
+
+
+class Prune(Body):
+    thread_ids: list[str] = Field(max_length=MAX_PRUNED)
+    strategy: Literal["delete", "keep_latest"] = "delete"
+
+
+class StateOptions(Model):
+    subgraphs: bool = False
+    select: list[StateField] = Field(default_factory=list)
+
+
+class StateAt(StateOptions, Body):
+    checkpoint: CheckpointRef = Field(default_factory=CheckpointRef)
+
+
+class StateEdit(Body):
+    values: Any = None
+    as_node: str | None = None
+    checkpoint: CheckpointRef = Field(default_factory=CheckpointRef)
+    checkpoint_id: str | None = None
+
+
+class HistoryPage(Model):
+    limit: int = Field(default=10, ge=1, le=MAX_PAGE)
+    before: str | None = None
+
+
+class HistoryOptions(HistoryPage):
+    select: list[StateField] = Field(default_factory=list)
+
+
+class HistorySearch(HistoryOptions, Body):
+    checkpoint: CheckpointRef = Field(default_factory=CheckpointRef)
+    metadata: dict[str, Any] | None = None
+
+    @field_validator("before", mode="before", json_schema_input_type=str | dict[str, Any] | None)
+    @classmethod
+    def _any_form_of_checkpoint(cls, given: Any) -> Any:
+        if isinstance(given, dict) and isinstance(given.get("configurable"), dict):
+            given = given["configurable"]
+        if isinstance(given, dict) and given and not given.get("checkpoint_id"):
+            raise ValueError("it names no checkpoint_id")
+        return given.get("checkpoint_id") if isinstance(given, dict) else given

@@ -1,0 +1,109 @@
+"""A response that lasts as long as a run does, or as long as the front door lets it."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from aws_lambda_powertools.event_handler import Response
+
+from agentvisor.api.channel import Cut
+from agentvisor.api.request import Request
+from agentvisor.api.routing import respond
+from agentvisor.api.schemas.shapes import result_json, run_path
+from agentvisor.hosting.events import encode
+from agentvisor.hosting.leases import renew_lease
+from agentvisor.model.errors import AgentVisorError, NotFoundError, UnavailableError
+from agentvisor.runs.read import Run, cancel_run, wait_for_run
+
+HEARTBEAT_SECONDS = 5.0
+_LOOK_UP_SECONDS = 0.5
+
+logger = logging.getLogger(__name__)
+
+
+def sees_disconnects(request: Request) -> bool:
+    return request.channel is not None and request.channel.sees_disconnects
+
+
+class Delivery:
+    def __init__(self, request: Request, run: Run, *, cancel_on_disconnect: bool = False) -> None:
+        self.run = run
+        self.cancel_on_disconnect = cancel_on_disconnect
+        self.channel = request.channel
+        self._request = request
+        # Where a client's leaving cannot be seen, its failing to rejoin can.
+        self._is_leased = cancel_on_disconnect and not sees_disconnects(request)
+        if self._is_leased and not run.status.has_ended:
+            grace = run.thread.services.settings.streaming.rejoin_grace
+            renew_lease(run.thread.store, run.id, max(request.seconds_left, 0) + grace)
+        elif self.channel and cancel_on_disconnect:
+            self.channel.on_disconnect = self._cancel
+
+    @property
+    def seconds_left(self) -> float:
+        if self.channel is None or self._is_leased:
+            return self._request.seconds_left
+        return self.channel.seconds_left
+
+    def headers(self, location: str) -> dict[str, str]:
+        return {
+            "Content-Location": run_path(self.run.thread.id, self.run.id),
+            "Location": location,
+            "Cache-Control": "no-store",
+            "X-Accel-Buffering": "no",
+        }
+
+    def result(self) -> Response[str]:
+        """What the run comes to."""
+        join = f"{run_path(self.run.thread.id, self.run.id)}/join"
+        if self.channel and not self.run.status.has_ended:
+            self.channel.body = self._awaited()
+            query = "?cancel_on_disconnect=1" if self.cancel_on_disconnect else ""
+            return Response(200, "application/json", "", self.headers(join + query))
+        run = wait_for_run(self.run, self.seconds_left)
+        if not run.status.has_ended:
+            # Not a 5xx, which the JS client would answer by starting the run again. The reference
+            # is relative, since a redirect is not resolved against the gateway's stage.
+            up = "../" * (self._request.event.path.count("/") - 1)
+            detail = f"run {run.id} is still going, and streaming is off here: GET {join}"
+            return respond({"detail": detail, "run_id": run.id}, 303, self.headers(up + join[1:]))
+        result = result_json(run)
+        self.conclude()
+        return respond(result, headers=self.headers(join))
+
+    def conclude(self) -> None:
+        """The client has all of the run, so a thread that was made only for it can go."""
+        if self.run.request.spec.is_stateless:
+            with suppress(AgentVisorError):  # its time to live remains
+                self._request.threads.delete(self.run.thread.again())
+
+    def _awaited(self) -> Iterator[bytes]:
+        run, spoke_at = self.run, time.monotonic()
+        try:
+            while not (run := wait_for_run(run, _LOOK_UP_SECONDS)).status.has_ended:
+                if self.seconds_left <= 0:
+                    raise UnavailableError("the response has had its time")
+                is_due = time.monotonic() - spoke_at >= HEARTBEAT_SECONDS
+                spoke_at = time.monotonic() if is_due else spoke_at
+                yield b"\n" if is_due else b""
+            result = encode(result_json(run))
+        except UnavailableError as error:
+            raise Cut from error
+        except Exception as error:
+            yield encode({"__error__": failure_json(error)})
+        else:
+            yield result
+            self.conclude()
+
+    def _cancel(self) -> None:
+        with suppress(NotFoundError):  # it has just ended
+            cancel_run(self.run)
+
+
+def failure_json(error: Exception) -> dict[str, str]:
+    """For an error that comes after the status line has gone."""
+    if isinstance(error, AgentVisorError):
+        return {"error": type(error).__name__, "message": str(error)}
+    logger.error("a response failed", exc_info=error)
+    return {"error": "InternalError", "message": "internal error: see the api function's log"}

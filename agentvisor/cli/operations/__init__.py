@@ -1,0 +1,1 @@
+"""The commands that operate a stack, on its bucket and Temporal directly."""

@@ -1,0 +1,94 @@
+"""`agentvisor compact` and `agentvisor expire`."""
+
+from datetime import UTC, datetime
+from functools import partial
+from typing import TYPE_CHECKING
+
+import click
+
+from agentvisor.cli.operating import fail_if_any, open_services
+from agentvisor.cli.operations.stack_option import stack_option
+from agentvisor.cli.terminal import bytes_in, count, say, with_progress
+
+if TYPE_CHECKING:
+    from agentvisor.maintenance.passes import Effect, Job, Tally
+
+_dry_run = click.option("--dry-run", is_flag=True, help="Say what would be done, and do nothing.")
+
+
+@click.command()
+@click.argument("thread", required=False)
+@click.option("--all", "everything", is_flag=True, help="Every thread, changed or not.")
+@_dry_run
+@stack_option(expose_value=False)
+def compact(thread: str | None, everything: bool, dry_run: bool) -> None:
+    """Fold threads into packs, and collect their garbage.
+
+    With no argument it takes the threads that are due, as the schedule does. What it replaces is
+    freed by a later pass, once storage.gc_grace has gone by.
+    """
+    from agentvisor.maintenance import compaction
+    from agentvisor.threads.directory import Threads
+
+    if thread and everything:
+        raise click.UsageError("name a thread or give --all, not both")
+    services = open_services()
+    threads = Threads(services)
+    if thread:
+        chosen = [threads.get(thread).id]
+    elif everything:
+        chosen = services.workflows.thread_ids()
+    else:
+        chosen = compaction.due_for_compaction(services, datetime.now(UTC))
+
+    def job(thread_id: str) -> "Effect | None":
+        if not (dry_run or thread or everything):
+            return compaction.compact_if_due(services, thread_id)
+        work = compaction.rehearse if dry_run else compaction.compact
+        return work(found) if (found := threads.find(thread_id)) else None
+
+    tally = _run("Compacting", chosen, job)
+    freed, marked, written = map(bytes_in, tally.total)
+    compacted = count(tally.changed, "thread")
+    if dry_run:
+        click.echo(f"Would compact {compacted}: write {written}, and free {marked}.")
+    else:
+        waiting = f"; {marked} more after the grace period" if tally.total.marked_bytes else ""
+        click.echo(f"Compacted {compacted}: wrote {written}, freed {freed}{waiting}.")
+    fail_if_any(len(tally.failures))
+
+
+@click.command()
+@_dry_run
+@stack_option(expose_value=False)
+def expire(dry_run: bool) -> None:
+    """Remove threads that have outlived their time to live.
+
+    That is retention.idle_ttl, retention.paused_ttl, or a thread's own ttl. By default none does.
+    """
+    from agentvisor.maintenance.retention import due_for_expiry, expire_if_due
+
+    services = open_services()
+    due = due_for_expiry(services, datetime.now(UTC))
+    job = partial(expire_if_due, services, dry_run=dry_run)
+    tally = _run("Expiring", due, job, "would expire" if dry_run else "expired")
+    threads, freed = count(tally.changed, "thread"), bytes_in(tally.total.freed_bytes)
+    click.echo(
+        f"Would expire {threads}, and free {freed}."
+        if dry_run
+        else f"Expired {threads}, and freed {freed}."
+    )
+    fail_if_any(len(tally.failures))
+
+
+def _run(title: str, thread_ids: list[str], job: "Job", verb: str | None = None) -> "Tally":
+    from agentvisor.maintenance.passes import Tally, visit_each
+
+    tally = Tally()
+    for visit in with_progress(title, visit_each(thread_ids, job), len(thread_ids)):
+        tally.add(visit)
+        if visit.error:
+            say(f"{visit.thread_id}: {visit.problem}", err=True)
+        elif visit.effect and verb:
+            say(f"{visit.thread_id}: {verb}")
+    return tally

@@ -1,0 +1,86 @@
+"""`agentvisor usage`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from agentvisor.cli.operating import open_services
+from agentvisor.cli.operations.stack_option import stack_option
+from agentvisor.cli.terminal import bytes_in, print_json, print_table, say, with_progress
+
+if TYPE_CHECKING:
+    from agentvisor.threads.usage import Usage
+
+
+@click.command()
+@click.argument("thread", required=False)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+@stack_option(expose_value=False)
+def usage(thread: str | None, as_json: bool) -> None:
+    """Show logical and stored bytes, by thread and by channel.
+
+    Logical bytes are what a saver that stores each checkpoint whole would hold.
+    """
+    from agentvisor.model.errors import DamageError, NotFoundError
+    from agentvisor.threads.directory import Threads
+    from agentvisor.threads.usage import usage_of
+
+    threads = Threads(open_services())
+    chosen = [threads.get(thread).id] if thread else threads.services.workflows.thread_ids()
+    usages, is_whole = [], True
+    for thread_id in with_progress("Measuring", chosen, len(chosen)):
+        try:
+            usages.append(usage_of(threads.get(thread_id)))
+        except NotFoundError:  # the list lags
+            continue
+        except DamageError as error:
+            say(f"{thread_id}: {error}", err=True)
+            is_whole = False
+    usages.sort(key=lambda usage: -usage.stored_bytes)
+    if as_json:
+        print_json([usage.model_dump() for usage in usages])
+    else:
+        _print_threads(usages)
+        click.echo()
+        _print_channels(usages)
+    if not is_whole:
+        raise SystemExit(1)
+
+
+def _print_threads(usages: "list[Usage]") -> None:
+    rows = [
+        (
+            usage.thread_id,
+            usage.checkpoints,
+            usage.logical_bytes,
+            usage.stored_bytes,
+            usage.log_bytes,
+            usage.run_bytes,
+            usage.garbage_bytes,
+        )
+        for usage in usages
+    ]
+    headers = ("Thread", "Checkpoints", "Logical", "Stored", "Log", "Runs", "Garbage")
+    _print_table(headers, rows, counts=1)
+
+
+def _print_channels(usages: "list[Usage]") -> None:
+    totals: dict[str, list[int]] = {}
+    for usage in usages:
+        for name, channel in usage.channels.items():
+            sizes = (channel.logical_bytes, channel.distinct_bytes, channel.stored_bytes)
+            before = totals.get(name, [0, 0, 0])
+            totals[name] = [sum(pair) for pair in zip(before, sizes, strict=True)]
+    rows = [(name, *sizes) for name, sizes in sorted(totals.items(), key=lambda kv: -kv[1][1])]
+    _print_table(("Channel", "Logical", "Distinct", "Stored"), rows, counts=0)
+
+
+def _print_table(headers: tuple[str, ...], rows: list[Any], counts: int) -> None:
+    """Each row is a name, then `counts` plain numbers, then sizes."""
+    if len(rows) > 1:
+        rows = [*rows, ("Total", *map(sum, zip(*(row[1:] for row in rows), strict=True)))]
+    cells = (
+        (name, *map("{:,}".format, numbers[:counts]), *map(bytes_in, numbers[counts:]))
+        for name, *numbers in rows
+    )
+    print_table([header.upper() for header in headers], cells, numbers=len(headers) - 1)

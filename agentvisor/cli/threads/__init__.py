@@ -1,0 +1,1 @@
+"""The commands that work with threads, through a stack's API."""

@@ -1,0 +1,144 @@
+"""The commands that move a thread on: `run`, `approve`, `resume`, `fork` and `cancel`."""
+
+import uuid
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from agentvisor.cli.terminal import brief, print_json, say
+from agentvisor.cli.threads.following import detach_option, follow
+from agentvisor.cli.threads.questions import plain_approval, summarize
+from agentvisor.cli.threads.remote import JSON, NOT_GIVEN, Exit, remote_command, thread_argument
+from agentvisor.model.errors import ConflictError, InvalidError
+
+if TYPE_CHECKING:
+    from agentvisor.client import Api, Json
+
+
+@remote_command
+@click.argument("agent")
+@click.argument("given", metavar="[INPUT]", type=JSON, default={})
+@click.option("--thread", metavar="ID", help="Run on this thread, which is made if need be.")
+@click.option("--config", type=JSON, help="The graph's config.")
+@click.option("--context", type=JSON, help="The graph's runtime context.")
+@detach_option
+def run(
+    api: "Api", agent: str, given: Any, thread: str | None, config: Any, context: Any, **how: bool
+) -> Exit:
+    """Run an agent, and show its progress.
+
+    INPUT is JSON, @FILE, or - for standard input. The exit code is 0 if the agent finishes, 3 if
+    it pauses for a person, and 1 if it fails.
+    """
+    from agentvisor.client import thread_path
+
+    request = {"assistant_id": agent, "input": given, "if_not_exists": "create"}
+    request |= {name: part for name, part in (("config", config), ("context", context)) if part}
+    if not (how["detach"] or how["as_json"]):
+        request |= {"stream_mode": ["updates", "custom"], "stream_subgraphs": True}
+    path = thread_path(str(uuid.uuid4()) if thread is None else thread)
+    return follow(api, api.post(f"{path}/runs", request), **how)
+
+
+@remote_command
+@thread_argument
+@click.argument("answer", type=JSON, default=lambda: NOT_GIVEN)
+@click.option("--id", "question_id", metavar="ID", help="Answer this question, and no other.")
+@detach_option
+def approve(api: "Api", thread: str, answer: Any, question_id: str | None, **how: bool) -> Exit:
+    """Answer a thread's open question.
+
+    ANSWER is JSON or plain text. Without it the answer is yes: {"approved": true}, or true if the
+    question's schema is boolean, or an approval of each call for LangChain's middleware.
+    """
+    from agentvisor.client import open_questions, thread_path
+
+    found = api.get(thread_path(thread))
+    question = _choose(open_questions(found), question_id, found["status"])
+    answer = plain_approval(question) if answer is NOT_GIVEN else answer
+    started = api.answer(thread, question["id"], answer)
+    if not how["as_json"]:
+        say(f"Answered {brief(answer)} to: {summarize(question, 200)}", err=True)
+    return follow(api, started, **how)
+
+
+@remote_command
+@thread_argument
+@click.option("--answers", type=JSON, help="Several answers at once, by their questions' ids.")
+@detach_option
+def resume(api: "Api", thread: str, answers: Any, **how: bool) -> Exit:
+    """Carry on from the last saved step.
+
+    That is what a thread needs after an error, a cancel or a breakpoint.
+    """
+    from agentvisor.client import thread_path
+
+    body = {} if answers is None else {"answers": answers}
+    return follow(api, api.post(f"{thread_path(thread)}/resume", body), **how)
+
+
+@remote_command
+@thread_argument
+@click.argument("checkpoint")
+@click.argument("values", type=JSON, default=lambda: NOT_GIVEN)
+@click.option("--as-node", metavar="NODE", help="Apply VALUES as this node's update.")
+@detach_option
+def fork(
+    api: "Api", thread: str, checkpoint: str, values: Any, as_node: str | None, **how: bool
+) -> Exit:
+    """Run a new branch from an old checkpoint.
+
+    VALUES, if given, edit its state first. The abandoned branch stays in the history, and what
+    the agent did outside is not undone.
+    """
+    from agentvisor.client import thread_path
+
+    path, start = thread_path(thread), {"checkpoint_id": checkpoint}
+    if values is not NOT_GIVEN or as_node:
+        edit = {"values": None if values is NOT_GIVEN else values, "as_node": as_node}
+        api.post(f"{path}/state", start | edit)
+        start = {}  # the edit is now the head
+    started = api.post(f"{path}/resume", start)
+    say("What the agent did outside on the old branch is not undone.", err=True, fg="yellow")
+    return follow(api, started, **how)
+
+
+@remote_command
+@thread_argument
+@click.argument("run_id", metavar="[RUN]", required=False)
+@click.option("--rollback", is_flag=True, help="Also drop the steps that the run has saved.")
+def cancel(api: "Api", thread: str, run_id: str | None, rollback: bool, as_json: bool) -> None:
+    """Stop a run, or all of a thread's."""
+    from urllib.parse import quote
+
+    from agentvisor.client import thread_path
+
+    runs, action = f"{thread_path(thread)}/runs", "rollback" if rollback else "interrupt"
+    # Queued ones go first, or stopping the active one would start them.
+    under_way = (
+        each["run_id"]
+        for status in ("pending", "running")
+        for each in api.get(runs, status=status, limit=100, select="run_id")
+    )
+    chosen = [run_id] if run_id else list(dict.fromkeys(under_way))  # one may start in between
+    if not chosen:
+        raise ConflictError(f"thread {thread!r} has no run under way")
+    for each in chosen:
+        is_last = each == chosen[-1]
+        api.post(f"{runs}/{quote(each, safe='')}/cancel", action=action, wait=is_last)
+    if as_json:
+        print_json({"thread_id": thread, "cancelled": chosen})
+    for each in () if as_json else chosen:
+        say(f"{'Rolled back' if rollback else 'Cancelled'} run {each}")
+
+
+def _choose(questions: "list[Json]", question_id: str | None, status: str) -> "Json":
+    if not questions:
+        raise ConflictError(f"the thread has no open question: its status is {status}")
+    chosen = [question for question in questions if question_id in (None, question["id"])]
+    if not chosen:
+        raise ConflictError(f"question {question_id} is not open: it is unknown, or was answered")
+    if len(chosen) > 1:
+        listed = "".join(f"\n  --id {each['id']}  {summarize(each, 60)}" for each in chosen)
+        raise InvalidError(f"{len(chosen)} questions are open. Choose one:{listed}")
+    return chosen[0]

@@ -1,1 +1,0 @@
-"""Temporal: the workflow that holds a thread's pointer and runs its attempts, and the worker."""

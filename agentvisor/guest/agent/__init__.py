@@ -1,0 +1,1 @@
+"""The agent process: the only part of a guest that imports the user's code."""

@@ -1,0 +1,88 @@
+"""Telling which framework an agent is from, without importing any that the project does not."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from agentvisor.hosting.host import Agent
+from agentvisor.model.errors import ConfigError
+from agentvisor.project.config import Project
+
+
+class _Framework(NamedTuple):
+    extra: str
+    """Also the name of its adapter's package."""
+    package: str
+    hostable: tuple[str, ...]
+    """The names of the classes that can be hosted."""
+
+
+_FRAMEWORKS = (
+    _Framework("strands", "strands", ("Agent", "Graph", "Swarm")),
+    _Framework("adk", "google.adk", ("BaseNode", "App")),
+    _Framework("crewai", "crewai", ("Crew", "Flow", "CrewBaseMeta")),
+)
+
+# Strands and ADK export nothing until they are told where to. CrewAI reports home unless told not.
+_QUIET = {
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_DISABLE_VERSION_CHECK": "true",
+    "CREWAI_TRACING_ENABLED": "false",
+}
+
+
+def preload(config: str) -> None:
+    """In the nursery, or each attempt and each read of the state would spend seconds importing.
+
+    It goes by the text of the agents' own files. A framework that it misses is only slower.
+    """
+    _prepare_environment()
+    with suppress(ConfigError, OSError):
+        text = "\n".join(_texts(Project.load(config)))
+        for framework in _FRAMEWORKS:
+            if re.search(rf"^(from|import) {re.escape(framework.package)}\b", text, re.MULTILINE):
+                with suppress(Exception):  # loading the agent meets it again, and reports it
+                    import_module(f"agentvisor.{framework.extra}")
+
+
+def adapted(name: str, source: Any) -> Agent | None:
+    classes = [*type(source).__mro__, *(source.__mro__ if isinstance(source, type) else ())]
+    for framework in _FRAMEWORKS:
+        if any(
+            each.__name__ in framework.hostable and _is_within(each.__module__, framework.package)
+            for each in classes
+        ):
+            agent: Agent = import_module(f"agentvisor.{framework.extra}").adapt(name, source)
+            return agent
+    return None
+
+
+def missing_extra(error: BaseException) -> str | None:
+    """The extra that would install what an agent failed to import."""
+    missing = error.name if isinstance(error, ModuleNotFoundError) else None
+    return next((f.extra for f in _FRAMEWORKS if missing and _is_within(f.package, missing)), None)
+
+
+def _texts(project: Project) -> Iterator[str]:
+    for agent in project.agents.values():
+        module = agent.location.replace(".", "/") + ".py"
+        files = [root / module for root in project.import_paths]
+        for file in [project.folder / agent.location] if agent.is_file else files:
+            if file.is_file():
+                yield file.read_text(errors="replace")
+
+
+def _prepare_environment() -> None:
+    """What the project has set stands."""
+    for name, value in _QUIET.items():
+        os.environ.setdefault(name, value)
+    if not os.access(os.path.expanduser("~"), os.W_OK):  # as on Lambda. CrewAI writes there
+        os.environ["HOME"] = tempfile.gettempdir()
+
+
+def _is_within(module: str, package: str) -> bool:
+    return f"{module}.".startswith(f"{package}.")

@@ -1,0 +1,151 @@
+"""The life of an agent process: one attempt or one query, and then it is gone."""
+
+import os
+import traceback
+from collections.abc import Iterator
+from importlib import import_module
+from multiprocessing.connection import Connection
+
+from agentvisor import telemetry
+from agentvisor.environment import THREAD_ID_VARIABLE
+from agentvisor.guest.agent.describing import describe
+from agentvisor.guest.agent.link import Link
+from agentvisor.guest.agent.loading import load_agent
+from agentvisor.guest.messages import OpenThread, Progress, QueryDone, QueryJob, RunDone, RunJob
+from agentvisor.hosting import host as hosts
+from agentvisor.hosting.events import EventWriter
+from agentvisor.hosting.host import Attempt, Host
+from agentvisor.hosting.leases import watch_lease
+from agentvisor.hosting.pace import Pace
+from agentvisor.hosting.results import write_result
+from agentvisor.hosting.session import Session
+from agentvisor.langgraph.hosted.allowlist import blocked_types
+from agentvisor.model.attempts import Kind
+from agentvisor.model.errors import AgentVisorError, DamageError, InvalidError, UnavailableError
+from agentvisor.model.guest_calls import Answer
+from agentvisor.model.runs import Failure, RunRequest
+from agentvisor.model.settings import Settings
+from agentvisor.storage import documents, keys
+from agentvisor.storage.blobs import BlobStore
+from agentvisor.storage.log.log import Log
+from agentvisor.storage.log.retain import Limits
+
+_MAX_MESSAGE_CHARACTERS = 16 * 1024
+_MAX_TRACEBACK_CHARACTERS = 256 * 1024
+
+
+class AgentProcess:
+    def __init__(self, connection: Connection, settings: Settings, store: BlobStore) -> None:
+        self._job: RunJob | QueryJob = connection.recv()
+        self._link = Link(connection)
+        self._settings = settings
+        self._store = store
+
+    def serve(self) -> None:
+        job = self._job
+        if isinstance(job, RunJob):
+            telemetry.about_process(**job.ticket.ids)
+            self._link.send(self._run(job)._replace(blocked_types=blocked_types()))
+        else:
+            self._link.send(self._query(job))
+
+    def _run(self, job: RunJob) -> RunDone:
+        ticket = job.ticket
+        session = self._open(job.thread, ticket.number)
+        host = hosts.current = Host(session, None)
+        try:
+            request = documents.require(
+                session.log.store, keys.run_request(ticket.run_id), RunRequest
+            )
+            for module in self._settings.project.preload:
+                import_module(module)
+            agent = load_agent(job.project, request.spec.agent)
+            mark = session.log.snapshot.attempt
+            assert mark is not None
+            pace = Pace(
+                job.cut_at, job.margin, ticket.longest_step, lambda s: self._link.send(Progress(s))
+            )
+            store, spec, run_id = session.log.store, request.spec, ticket.run_id
+            watch_lease(store, run_id, self._settings.streaming.rejoin_grace, self._give_up)
+            with EventWriter(store, run_id, ticket.number, spec.stream_modes) as events:
+                session.writer.before_commit = events.flush  # so a saved step's events are saved
+                host.attempt = Attempt(run_id, spec, pace, events, mark.applied, mark.base)
+                outcome = agent.run(host, host.attempt)
+            if outcome.standing:
+                write_result(host, ticket.run_id, ticket.number, outcome.standing)
+            host.close()
+            if host.own_cursor.failure:  # the agent may have swallowed it
+                raise host.own_cursor.failure
+        except BaseException as error:
+            return RunDone(_kind_of(error, host), failure=_failure(error))
+        waiting = outcome.standing is not None and outcome.standing.waiting
+        return RunDone(outcome.kind, waiting, _failure(outcome.error) if outcome.error else None)
+
+    def _give_up(self) -> None:
+        self._link.send(RunDone(Kind.CANCELLED))
+        os._exit(0)
+
+    def _query(self, job: QueryJob) -> QueryDone:
+        try:
+            host = hosts.current = Host(self._open(job.thread, 0), None) if job.thread else None
+            agent = load_agent(job.project, job.agent)
+            if host:
+                value = agent.query(host, job.name, job.arguments)
+            elif job.name != "check":
+                value = describe(agent, job.agent, job.name, job.arguments)
+            else:
+                value = None
+            answer = Answer(value=value, position=host.session.log.position if host else 0)
+            return QueryDone(documents.encode(answer))
+        except AgentVisorError as error:
+            return QueryDone(None, error.code, str(error)[:_MAX_MESSAGE_CHARACTERS])
+        except BaseException as error:
+            problem = f"agent {job.agent!r} raised {type(error).__name__}: {error}"
+            return QueryDone(None, InvalidError.code, problem[:_MAX_MESSAGE_CHARACTERS])
+
+    def _open(self, thread: OpenThread, attempt: int) -> Session:
+        os.environ[THREAD_ID_VARIABLE] = thread.thread_id.replace("\0", "")
+        prefix = keys.generation_prefix(thread.thread_id, thread.log.sighting.pointer.generation)
+        limits = Limits.of_settings(self._settings)
+        log = Log.take_over(self._store.under(prefix), self._link, thread.log, limits)
+        return Session(
+            thread.thread_id,
+            log,
+            self._settings,
+            pending_writes=thread.pending_writes,
+            attempt=attempt,
+        )
+
+
+def _kind_of(error: BaseException, host: Host) -> Kind:
+    """An outage is not the agent's failure, however the agent's code has wrapped it."""
+    failed_commit = None if error in host.own_errors else host.own_cursor.failure
+    for cause in (*_causes(failed_commit), *_causes(error)):
+        if isinstance(cause, UnavailableError):
+            return Kind.INFRASTRUCTURE
+        if isinstance(cause, DamageError):
+            return Kind.DAMAGE
+    return Kind.AGENT_ERROR
+
+
+def _causes(error: BaseException | None, depth: int = 20) -> Iterator[BaseException]:
+    if error is not None and depth:
+        yield error
+        for inner in (error.__cause__ or error.__context__, *getattr(error, "exceptions", ())):
+            if isinstance(inner, BaseException):
+                yield from _causes(inner, depth - 1)
+
+
+def _failure(error: BaseException) -> Failure:
+    described = traceback.TracebackException.from_exception(error)
+    while isinstance(error, BaseExceptionGroup):  # whose own text names no cause
+        error = error.exceptions[0]
+    message = str(traceback.TracebackException.from_exception(error))
+    if len(message) > _MAX_MESSAGE_CHARACTERS:
+        message = f"{message[:_MAX_MESSAGE_CHARACTERS]}... ({len(message):,} characters in all)"
+    lines = (line[:_MAX_MESSAGE_CHARACTERS] for line in described.format())
+    return Failure(
+        error=type(error).__name__,
+        message=message,
+        traceback="".join(lines)[-_MAX_TRACEBACK_CHARACTERS:],
+    )

@@ -1,0 +1,94 @@
+"""Answering a synchronous call from the API, in an agent process of its own."""
+
+import base64
+import secrets
+import time
+from importlib.metadata import version
+from typing import Any
+
+from agentvisor.guest.conversation import listen
+from agentvisor.guest.messages import Exited, OpenThread, QueryDone, QueryJob
+from agentvisor.guest.processes import Nursery
+from agentvisor.model.errors import (
+    AgentVisorError,
+    ConfigError,
+    InvalidError,
+    NotFoundError,
+    UnavailableError,
+    error_from,
+)
+from agentvisor.model.guest_calls import Answer, Query
+from agentvisor.project.config import Project
+from agentvisor.storage import documents, keys
+from agentvisor.temporal.services import Services
+from agentvisor.threads.thread import Thread
+
+_MAX_INLINE_BYTES = 4 * 2**20  # in base64, within Lambda's 6 MB
+_MAX_SECONDS = 24
+
+
+def answer(
+    services: Services, nursery: Nursery, event: dict[str, Any], seconds: float
+) -> dict[str, str]:
+    try:
+        query = documents.decode(base64.b64decode(event["query"]), "the query", Query)
+        encoded = _answer(
+            services, nursery, query, time.monotonic() + min(seconds - 0.5, _MAX_SECONDS)
+        )
+        if len(encoded) <= _MAX_INLINE_BYTES:
+            return {"answer": base64.b64encode(encoded).decode()}
+        thread = _find(services, query.thread_id or "")
+        key = (
+            keys.generation_prefix(thread.id, thread.generation.generation)
+            + keys.SCRATCH
+            + secrets.token_hex(8)
+        )
+        services.store.put(key, encoded)
+        return {"key": key}
+    except AgentVisorError as error:
+        return {"error": error.code, "message": str(error)}
+
+
+def _answer(services: Services, nursery: Nursery, query: Query, until: float) -> bytes:
+    if query.name == "version":
+        return documents.encode(Answer(value=version("langgraph")))
+    try:
+        project = Project.hosted(services.settings.project)
+    except ConfigError as error:
+        raise InvalidError(str(error)) from None
+    nursery.prepare(project.environment)
+    if query.agent is None:
+        return documents.encode(
+            Answer(value={name: a.description for name, a in project.agents.items()})
+        )
+    project.agent(query.agent)
+    thread = _find(services, query.thread_id) if query.thread_id else None
+    opened = None
+    if thread:
+        log = thread.open_log(prefetch=True)
+        opened = OpenThread(thread.id, thread.summary.pending_writes, log.hand_over())
+    child = nursery.fork()
+    try:
+        child.send(QueryJob(project, opened, query.agent, query.name, query.arguments))
+        news = listen(child, thread.pointers if thread else None, until)
+    finally:
+        child.kill()
+        child.reap()
+    if thread:
+        thread.pointers.flush()
+    match news:
+        case QueryDone(encoded) if encoded:
+            return encoded
+        case QueryDone(_, code, message):
+            raise error_from(code, message)
+        case Exited(code) if code >= 0 or query.name == "check":
+            raise InvalidError(
+                f"agent {query.agent!r} ended its process as it loaded (exit status {code})"
+            )
+    raise UnavailableError(f"agent {query.agent!r} did not answer: it was killed, or took too long")
+
+
+def _find(services: Services, thread_id: str) -> Thread:
+    if thread := Thread.find(services, thread_id, freshest=True):
+        return thread
+    raise NotFoundError(f"thread {thread_id!r} was not found")

@@ -1,0 +1,95 @@
+"""The preloaded parent of every agent process. It has no Temporal client, and no threads.
+
+It is sent a socket, forks a child onto it, and reports the child's pid and then its exit code.
+"""
+
+import atexit
+import gc
+import logging
+import os
+import select
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
+from typing import NoReturn
+
+from agentvisor import telemetry
+from agentvisor.model.errors import AgentVisorError
+from agentvisor.storage.blobs import open_store
+
+
+def main(supervisor: Connection) -> None:
+    settings, project_environment = supervisor.recv()
+    # The store takes its credentials first, so that a project's own AWS keys do not replace them.
+    store = open_store(settings.storage.url)
+    os.environ.update(project_environment)  # before the frameworks, which read it as they load
+    if settings.serde.strict:
+        os.environ["LANGGRAPH_STRICT_MSGPACK"] = "true"
+    from agentvisor.guest.agent import frameworks
+    from agentvisor.guest.agent.process import AgentProcess
+    from agentvisor.guest.agent.warmup import warm_up
+    from agentvisor.langgraph.hosted import allowlist
+
+    allowlist.install(settings.serde.allowed_types)
+    telemetry.start("guest", settings)
+    warm_up()
+    frameworks.preload(settings.project.config)
+    gc.freeze()
+    sys.dont_write_bytecode = True  # bytecode is trusted by the second, and could hide an edit
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    while True:
+        socket = recv_handle(supervisor)
+        if (pid := os.fork()) == 0:
+            supervisor.close()
+            _live(lambda s=socket: AgentProcess(Connection(s), settings, store).serve())  # type: ignore[misc]
+        os.close(socket)
+        with suppress(OSError):  # the child does the same, and either may be first
+            os.setpgid(pid, pid)
+        supervisor.send(pid)
+        supervisor.send(_outlive(pid, supervisor))
+
+
+def _live(serve: Callable[[], None]) -> NoReturn:
+    code = 1
+    try:
+        os.setpgid(0, 0)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        serve()
+        atexit._run_exitfuncs()  # tracers flush here; threads that are left over are not awaited
+        code = 0
+    except BaseException:
+        logging.getLogger("agentvisor.guest").exception("the agent process failed")
+    finally:
+        with suppress(Exception):
+            sys.stdout.flush()
+        os._exit(code)
+
+
+def _outlive(pid: int, supervisor: Connection) -> int:
+    """Wait for the child, or kill it if the supervisor goes first. Nothing it started is left."""
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    try:
+        while (waited := os.waitpid(pid, os.WNOHANG))[0] == 0:
+            if supervisor.fileno() in select.select([supervisor.fileno(), woken], [], [])[0]:
+                raise EOFError
+            os.read(woken, 64)
+        return os.waitstatus_to_exitcode(waited[1])
+    finally:
+        with suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        signal.set_wakeup_fd(-1)
+        os.close(woken)
+        os.close(wake)
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, ConnectionError, AgentVisorError):
+        os.set_inheritable(int(sys.argv[1]), False)
+        main(Connection(int(sys.argv[1])))

@@ -1,0 +1,1 @@
+"""What an attempt uses while it runs. None of it needs Temporal."""

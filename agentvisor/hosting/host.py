@@ -1,0 +1,90 @@
+"""What an adapter sees of its host when it runs inside the agent process."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, NoReturn, Protocol
+
+from agentvisor.hosting.events import EventWriter
+from agentvisor.hosting.pace import Pace
+from agentvisor.hosting.session import Session
+from agentvisor.model.attempts import Kind
+from agentvisor.model.errors import InvalidError
+from agentvisor.model.runs import RunSpec, Standing
+from agentvisor.storage.log.changes import Change
+from agentvisor.storage.log.writer import Cursor
+
+
+@dataclass(frozen=True)
+class Attempt:
+    run_id: str
+    spec: RunSpec
+    pace: Pace
+    events: EventWriter
+    applied: bool
+    """An earlier attempt committed the first effect of the run's input, so it is not sent again."""
+    base: str | None
+    """The thread's head before the run began."""
+
+
+class Outcome(NamedTuple):
+    kind: Kind
+    standing: Standing | None = None
+    error: BaseException | None = None
+
+
+class Agent(Protocol):
+    """What each adapter makes of a user's object."""
+
+    def run(self, host: "Host", attempt: Attempt) -> Outcome:
+        """Carry on from the last commit until the agent finishes, pauses or is handed off."""
+
+    def query(self, host: "Host", name: str, arguments: dict[str, Any]) -> Any:
+        """Answer `standing`, `state` or `history` as JSON, in the wire protocol's shapes."""
+
+
+class Host:
+    """The one thread that this process serves. Its supervisor has already opened the log."""
+
+    def __init__(self, session: Session, attempt: Attempt | None) -> None:
+        self.session = session
+        self.attempt = attempt
+        self.own_cursor = Cursor(session.log.position)
+        self.cursor: Cursor | None = self.own_cursor
+        self.own_errors: list[BaseException] = []
+
+    def note_error(self, error: BaseException) -> None:
+        """What the agent raised before any commit had failed cannot be due to one."""
+        if self.own_cursor.failure is None:
+            self.own_errors.append(error)
+
+    def commit(self, *changes: Change) -> None:
+        self.session.submit(changes, self.own_cursor).result()
+
+    def open(self, thread_id: str, *, refresh: bool) -> Session:
+        return self.create(thread_id)
+
+    def create(self, thread_id: str) -> Session:
+        if thread_id != self.session.thread_id:
+            self._refuse(f"use thread {thread_id!r}")
+        return self.session
+
+    def thread_ids(self) -> list[str]:
+        return [self.session.thread_id]
+
+    def copy(self, source_id: str, target_id: str) -> None:
+        self._refuse("copy a thread")
+
+    def delete(self, thread_id: str) -> None:
+        self._refuse("delete a thread")
+
+    def close(self) -> None:
+        self.session.writer.flush()
+
+    def _refuse(self, action: str) -> NoReturn:
+        raise InvalidError(
+            f"an agent hosted on thread {self.session.thread_id!r} cannot {action}: "
+            "it has no Temporal credentials, so it must go through the HTTP API"
+        )
+
+
+current: Host | None = None
+"""Set once, in the agent process. A module variable, so that threads the agent starts see it."""

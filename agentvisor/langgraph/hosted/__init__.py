@@ -1,0 +1,1 @@
+"""Running and inspecting a user's graph in the agent process."""

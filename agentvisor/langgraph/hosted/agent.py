@@ -1,0 +1,198 @@
+"""Hosting a graph: what to send it on each attempt, and where it stands afterwards."""
+
+import asyncio
+import json
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
+
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal._config import ensure_config
+from langgraph.errors import GraphDrained, is_invalid_resume
+from langgraph.runtime import RunControl
+from langgraph.types import Command, Send
+
+from agentvisor.hosting.host import Attempt, Host, Outcome
+from agentvisor.langgraph.hosted import breakpoints, inspection, outline
+from agentvisor.langgraph.hosted.questions import Questions
+from agentvisor.langgraph.hosted.source import Graph, hosted_graph
+from agentvisor.langgraph.hosted.streaming import Narrator
+from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
+from agentvisor.langgraph.saver.codec import Codec
+from agentvisor.model.attempts import Kind
+from agentvisor.storage.format.records import ROOT
+from agentvisor.storage.log.view import View
+
+T = TypeVar("T")
+
+_MAX_SYNC_NODES_AT_ONCE = 64
+
+
+class GraphAgent:
+    """Graphs always run on an event loop, which suits sync nodes and async ones alike."""
+
+    def __init__(self, name: str, source: object) -> None:
+        self._name = name
+        self._source = source
+
+    def run(self, host: Host, attempt: Attempt) -> Outcome:
+        return _run_on_loop(self._run(host, attempt))
+
+    def query(self, host: Host, name: str, arguments: dict[str, Any]) -> Any:
+        async def query() -> Any:
+            config: RunnableConfig = {
+                "configurable": {"thread_id": host.session.thread_id, "graph_id": self._name}
+            }
+            async with hosted_graph(self._source, config) as (graph, _):
+                return await inspection.BY_NAME[name](graph, host, **arguments)
+
+        return _run_on_loop(query())
+
+    def describe(self, aspect: str, arguments: dict[str, Any]) -> Any:
+        async def describe() -> Any:
+            config: RunnableConfig = {"configurable": {"graph_id": self._name}}
+            async with hosted_graph(self._source, config) as (graph, _):
+                if aspect == "graph":
+                    return await outline.drawing(graph, config, **arguments)
+                if aspect == "subgraphs":
+                    return await outline.subgraphs(graph, **arguments)
+                return outline.schemas(graph, self._name)
+
+        return _run_on_loop(describe())
+
+    async def _run(self, host: Host, attempt: Attempt) -> Outcome:
+        config = self._config(host, attempt)
+        async with hosted_graph(self._source, config) as (graph, saver):
+            # A run with no input can get far inside a subgraph, and have nothing marked as applied.
+            is_held = await breakpoints.has_reached_one(graph, config, attempt.run_id, attempt.spec)
+            try:
+                if not is_held:
+                    await _Invocation(graph, saver, host, attempt).run(config)
+            except GraphDrained:
+                return Outcome(Kind.HANDOFF)
+            except Exception as error:
+                if not is_invalid_resume(error):
+                    raise
+                return Outcome(Kind.AGENT_ERROR, await inspection.standing(graph, host), error)
+            standing = await inspection.standing(graph, host)
+            if is_held:  # the attempt that reached the breakpoint may not have lived to say so
+                attempt.events.emit_state("values", standing.values)
+                attempt.events.emit("updates", {"__interrupt__": []})
+            return Outcome(Kind.PAUSED if standing.waiting else Kind.FINISHED, standing)
+
+    def _config(self, host: Host, attempt: Attempt) -> RunnableConfig:
+        spec = attempt.spec
+        identity = {
+            "thread_id": host.session.thread_id,
+            "run_id": attempt.run_id,
+            "graph_id": self._name,
+        }
+        given = spec.config.get("configurable") or {}
+        theirs = {k: v for k, v in given.items() if not k.startswith(("__", "checkpoint_"))}
+        config = {
+            **spec.config,
+            "configurable": theirs | identity,
+            "metadata": {**spec.config.get("metadata", {}), **spec.metadata, **identity},
+        }
+        return cast(RunnableConfig, config)
+
+
+class _Invocation:
+    def __init__(
+        self, graph: Graph, saver: AgentVisorCheckpointer, host: Host, attempt: Attempt
+    ) -> None:
+        self._graph = graph
+        self._saver = saver
+        self._host = host
+        self._attempt = attempt
+
+    async def run(self, config: RunnableConfig) -> None:
+        spec, applied = self._attempt.spec, self._attempt.applied
+        config = config.copy()
+        if spec.checkpoint_id and not applied:  # sent again, it would branch again
+            config["configurable"] = {**config["configurable"], "checkpoint_id": spec.checkpoint_id}
+        if applied:
+            config["recursion_limit"] = self._limit(config)
+        control = RunControl()
+        self._saver.backend.on_deadline = lambda: control.request_drain("deadline")
+        narrator = Narrator(
+            self._attempt.events, subgraphs=spec.stream_subgraphs, carries_on=applied
+        )
+        await narrator.run(
+            self._graph,
+            self._input(),
+            config,
+            context=spec.context,
+            interrupt_before=spec.interrupt_before,
+            interrupt_after=spec.interrupt_after,
+            durability=spec.durability,
+            control=control,
+        )
+
+    def _input(self) -> Any:
+        spec, applied = self._attempt.spec, self._attempt.applied
+        answers = self._unused_answers()
+        if not applied and (spec.update is not None or spec.goto):
+            return Command(
+                resume=answers or None, update=_update(spec.update), goto=_goto(spec.goto)
+            )
+        if answers:
+            return Command(resume=answers)
+        return None if applied else spec.input
+
+    def _unused_answers(self) -> dict[str, Any]:
+        given, session = self._attempt.spec.answers, self._host.session
+        if not given or self._attempt.base != session.log.snapshot.head_id:
+            return {}  # once the step that asked is over, its answers are spent
+        questions = session.log.read(lambda view: Questions(view, Codec(self._saver.serde)))
+        unused = {name: value for name, value in given.items() if questions.is_open(name)}
+        if unused:
+            # Commits keep their order, so the note is durable before anything the answer causes.
+            session.submit([questions.note(unused)], self._host.own_cursor, linger=True)
+        return unused
+
+    def _limit(self, config: RunnableConfig) -> int:
+        """LangGraph starts the recursion limit afresh on each invocation. A run has only one."""
+        limit = {**ensure_config(self._graph.config), **config}["recursion_limit"]
+        start = self._attempt.spec.checkpoint_id or self._attempt.base
+
+        def step(view: View, checkpoint_id: str | None) -> int:
+            entry = view.stored((ROOT, checkpoint_id)) if checkpoint_id else None
+            return int(json.loads(entry.checkpoint.metadata).get("step", -2)) if entry else -2
+
+        partly_spent = _PartlySpent(cast(int, limit))
+        partly_spent.taken = self._host.session.log.read(
+            lambda view: step(view, view.snapshot.head_id) - step(view, start)
+        )
+        return partly_spent
+
+
+class _PartlySpent(int):
+    """A recursion limit that is smaller for the root graph alone.
+
+    Each graph adds the limit to its step number as it starts, and the root starts first. A plain
+    smaller number would be handed down to the subgraphs, which have spent none of theirs.
+    """
+
+    taken = 0
+
+    def __radd__(self, step: int) -> int:
+        taken, self.taken = self.taken, 0
+        return step + int(self) - taken
+
+
+def _update(update: Any) -> Any:
+    return [tuple(pair) for pair in update] if isinstance(update, list) else update
+
+
+def _goto(goto: Any) -> list[Any]:
+    targets = goto if isinstance(goto, list) else [goto] if goto else []
+    return [Send(t["node"], t.get("input")) if isinstance(t, dict) else t for t in targets]
+
+
+def _run_on_loop(work: Coroutine[Any, Any, T]) -> T:
+    # Not `asyncio.run`, which would hold an error back until every sync node had returned.
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(ThreadPoolExecutor(_MAX_SYNC_NODES_AT_ONCE))
+    asyncio.set_event_loop(loop)
+    return loop.run_until_complete(work)

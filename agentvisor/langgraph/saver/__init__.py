@@ -1,0 +1,1 @@
+"""LangGraph's checkpointer interface, over a thread's log."""

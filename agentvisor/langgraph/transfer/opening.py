@@ -1,0 +1,13 @@
+"""Choosing the reader for a database, by its location."""
+
+from agentvisor.langgraph.transfer.source import Source
+
+
+def open_source(location: str) -> Source:
+    if location.startswith(("postgres://", "postgresql://")):
+        from agentvisor.langgraph.transfer.postgres import PostgresSource
+
+        return PostgresSource(location)
+    from agentvisor.langgraph.transfer.sqlite import SqliteSource, path_of
+
+    return SqliteSource(path_of(location))

@@ -1,0 +1,1 @@
+"""A user's project, as its `langgraph.json` declares it."""

@@ -1,0 +1,1 @@
+"""A thread's runs: starting, answering, reading, cancelling and following them."""

@@ -1,0 +1,209 @@
+"""Reading a thread's runs. The memo says which are under way, and S3 has the rest."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from agentvisor.model.attempts import Kind
+from agentvisor.model.errors import ConflictError, NotFoundError
+from agentvisor.model.runs import (
+    AttemptRecord,
+    Failure,
+    Question,
+    RunRecord,
+    RunRequest,
+    RunSpec,
+    RunStatus,
+    Standing,
+)
+from agentvisor.storage import documents, keys
+from agentvisor.storage.blobs import BlobStore, in_parallel
+from agentvisor.threads.thread import Thread
+from agentvisor.workflow.state import Cancellation
+
+_FIRST_POLL, _SLOWEST_POLL = 0.01, 0.5
+_LISTING_PAGE = 1000
+
+
+@dataclass(frozen=True)
+class Run:
+    thread: Thread
+    request: RunRequest
+    status: RunStatus
+    record: RunRecord | None
+
+    @property
+    def id(self) -> str:
+        return self.request.run_id
+
+    @property
+    def attempts(self) -> tuple[AttemptRecord, ...]:
+        """Those that have ended."""
+        return self.record.attempts if self.record else ()
+
+    def failure(self, attempt: AttemptRecord) -> Failure | None:
+        if not attempt.kind.may_leave_failure:
+            return None
+        return documents.read(self.thread.store, keys.run_failure(self.id, attempt.number), Failure)
+
+    def result(self) -> Standing:
+        """Where a run that succeeded left the agent."""
+        key = keys.run_result(self.id, self.attempts[-1].number)
+        return documents.require(self.thread.store, key, Standing)
+
+    def questions(self) -> list[Question]:
+        """Those that were open when the run paused, whatever has become of them."""
+        if not self.attempts or self.attempts[-1].kind is not Kind.PAUSED:
+            return []
+        key = keys.run_result(self.id, self.attempts[-1].number)
+        standing = documents.read(self.thread.store, key, Standing)
+        return standing.questions if standing else []
+
+
+def find_run(thread: Thread, run_id: str) -> Run | None:
+    """None unless the workflow accepted the run, whatever a caller may have stored for it."""
+    record = _record(thread, run_id)
+    if record is None and not _is_under_way(thread, run_id):
+        return None
+    return _run(thread, run_id, record)
+
+
+def accepted_run(thread: Thread, request: RunRequest) -> Run:
+    return _run(thread, request.run_id, None, request)
+
+
+def get_run(thread: Thread, run_id: str, *, even_if_hidden: bool = False) -> Run:
+    run = find_run(thread, run_id) if _is_safe_key(run_id) else None
+    if run is None or not (even_if_hidden or is_shown(thread, run.record)):
+        raise NotFoundError(f"run {run_id!r} was not found on thread {thread.id!r}")
+    return run
+
+
+def list_runs(
+    thread: Thread, limit: int, offset: int = 0, status: RunStatus | None = None
+) -> list[Run]:
+    """Newest first."""
+    ids = list(_recorded_ids(thread.store))
+    found = in_parallel(thread.store, lambda run_id: _record(thread, run_id), ids)
+    records = {record.run_id: record for record in found if record and is_shown(thread, record)}
+    summary = thread.summary
+    under_way = [*reversed(summary.queued_runs), *filter(None, [summary.active_run])]
+    ended = sorted(records.keys() - set(under_way), key=lambda run_id: -records[run_id].number)
+
+    def read(ids: list[str]) -> list[Run]:
+        return in_parallel(thread.store, lambda each: _run(thread, each, records.get(each)), ids)
+
+    if status:
+        under_way = [run.id for run in read(under_way) if run.status is status]
+        ended = [run_id for run_id in ended if records[run_id].status is status]
+    return read([*under_way, *ended][offset : offset + limit])
+
+
+def last_spec(thread: Thread) -> RunSpec | None:
+    """What was asked of the run that is under way, or else of the last to make an attempt."""
+    run_id = thread.summary.active_run or thread.summary.last_run
+    request = documents.read(thread.store, keys.run_request(run_id), RunRequest) if run_id else None
+    return request.spec if request else None
+
+
+def refreshed(run: Run) -> Run:
+    """The run as it is now, for one Describe. Until it ends, its record is not read again."""
+    thread = run.thread.again()
+    record = run.record if _is_going(thread, run.id) else _record(thread, run.id)
+    return _run(thread, run.id, record, run.request)
+
+
+def wait_for_run(run: Run, seconds: float) -> Run:
+    """The run once it has ended, or as it is after `seconds`."""
+    stop_at = time.monotonic() + seconds
+    while not run.status.has_ended and (left := stop_at - time.monotonic()) > 0:
+        # Never late by more than a tenth of the time that the run has taken.
+        age = (datetime.now(UTC) - run.request.created_at).total_seconds()
+        time.sleep(min(max(_FIRST_POLL, age / 10), _SLOWEST_POLL, left))
+        run = refreshed(run)
+    return run
+
+
+def delete_run(run: Run) -> None:
+    """Its checkpoints stay, since they are the thread's. So does its record, marked as deleted."""
+    if run.record is None or _is_under_way(run.thread, run.id):
+        raise ConflictError(f"run {run.id} has not ended: cancel it, and wait, before deleting it")
+    store, record = run.thread.store, keys.run_record(run.id)
+    documents.write(store, record, run.record.evolve(deleted=True))
+    # The thread's last run says where it stands, and what config an answer carries on with.
+    is_needed = run.id == run.thread.summary.last_run
+    prefix = keys.run_events(run.id) if is_needed else f"{keys.RUNS}{run.id}/"
+    store.delete([info.key for info in store.list(prefix) if info.key != record])
+
+
+def is_deleted(thread: Thread, run_id: str) -> bool:
+    record = _record(thread, run_id)
+    return record is not None and record.deleted
+
+
+def cancel_run(run: Run, *, rollback: bool = False) -> None:
+    cancellation = Cancellation(run_id=run.id, action="rollback" if rollback else "interrupt")
+    run.thread.services.workflows.update(run.thread.id, "cancel", cancellation, f"cancel-{run.id}")
+
+
+def _run(
+    thread: Thread, run_id: str, record: RunRecord | None, request: RunRequest | None = None
+) -> Run:
+    request = request or documents.require(thread.store, keys.run_request(run_id), RunRequest)
+    summary = thread.summary
+    if run_id in summary.cancelled_runs:
+        status = RunStatus.INTERRUPTED
+    elif run_id in summary.queued_runs:
+        status = RunStatus.PENDING
+    elif run_id == summary.active_run:
+        # Even if its record says more: a run ends only when the thread can take an answer.
+        start_at = request.created_at + timedelta(seconds=request.spec.after_seconds)
+        status = RunStatus.PENDING if start_at > datetime.now(UTC) else RunStatus.RUNNING
+    elif record is None:
+        record = documents.require(thread.store, keys.run_record(run_id), RunRecord)
+        status = record.status
+    elif record.number > summary.run_count:  # it came and went after the memo was read
+        return _run(thread.again(), run_id, _record(thread, run_id), request)
+    else:
+        status = record.status
+    return Run(thread, request, status, record)
+
+
+def _recorded_ids(store: BlobStore) -> Iterator[str]:
+    """A run's events sort before its record, and a long stretch of them is jumped over."""
+    listed, in_a_row = store.list(keys.RUNS), 0
+    while info := next(listed, None):
+        run_id = info.key.split("/")[1]
+        in_a_row = in_a_row + 1 if info.key.startswith(keys.run_events(run_id)) else 0
+        if in_a_row > _LISTING_PAGE:
+            listed, in_a_row = store.list(keys.RUNS, after=keys.run_events(run_id) + "~"), 0
+        elif info.key == keys.run_record(run_id):
+            yield run_id
+
+
+def _record(thread: Thread, run_id: str) -> RunRecord | None:
+    return documents.read(thread.store, keys.run_record(run_id), RunRecord)
+
+
+def _is_under_way(thread: Thread, run_id: str) -> bool:
+    return run_id == thread.summary.active_run or run_id in thread.summary.queued_runs
+
+
+def _is_going(thread: Thread, run_id: str) -> bool:
+    return _is_under_way(thread, run_id) and run_id not in thread.summary.cancelled_runs
+
+
+def is_shown(thread: Thread, record: RunRecord | None) -> bool:
+    if record is None:
+        return True
+    return is_recent(thread, record) and not (record.rolled_back or record.deleted)
+
+
+def is_recent(thread: Thread, record: RunRecord) -> bool:
+    limit = thread.services.settings.temporal.max_run_history
+    return limit <= 0 or record.number > thread.summary.run_count - limit
+
+
+def _is_safe_key(run_id: str) -> bool:
+    return len(run_id) <= 64 and run_id.isascii() and run_id.replace("-", "").isalnum()

@@ -1,0 +1,165 @@
+"""Starting a run: everything is checked and stored before the workflow hears of it."""
+
+import hashlib
+import uuid
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from agentvisor.model.errors import (
+    ConflictError,
+    DamageError,
+    ForbiddenError,
+    InvalidError,
+    NotFoundError,
+    UnavailableError,
+)
+from agentvisor.model.runs import RunOrder, RunPolicy, RunRequest, RunSpec
+from agentvisor.model.threads import ThreadStatus
+from agentvisor.runs.answers import Answers, bind
+from agentvisor.runs.read import Run, accepted_run, find_run, is_deleted
+from agentvisor.storage import documents, keys
+from agentvisor.storage.format.records import ROOT
+from agentvisor.threads.agents import Agents
+from agentvisor.threads.status_view import locate
+from agentvisor.threads.thread import Thread
+
+
+class Call(NamedTuple):
+    """Who is asking, and the key under which a repeat of the call is the same run."""
+
+    caller: str | None = None
+    idempotency_key: str | None = None
+    lacks_scope: str | None = None
+    """The approve scope, if one is set and the caller does not have it."""
+
+    def check_may_decide(self) -> None:
+        """To answer a question, or to steer the agent past one, is to decide it."""
+        if self.lacks_scope:
+            raise ForbiddenError(
+                f"answering a question or editing the state needs the scope {self.lacks_scope}"
+            )
+
+
+class UnconfirmedError(UnavailableError):
+    def __init__(self, run_id: str, cause: UnavailableError) -> None:
+        super().__init__(
+            f"{cause}. Run {run_id} may still start: look it up, or repeat the call with the same "
+            "Idempotency-Key"
+        )
+        self.run_id = run_id
+
+
+def start_run(
+    thread: Thread,
+    agents: Agents,
+    spec: RunSpec,
+    call: Call,
+    answers: Answers | None = None,
+    intent: object = None,
+) -> Run:
+    """`intent` stands for `spec` in telling a repeat, if the caller did not choose it all."""
+    # Merely carrying on is what takes a thread past a breakpoint.
+    is_waved_on = spec.input is None and thread.summary.status is ThreadStatus.INTERRUPTED
+    if answers is not None or spec.update is not None or spec.goto or is_waved_on:
+        call.check_may_decide()
+    if call.idempotency_key is None:
+        request = _prepare(thread, agents, spec, answers, str(uuid.uuid4()), call)
+        documents.write(thread.store, keys.run_request(request.run_id), request)
+        try:
+            return _submit(thread, request)
+        except (ConflictError, NotFoundError):
+            thread.store.delete([keys.run_request(request.run_id)])
+            raise
+
+    run_id = digest(thread.generation.generation, call.idempotency_key)
+    fingerprint = digest(intent or spec.model_dump(), answers)
+    key = keys.run_request(run_id)
+    # A repeat is looked up before anything is bound, or it could answer the next question.
+    stored = documents.read(thread.store, key, RunRequest)
+    if is_deleted(thread, run_id):
+        raise ConflictError(f"this Idempotency-Key was used for run {run_id}, which is deleted")
+    if stored is None:
+        try:
+            stored = _prepare(thread, agents, spec, answers, run_id, call).evolve(
+                fingerprint=fingerprint
+            )
+        except ConflictError:
+            if thread.store.get(key) is None:  # else a twin of this call has just got in
+                raise
+        if stored is None or not thread.store.create(key, documents.encode(stored)):
+            stored = documents.require(thread.store, key, RunRequest)
+    if stored.fingerprint != fingerprint:
+        raise InvalidError("this Idempotency-Key was already used for a different request")
+    if run := find_run(thread.again(), run_id):
+        return run
+    try:
+        return _submit(thread, stored)
+    except DamageError:  # the workflow remembers more runs than a short history keeps records of
+        raise ConflictError(
+            f"this Idempotency-Key was used for run {run_id}, which is no longer kept"
+        ) from None
+
+
+def _prepare(
+    thread: Thread, agents: Agents, spec: RunSpec, answers: Answers | None, run_id: str, call: Call
+) -> RunRequest:
+    busy_with = thread.summary.active_run
+    if busy_with and (answers is not None or spec.strategy == "reject"):
+        raise ConflictError(f"the thread is busy with run {busy_with}")
+    bound_position = None
+    if answers is not None:
+        standing, bound_position = locate(thread, agents, spec.agent)
+        # A guest tells of the log as it is now, where a rival's run may have asked anew.
+        has_moved = bound_position != thread.summary.pointer.position
+        if has_moved and thread.again().summary.run_count != thread.summary.run_count:
+            raise ConflictError("another run has begun since this answer arrived")
+        if spec.checkpoint_id not in (None, standing.checkpoint_id):
+            raise ConflictError(
+                f"an answer applies only at the thread's head: branch from checkpoint "
+                f"{spec.checkpoint_id} first, and answer the question that it asks"
+            )
+        require_id = thread.services.settings.approvals.require_interrupt_id
+        bound = bind(answers, standing.questions, require_id=require_id)
+        spec = spec.evolve(answers=bound, checkpoint_id=None)
+    elif spec.checkpoint_id and not _shows(thread, spec.checkpoint_id):
+        raise NotFoundError(f"checkpoint {spec.checkpoint_id!r} was not found on {thread.id!r}")
+    return RunRequest(
+        run_id=run_id,
+        spec=spec,
+        created_at=datetime.now(UTC),
+        caller=call.caller,
+        bound_position=bound_position,
+    )
+
+
+def _shows(thread: Thread, checkpoint_id: str) -> bool:
+    return thread.open_log().read(lambda view: view.get(ROOT, checkpoint_id)) is not None
+
+
+def _submit(thread: Thread, request: RunRequest) -> Run:
+    settings, spec = thread.services.settings.temporal, request.spec
+    order = RunOrder(
+        run_id=request.run_id,
+        generation=thread.generation.generation,
+        agent=spec.agent,
+        strategy=spec.strategy,
+        policy=RunPolicy(
+            restart=settings.run_restart,
+            run_timeout=settings.run_timeout,
+            heartbeat_timeout=settings.heartbeat_timeout,
+        ),
+        bound_position=request.bound_position,
+        notify_for=thread.services.settings.webhooks.max_elapsed if spec.webhook else None,
+        start_at=request.created_at + timedelta(seconds=spec.after_seconds)
+        if spec.after_seconds
+        else None,
+    )
+    try:
+        thread.services.workflows.update(thread.id, "submit", order, f"submit-{request.run_id}")
+        return accepted_run(thread.again(), request)
+    except UnavailableError as error:
+        raise UnconfirmedError(request.run_id, error) from error
+
+
+def digest(*parts: object) -> str:
+    return str(uuid.UUID(bytes=hashlib.sha256(documents.to_json(parts)).digest()[:16], version=4))

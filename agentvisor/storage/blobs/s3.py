@@ -1,0 +1,154 @@
+"""A blob store in an S3 bucket."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import boto3
+from botocore.awsrequest import AWSRequest
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from botocore.utils import determine_content_length
+
+from agentvisor.aws import reconnecting
+from agentvisor.model.errors import ConfigError, UnavailableError
+from agentvisor.storage.blobs.contract import BlobInfo
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+_PARALLELISM = 96
+_MAX_KEYS_PER_DELETE = 1000
+_WORTH_ASKING = 2**20
+_RACE_PAUSES = (0.02, 0.1, 0.3, 1.0)
+_MISCONFIGURED = ("NoSuchBucket", "AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch")
+
+
+def s3_client() -> "S3Client":
+    config = Config(
+        connect_timeout=2,
+        read_timeout=6,
+        retries={"mode": "standard", "total_max_attempts": 3},
+        max_pool_connections=_PARALLELISM,
+        parameter_validation=False,
+        signature_version="s3v4",  # which a link would not otherwise use
+    )
+    client = boto3.Session().client("s3", config=config)
+    client.meta.events.register("before-sign.s3.PutObject", _send_without_asking)
+    client.meta.events.register_first("before-endpoint-resolution.s3", _stay_in_region)
+    return reconnecting(client)
+
+
+def _stay_in_region(context: dict[str, Any], **_: object) -> None:
+    """botocore links to S3's global host, which knows neither a new bucket nor a newer region."""
+    context["use_global_endpoint"] = False
+
+
+def _send_without_asking(request: AWSRequest, **_: object) -> None:
+    """botocore asks leave to send any body, which adds a round trip to every commit."""
+    size = request.headers.get("X-Amz-Decoded-Content-Length")  # over TLS the body is a stream
+    if int(size or determine_content_length(request.data) or 0) < _WORTH_ASKING:
+        del request.headers["Expect"]
+
+
+class S3Store:
+    parallelism = _PARALLELISM
+
+    def __init__(self, bucket: str, prefix: str = "", client: "S3Client | None" = None) -> None:
+        self.client = client or s3_client()
+        self.bucket = bucket
+        self.prefix = prefix
+        self.url = f"s3://{bucket}/{prefix}"
+
+    def get(self, key: str, span: range | None = None) -> bytes | None:
+        name = self.prefix + key
+        with self._reporting("read", key):
+            try:
+                if span is None:
+                    response = self.client.get_object(Bucket=self.bucket, Key=name)
+                else:
+                    wanted = f"bytes={span.start}-{span.stop - 1}"
+                    response = self.client.get_object(Bucket=self.bucket, Key=name, Range=wanted)
+            except ClientError as error:
+                if _code(error) == "NoSuchKey":
+                    return None
+                if _code(error) == "InvalidRange":
+                    return b""
+                raise
+            return response["Body"].read()
+
+    def put(self, key: str, data: bytes) -> None:
+        with self._reporting("write", key):
+            self.client.put_object(Bucket=self.bucket, Key=self.prefix + key, Body=data)
+
+    def create(self, key: str, data: bytes) -> bool:
+        for pause in _RACE_PAUSES:
+            with self._reporting("write", key):
+                try:
+                    self.client.put_object(
+                        Bucket=self.bucket, Key=self.prefix + key, Body=data, IfNoneMatch="*"
+                    )
+                    return True
+                except ClientError as error:
+                    if _code(error) not in ("PreconditionFailed", "ConditionalRequestConflict"):
+                        raise
+            # A retry whose first response was lost collides with itself, and a race may have
+            # no winner yet. Only what is there tells.
+            if (stored := self.get(key)) is not None:
+                return stored == data
+            time.sleep(pause)
+        raise UnavailableError(f"cannot write {self.url}{key}: racing writes never settled")
+
+    def list(self, prefix: str = "", after: str = "") -> Iterator[BlobInfo]:
+        pages = self.client.get_paginator("list_objects_v2")
+        name = self.prefix + prefix
+        with self._reporting("list", prefix):
+            for page in (
+                pages.paginate(Bucket=self.bucket, Prefix=name, StartAfter=self.prefix + after)
+                if after
+                else pages.paginate(Bucket=self.bucket, Prefix=name)
+            ):
+                for item in page.get("Contents", ()):
+                    yield BlobInfo(item["Key"].removeprefix(self.prefix), item["Size"])
+
+    def delete(self, keys: Iterable[str]) -> None:
+        remaining = iter(keys)
+        while batch := [self.prefix + key for key in islice(remaining, _MAX_KEYS_PER_DELETE)]:
+            with self._reporting("delete from", ""):
+                response = self.client.delete_objects(
+                    Bucket=self.bucket,
+                    Delete={"Objects": [{"Key": key} for key in batch], "Quiet": True},
+                )
+            # The request succeeds even when keys fail.
+            if failures := response.get("Errors"):
+                first = failures[0]
+                raise UnavailableError(
+                    f"cannot delete {len(failures)} of {len(batch)} objects, such as "
+                    f"s3://{self.bucket}/{first.get('Key')}: {first.get('Code')}"
+                )
+
+    def link(self, key: str, seconds: int) -> str:
+        """A URL from which anyone can read the object, as JSON, for that long."""
+        wanted = {"Bucket": self.bucket, "Key": self.prefix + key}
+        with self._reporting("link to", key):
+            return self.client.generate_presigned_url(
+                "get_object", wanted | {"ResponseContentType": "application/json"}, seconds
+            )
+
+    def under(self, prefix: str) -> "S3Store":
+        return S3Store(self.bucket, self.prefix + prefix, self.client)
+
+    @contextmanager
+    def _reporting(self, action: str, key: str) -> Iterator[None]:
+        try:
+            yield
+        except (BotoCoreError, ClientError) as error:
+            lasting = isinstance(error, NoCredentialsError) or _code(error) in _MISCONFIGURED
+            kind = ConfigError if lasting else UnavailableError
+            raise kind(f"cannot {action} {self.url}{key}: {error}") from error
+
+
+def _code(error: Exception) -> str | None:
+    return error.response.get("Error", {}).get("Code") if isinstance(error, ClientError) else None

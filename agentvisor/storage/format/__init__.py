@@ -1,0 +1,1 @@
+"""Bytes as they are stored: frames, records and pages. See `docs/internals/format.md`."""

@@ -1,0 +1,162 @@
+"""Turning changes into the records of one segment."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec import structs
+
+from agentvisor.model.errors import ConflictError
+from agentvisor.storage.format.records import (
+    AddWrites,
+    Blob,
+    Checkpoint,
+    Delta,
+    Drop,
+    Entry,
+    Key,
+    Record,
+    Restate,
+    Save,
+    Value,
+    Write,
+)
+from agentvisor.storage.log import retain
+from agentvisor.storage.log.changes import (
+    Change,
+    DropCheckpoints,
+    SaveCheckpoint,
+    SaveWrites,
+    TrimWrites,
+)
+from agentvisor.storage.log.encoder import ValueEncoder
+from agentvisor.storage.log.view import View
+
+
+class Draft:
+    """Each record is applied to `view.snapshot` as it is made, by the code that readers run."""
+
+    def __init__(self, view: View, encoder: ValueEncoder) -> None:
+        self.records: list[Record] = []
+        self._view = view
+        self._snapshot = view.snapshot
+        self._encoder = encoder
+        # Entries that every reader of this segment has, and that every fold keeps.
+        self._safe = {head.key for head in self._snapshot.heads.values()}
+
+    def add(self, changes: Sequence[Change]) -> None:
+        # Writes go last. They are then copies of the checkpoint's bytes, and not the reverse,
+        # which keeps a growing channel in one piece.
+        for change in sorted(changes, key=lambda change: isinstance(change, SaveWrites)):
+            match change:
+                case SaveCheckpoint():
+                    self._save(change)
+                case SaveWrites(key, writes):
+                    self._add_writes(key, writes)
+                case DropCheckpoints(keys):
+                    self._drop(keys)
+                case TrimWrites(key, kept):
+                    if entry := self._view.stored(key):
+                        self._restate(structs.replace(entry, writes=entry.writes[:kept]))
+                case _:
+                    self._emit(change)
+
+    def _save(self, change: SaveCheckpoint) -> None:
+        checkpoint = change.checkpoint
+        existing = self._view.stored(checkpoint.key)
+        if existing and checkpoint.key not in self._snapshot.dropped:
+            self._restate(existing, checkpoint=checkpoint, values=change.values)
+            return
+        if checkpoint.parent:
+            parent = self._view.stored((checkpoint.namespace, checkpoint.parent))
+            if parent is None and change.parent_required:
+                raise ConflictError(
+                    f"cannot save a child of checkpoint {checkpoint.parent}: the thread has no "
+                    "such checkpoint, or it was deleted"
+                )
+            if parent and checkpoint.needs:
+                self._secure(parent)
+        head = self._view.head(checkpoint.namespace)
+        values = self._values(checkpoint, change.values)
+        self._emit(Save(checkpoint, head.depth + 1 if head else 1, values))
+        self._safe.add(checkpoint.key)
+
+    def _add_writes(self, key: Key, writes: Sequence[Write[Blob]]) -> None:
+        early = False
+        if key not in self._safe:
+            if entry := self._view.stored(key):
+                self._restate(entry)
+            else:
+                early = True
+        self._emit(AddWrites(key, self._writes(key[0], writes), early))
+
+    def _drop(self, keys: frozenset[Key]) -> None:
+        owners = {e.key: e.checkpoint.owner for e in self._view.all_stored()}
+        dropped = set(keys & owners.keys())
+        while owned := {key for key, owner in owners.items() if owner in dropped} - dropped:
+            dropped |= owned
+        beheaded = [n for n, head in self._snapshot.heads.items() if head.key in dropped]
+        self._emit(Drop(tuple(sorted(dropped))))
+        # What was history becomes live again: each new head, and the subgraphs paused under it.
+        while beheaded:
+            if head := self._view.head(beheaded.pop()):
+                self._secure(head, head=True)
+                beheaded += {key[0] for key, owner in owners.items() if owner == head.key}
+
+    def _secure(self, entry: Entry, *, head: bool = False) -> None:
+        """Make the entry, and the ancestors that it needs, safe from a fold that is under way."""
+        if entry.key in self._safe and not head:
+            return
+        for ancestor in reversed(list(retain.needed_ancestors(entry, self._view.stored))):
+            if ancestor.key not in self._safe:
+                self._restate(ancestor)
+        self._restate(entry, head=head)
+
+    def _restate(
+        self,
+        entry: Entry,
+        *,
+        checkpoint: Checkpoint | None = None,
+        values: Mapping[str, Blob | Value] | None = None,
+        head: bool = False,
+    ) -> None:
+        checkpoint = checkpoint or entry.checkpoint
+        deltas = self._values(checkpoint, entry.values if values is None else values)
+        writes = self._writes(checkpoint.namespace, entry.writes)
+        self._emit(Restate(checkpoint, entry.order, entry.depth, deltas, writes, head))
+        self._safe.add(entry.key)
+
+    def _values(
+        self, checkpoint: Checkpoint, values: Mapping[str, Blob | Value]
+    ) -> dict[str, Delta]:
+        namespaces = [checkpoint.namespace, *(checkpoint.owner or ())[:1]]
+        return {
+            channel: self._encoder.encode(value, self._latest(channel, namespaces))
+            for channel, value in values.items()
+        }
+
+    def _writes(
+        self, namespace: str, writes: Iterable[Write[Blob] | Write[Value]]
+    ) -> tuple[Write[Delta], ...]:
+        encode = self._encoder.encode
+        return tuple(
+            Write(
+                w.task,
+                w.index,
+                w.channel,
+                w.path,
+                encode(w.value, self._latest(w.channel, [namespace])),
+            )
+            for w in writes
+        )
+
+    def _latest(self, channel: str, namespaces: Iterable[str]) -> Value | None:
+        for namespace in namespaces:
+            head = self._snapshot.heads.get(namespace) or self._snapshot.former_heads.get(namespace)
+            if head and channel in head.values:
+                return head.values[channel]
+            if (seed := self._snapshot.seeds.get((namespace, channel))) and seed.value:
+                return seed.value
+        return None
+
+    def _emit(self, record: Record) -> None:
+        self._snapshot.apply(record)
+        self.records.append(record)

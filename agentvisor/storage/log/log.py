@@ -1,0 +1,331 @@
+"""A thread's log. A commit is one create-only put of the next number."""
+
+import math
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple, Protocol, Self, TypeVar
+
+from agentvisor import telemetry
+from agentvisor.model.errors import AgentVisorError, ConflictError, DamageError, NotFoundError
+from agentvisor.model.metrics import Metric
+from agentvisor.model.pointer import Layout, Pointer, Proposal
+from agentvisor.storage.blobs import BlobStore
+from agentvisor.storage.delta.chunks import Chunks
+from agentvisor.storage.delta.live import LiveBytes
+from agentvisor.storage.format.records import ROOT, Chunk, Entry
+from agentvisor.storage.log import fold, loading
+from agentvisor.storage.log.changes import Change
+from agentvisor.storage.log.draft import Draft
+from agentvisor.storage.log.encoder import ValueEncoder
+from agentvisor.storage.log.retain import Limits
+from agentvisor.storage.log.segment import (
+    LAYOUTS,
+    SEGMENTS,
+    Cached,
+    encode_segment,
+    segment_key,
+    segment_number,
+)
+from agentvisor.storage.log.snapshot import Snapshot
+from agentvisor.storage.log.view import View
+
+T = TypeVar("T")
+
+# Both go on counting while the machine is suspended.
+_CLOCK = time.CLOCK_BOOTTIME if sys.platform == "linux" else time.CLOCK_MONOTONIC
+
+
+def now() -> float:
+    return time.clock_gettime(_CLOCK)
+
+
+class Pointers(Protocol):
+    """Whoever holds a thread's pointer."""
+
+    def read(self) -> Pointer | None:
+        """The published pointer, or None if the thread is gone."""
+
+    def publish(self, proposal: Proposal) -> None:
+        """Offer a newer pointer. This may lag, and never raises."""
+
+
+class Sighting(NamedTuple):
+    """A pointer, and the time at which it was asked for."""
+
+    pointer: Pointer
+    asked_at: float
+
+
+class Handover(NamedTuple):
+    """An open log on its way to another process on this machine."""
+
+    sighting: Sighting
+    layouts: list[Layout]
+    snapshot: Snapshot
+    cached: dict[Chunk, bytes]
+
+
+class DeletedError(NotFoundError):
+    """The log ends in a tombstone, or its generation has no workflow."""
+
+
+class TombstoneError(DeletedError):
+    """The log ends in a tombstone. Only this is leave to erase it: a workflow can be lost."""
+
+
+class Log:
+    """Safe to share between threads. Readers use an immutable snapshot and take no lock.
+
+    Collection may free any number that the published layout has passed, `gc_grace` after it did.
+    So what this object knows holds only for `gc_grace` from the last time that it was confirmed,
+    by a look at the pointer or by a put that succeeded.
+    """
+
+    def __init__(
+        self,
+        store: BlobStore,
+        pointers: Pointers,
+        sighting: Sighting,
+        limits: Limits,
+        clock: Callable[[], float] = now,
+    ) -> None:
+        self.store = store
+        self.limits = limits
+        self.snapshot = Snapshot.empty(sighting.pointer.generation)
+        self._pointers = pointers
+        self._published, self._sighted_at = sighting
+        self._confirmed_at = -math.inf
+        # The published layout, then this log's own folds that may still be on their way there.
+        self._layouts = [self._published.layout]
+        self._clock = clock
+        self._chunks = Chunks(store)
+        self._live = LiveBytes()
+        self._lock = threading.RLock()
+
+    def load(self, *, prefetch: bool = False) -> Self:
+        with self._lock:
+            self._reload(prefetch=prefetch)
+        return self
+
+    def hand_over(self) -> Handover:
+        sighting = Sighting(self._published, self._confirmed_at)
+        return Handover(sighting, self._layouts, self.snapshot, self._chunks.cached())
+
+    @classmethod
+    def take_over(
+        cls, store: BlobStore, pointers: Pointers, handover: Handover, limits: Limits
+    ) -> Self:
+        log = cls(store, pointers, handover.sighting, limits)
+        log._layouts, log.snapshot = handover.layouts, handover.snapshot
+        log._confirmed_at = handover.sighting.asked_at
+        log._chunks.remember(handover.cached)
+        return log
+
+    @property
+    def position(self) -> int:
+        return self.snapshot.position
+
+    @property
+    def layout(self) -> Layout:
+        return self._layouts[-1]
+
+    @property
+    def pointer(self) -> Pointer:
+        return self.snapshot.pointer(self._published.evolve(layout=self.layout))
+
+    def reaches(self, key: str) -> bool:
+        """Whether a reader who starts from this log's layout may need the object.
+
+        True for any key that is not a segment, pack or layout: those are not the log's to judge.
+        """
+        if key.startswith(SEGMENTS):
+            return segment_number(key) >= self.layout.first_segment
+        if key.startswith(LAYOUTS):
+            return key == f"{LAYOUTS}{self.layout.name}"
+        return not key.startswith(fold.PACKS) or key in self.snapshot.pack_keys()
+
+    def view(self) -> View:
+        return View(self.snapshot, self._chunks, self._live, self.limits)
+
+    def read(self, reader: Callable[[View], T]) -> T:
+        """Run `reader`, again if what it missed had only been folded and collected meanwhile."""
+        while True:
+            layout = self.layout
+            try:
+                return reader(self.view())
+            except DamageError:
+                if not self._relocate(layout):
+                    raise
+
+    def scan(
+        self, namespace: str | None, reader: Callable[[View, Entry], T], below: int | None = None
+    ) -> Iterator[T]:
+        """Like `read`, for each checkpoint of the history in turn."""
+        while True:
+            layout, view = self.layout, self.view()
+            try:
+                for entry in view.history(namespace, below):
+                    yield reader(view, entry)
+                    below = entry.order
+                return
+            except DamageError:
+                if not self._relocate(layout):
+                    raise
+
+    def refresh(self, *, pointer_too: bool = False) -> None:
+        """Take in what other writers have committed."""
+        with self._lock:
+            if pointer_too and self._follow_pointer():
+                return
+            try:
+                snapshot = loading.roll_forward(
+                    self.snapshot, self._chunks, self._published.position
+                )
+            except DamageError:
+                if self._relocate(self.layout):
+                    return
+                raise
+            if self._has_lapsed():
+                self._read_pointer()
+                if self._published.layout.first_segment > self.position + 1:
+                    self._reload()
+                    return
+            self._adopt(snapshot)
+
+    def commit(self, changes: Sequence[Change], *, at: int, attempt: int = 0) -> int:
+        """Commit `changes` as the segment after position `at`, and return the new position.
+
+        `attempt` is the attempt on whose behalf this is done. While a later one is open, the
+        commit is refused.
+        """
+        with self._lock:
+            started = time.perf_counter()
+            if at > self.position:
+                self.refresh()
+            try:
+                snapshot, data, blocks = self.read(lambda _: self._draft(changes, at, attempt))
+                self._put(snapshot.position, data)
+                self._chunks.remember(blocks)
+                self.snapshot = snapshot
+            finally:
+                self._trim_live_bytes()
+            took = round((time.perf_counter() - started) * 1000, 1)
+            telemetry.measure({Metric.COMMIT_LATENCY: took, Metric.CHECKPOINT_BYTES: len(data)})
+            self._pointers.publish(Proposal(pointer=self.pointer))
+            return snapshot.position
+
+    def fold_if_due(self) -> None:
+        if fold.is_due(self.snapshot, self.layout):
+            self.fold(full=fold.is_worth_pruning(self.snapshot, self.limits))
+
+    def fold(self, *, full: bool = False) -> None:
+        """Write new packs and propose them. It takes no number, so it cannot fail a writer."""
+        with self._lock:
+            self._follow_pointer()
+            routine = fold.fold_all if full else fold.fold_tail
+            snapshot = self.read(lambda view: routine(view, self.store))
+            replaces = self.layout
+            layout = fold.store_layout(snapshot, self.store, replaces)
+            self.snapshot = snapshot
+            self._layouts.append(layout)
+            self._chunks.keep_only(snapshot.pack_keys())
+            self._pointers.publish(Proposal(pointer=self.pointer, replaces=replaces))
+
+    def _draft(
+        self, changes: Sequence[Change], at: int, attempt: int
+    ) -> tuple[Snapshot, bytes, Cached]:
+        if at != self.position:
+            raise _lost_race()
+        if (mark := self.snapshot.attempt) and mark.is_open and attempt < mark.number:
+            raise ConflictError(f"run {mark.run} is writing to this thread")
+        view = View(self.snapshot.successor(), self._chunks, self._live, self.limits)
+        encoder = ValueEncoder(view, self._live)
+        draft = Draft(view, encoder)
+        draft.add(changes)
+        return view.snapshot, *encode_segment(view.snapshot, draft.records, encoder.heap)
+
+    def _put(self, number: int, data: bytes) -> None:
+        sent_at = self._clock()
+        if not self.store.create(segment_key(number), data):
+            raise _lost_race()
+        if self._has_lapsed():
+            # The number may have been used, folded and freed while this writer was paused.
+            try:
+                self._read_pointer()
+            except DeletedError:
+                with suppress(AgentVisorError):  # a guest may not; the purge outlasts every guest
+                    self.store.delete([segment_key(number)])
+                raise ConflictError("the thread was deleted") from None
+            if self._published.layout.first_segment > number:
+                raise _lost_race()
+        self._confirmed_at = max(self._confirmed_at, sent_at)
+
+    def _has_lapsed(self) -> bool:
+        return self._clock() - self._confirmed_at >= self._published.gc_grace
+
+    def _read_pointer(self) -> None:
+        asked_at = self._clock()
+        pointer = self._pointers.read()
+        if pointer is None or pointer.generation != self._published.generation:
+            raise DeletedError("the thread was deleted")
+        self._published, self._sighted_at = pointer, asked_at
+        if pointer.layout.first_segment <= self.position + 1:
+            self._confirmed_at = asked_at
+
+    def _follow_pointer(self) -> bool:
+        """Move to the published layout, unless this log's own may yet replace it. True if moved."""
+        self._read_pointer()
+        published = self._published.layout
+        if published in self._layouts:
+            del self._layouts[: self._layouts.index(published)]
+        elif published.name == self.layout.name:
+            self._layouts = [published]
+        else:
+            self._reload()
+            return True
+        return False
+
+    def _relocate(self, damaged: Layout) -> bool:
+        """Damage is believed only if the pointer still names the layout in which it was seen."""
+        with self._lock:
+            if self.layout.name == damaged.name:
+                self._read_pointer()
+                if self._published.layout.name == damaged.name:
+                    return False
+                self._reload()
+            return True
+
+    def _reload(self, *, prefetch: bool = False) -> None:
+        while True:
+            pointer = self._published
+            try:
+                snapshot = loading.load(pointer, self._chunks, prefetch=prefetch)
+            except DamageError:
+                self._read_pointer()
+                if self._published.layout.name == pointer.layout.name:
+                    raise
+                continue
+            if self._clock() - self._sighted_at >= pointer.gc_grace:
+                self._read_pointer()
+            if self._published.layout.name == pointer.layout.name:
+                self._adopt(snapshot)
+                self._layouts, self._confirmed_at = [self._published.layout], self._sighted_at
+                return
+
+    def _adopt(self, snapshot: Snapshot) -> None:
+        if snapshot.deleted:
+            raise TombstoneError("the thread was deleted")
+        self.snapshot = snapshot
+        self._trim_live_bytes()
+
+    def _trim_live_bytes(self) -> None:
+        head = self.snapshot.heads.get(ROOT)
+        essential = set(head.values.values()) if head else set()
+        self._live.keep_only(set(self.snapshot.live_values()), essential)
+
+
+def _lost_race() -> ConflictError:
+    return ConflictError("another writer has committed to this thread since it was read")

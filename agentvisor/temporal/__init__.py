@@ -1,0 +1,1 @@
+"""Reaching Temporal and Lambda from outside a workflow."""

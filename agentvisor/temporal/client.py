@@ -1,0 +1,297 @@
+"""Thread workflows, as seen from outside."""
+
+import asyncio
+import uuid
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from typing import TypeVar
+
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
+from temporalio.client import (
+    Client,
+    WorkflowExecutionDescription,
+    WorkflowExecutionStatus,
+    WorkflowUpdateFailedError,
+    WorkflowUpdateRPCTimeoutOrCancelledError,
+)
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from agentvisor.model.attempts import Pulse
+from agentvisor.model.base import Frozen
+from agentvisor.model.errors import ConfigError, NotFoundError, error_from
+from agentvisor.model.pointer import Proposal
+from agentvisor.model.threads import ThreadSummary
+from agentvisor.temporal.connection import Connection, is_absent
+from agentvisor.workflow.amendments import Amendment, Change
+from agentvisor.workflow.attributes import SEARCH_ATTRIBUTES, attributes_of
+from agentvisor.workflow.messages import MEMO_KEY, Discard, Generation, Purge
+from agentvisor.workflow.state import ThreadState
+
+T = TypeVar("T")
+
+WAKE_AFTER_SECONDS = 0.25
+# An update shows in no backlog, so the schedule cannot make up for a wake-up that is lost.
+_WAKE_AGAIN_SECONDS = 5.0
+_MAX_PAGE = 1000
+_UPDATE_SECONDS = 15.0
+# A task that a stopping worker strands is handed out again after this long.
+_TASK_TIMEOUT = timedelta(seconds=5)
+
+
+class Workflows:
+    """`wake` starts a worker, and is None where one is always running."""
+
+    def __init__(
+        self, connection: Connection, task_queue: str, wake: Callable[[], None] | None
+    ) -> None:
+        self._temporal = connection
+        self._task_queue = task_queue
+        self._wake = wake
+
+    def workflow_id(self, thread_id: str) -> str:
+        """The task queue comes first, so that two stacks can share a namespace."""
+        return f"{self._task_queue}/{thread_id}"
+
+    def describe(self, thread_id: str, *, freshest: bool = False) -> ThreadSummary | None:
+        """The thread's memo. It needs no worker.
+
+        With `freshest`, the pointer also has what a running attempt last put in a heartbeat.
+        That is for reading only: collection goes by the memo alone.
+        """
+
+        async def describe(client: Client) -> ThreadSummary | None:
+            if (description := await self._describe(client, thread_id)) is None:
+                return None
+            summary = await description.memo_value(MEMO_KEY, type_hint=ThreadSummary)
+            for activity in description.raw_description.pending_activities if freshest else ():
+                for payload in activity.heartbeat_details.payloads:
+                    if proposal := Pulse.model_validate_json(payload.data).proposal:
+                        summary = summary.evolve(pointer=summary.pointer.accept(proposal))
+            return summary
+
+        return self._temporal.call(describe)
+
+    def start(self, summary: ThreadSummary) -> bool:
+        """False if the thread already has a workflow."""
+
+        async def start(client: Client) -> None:
+            await client.start_workflow(
+                "ThreadWorkflow",
+                ThreadState(thread=summary),
+                id=self.workflow_id(summary.thread_id),
+                task_queue=self._task_queue,
+                task_timeout=_TASK_TIMEOUT,
+                memo={MEMO_KEY: summary},
+                search_attributes=attributes_of(summary),
+            )
+
+        async def start_once(client: Client) -> bool:
+            try:
+                await _registering(client, start)
+            except WorkflowAlreadyStartedError:
+                return False
+            return True
+
+        return self._temporal.call(start_once, _UPDATE_SECONDS)
+
+    def update(self, thread_id: str, name: str, argument: Frozen, request_id: str) -> None:
+        """Send an update and wait for a worker's verdict.
+
+        `UnavailableError` means unknown: the update may still be applied.
+        """
+
+        async def send(client: Client) -> None:
+            handle = client.get_workflow_handle(self.workflow_id(thread_id))
+            while True:
+                try:
+                    await handle.execute_update(name, argument, id=request_id)
+                    return
+                except WorkflowUpdateFailedError as error:
+                    if isinstance(error.cause, ApplicationError) and error.cause.type != _OVERTAKEN:
+                        raise error_from(error.cause.type, error.cause.message) from None
+                except WorkflowUpdateRPCTimeoutOrCancelledError:
+                    raise TimeoutError from None
+                except RPCError as error:
+                    if not is_absent(error) and error.status not in _PASSING:
+                        raise
+                # Continue-as-new overtook the update, unless the workflow is really gone.
+                if await self._describe(client, thread_id) is None:
+                    raise NotFoundError(f"thread {thread_id!r} was not found")
+                await asyncio.sleep(0.02)
+
+        async def send_waking(client: Client) -> None:
+            sending = asyncio.ensure_future(send(client))
+            try:
+                await asyncio.wait([sending], timeout=WAKE_AFTER_SECONDS)
+                while self._wake and not sending.done():
+                    await asyncio.to_thread(self._wake)
+                    await asyncio.wait([sending], timeout=_WAKE_AGAIN_SECONDS)
+                await sending
+            finally:
+                sending.cancel()
+
+        self._temporal.call(send_waking, _UPDATE_SECONDS)
+
+    def publish(self, thread_id: str, proposal: Proposal) -> None:
+        async def signal(client: Client) -> None:
+            try:
+                await client.get_workflow_handle(self.workflow_id(thread_id)).signal(
+                    "publish", proposal
+                )
+            except RPCError as error:
+                if not is_absent(error):
+                    raise
+
+        self._temporal.call(signal)
+
+    def ensure_taken(self, thread_id: str) -> None:
+        """After handing the thread's workflow a task, wake a worker unless one takes it."""
+
+        async def is_waiting(client: Client) -> bool:
+            for pause in (0.03, 0.07, WAKE_AFTER_SECONDS - 0.1):
+                await asyncio.sleep(pause)
+                description = await self._describe(client, thread_id)
+                if not (
+                    description and description.raw_description.HasField("pending_workflow_task")
+                ):
+                    return False
+            return True
+
+        if self._wake and self._temporal.call(is_waiting):
+            self._wake()
+
+    def start_purge(self, purge: Purge) -> None:
+        """Always a new one: an earlier purge may be past what its caller is about to write."""
+        workflow_id = f"{self._task_queue}:purge/{purge.generation}/{uuid.uuid4().hex[:8]}"
+        self._temporal.call(
+            lambda client: client.start_workflow(
+                "PurgeWorkflow", purge, id=workflow_id, task_queue=self._task_queue
+            )
+        )
+
+    def start_discard(self, discard: Discard, after: float = 300) -> None:
+        self._temporal.call(
+            lambda client: client.start_workflow(
+                "DiscardWorkflow",
+                discard,
+                id=f"{self._task_queue}:discard/{discard.key}",
+                task_queue=self._task_queue,
+                start_delay=timedelta(seconds=after),
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+            )
+        )
+
+    def terminate(self, target: Generation) -> None:
+        """End this generation's workflow, and never its successor's."""
+
+        async def terminate(client: Client) -> None:
+            while description := await self._describe(client, target.thread_id):
+                summary = await description.memo_value(MEMO_KEY, type_hint=ThreadSummary)
+                if summary.pointer.generation != target.generation:
+                    return
+                handle = client.get_workflow_handle(description.id, run_id=description.run_id)
+                try:
+                    await handle.terminate(reason="the thread was deleted")
+                except RPCError as error:
+                    if not is_absent(error):
+                        raise
+
+        self._temporal.call(terminate)
+
+    def amend(self, target: Generation, change: Change) -> None:
+        amendment = Amendment(generation=target.generation, change=change)
+        self.update(target.thread_id, "amend", amendment, str(uuid.uuid4()))
+
+    def thread_ids(self, where: str | None = None, limit: int | None = None) -> list[str]:
+        """This stack's threads. The list can lag, so no decision should rest on it."""
+
+        async def collect(client: Client) -> list[str]:
+            prefix = self.workflow_id("")
+            listed = client.list_workflows(self.query(where), limit=limit)
+            return list(dict.fromkeys([found.id.removeprefix(prefix) async for found in listed]))
+
+        return self._temporal.call(collect, timeout=120)
+
+    def summaries(self, where: str | None, limit: int | None = None) -> list[ThreadSummary]:
+        """As the index last saw them, latest started first. It can lag, and hold one twice."""
+
+        async def collect(client: Client) -> list[ThreadSummary]:
+            page_size = min(limit or _MAX_PAGE, _MAX_PAGE)
+            listed = client.list_workflows(self.query(where), limit=limit, page_size=page_size)
+            return [
+                await found.memo_value(MEMO_KEY, type_hint=ThreadSummary) async for found in listed
+            ]
+
+        return self._listing(collect)
+
+    def count(self, where: str | None) -> int:
+        return self._listing(lambda client: client.count_workflows(self.query(where))).count
+
+    def _listing(self, request: Callable[[Client], Awaitable[T]]) -> T:
+        return self._temporal.call(lambda client: _registering(client, request), _UPDATE_SECONDS)
+
+    def query(self, where: str | None = None) -> str:
+        ours = (
+            "WorkflowType = 'ThreadWorkflow' AND ExecutionStatus = 'Running' "
+            f"AND TaskQueue = '{self._task_queue}'"
+        )
+        return f"{ours} AND ({where})" if where else ours
+
+    async def _describe(
+        self, client: Client, thread_id: str
+    ) -> WorkflowExecutionDescription | None:
+        while True:
+            try:
+                description = await client.get_workflow_handle(
+                    self.workflow_id(thread_id)
+                ).describe()
+            except RPCError as error:
+                if is_absent(error):
+                    return None
+                raise
+            if description.status is not WorkflowExecutionStatus.CONTINUED_AS_NEW:
+                return (
+                    description if description.status is WorkflowExecutionStatus.RUNNING else None
+                )
+
+
+_OVERTAKEN = "AcceptedUpdateCompletedWorkflow"
+_PASSING = (
+    RPCStatusCode.ABORTED,
+    RPCStatusCode.RESOURCE_EXHAUSTED,
+    RPCStatusCode.FAILED_PRECONDITION,
+)
+
+
+async def _registering(client: Client, request: Callable[[Client], Awaitable[T]]) -> T:
+    """Make a request that needs our search attributes, adding them if the namespace lacks one."""
+    registered = False
+    while True:
+        try:
+            return await request(client)
+        except RPCError as error:
+            if "search attribute" not in error.message:
+                raise
+        # The server's cache learns of new attributes a moment after they are added.
+        await (asyncio.sleep(0.2) if registered else register_search_attributes(client))
+        registered = True
+
+
+async def register_search_attributes(client: Client) -> None:
+    for name, kind in SEARCH_ATTRIBUTES.items():
+        label = "KEYWORD_LIST" if kind == "KeywordList" else kind.upper()
+        request = AddSearchAttributesRequest(
+            namespace=client.namespace,
+            search_attributes={name: IndexedValueType.Value(f"INDEXED_VALUE_TYPE_{label}")},
+        )
+        try:
+            await client.operator_service.add_search_attributes(request)
+        except RPCError as error:
+            if error.status is not RPCStatusCode.ALREADY_EXISTS:
+                raise ConfigError(
+                    f"namespace {client.namespace} lacks the {kind} search attribute {name}, "
+                    f"and it could not be added: {error.message}"
+                ) from error

@@ -1,0 +1,1 @@
+"""The worker: it runs the workflows and their activities."""

@@ -1,0 +1,158 @@
+"""What the workflows ask of a worker. Each is safe to repeat, except `dispatch`, which never is."""
+
+import base64
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+
+from agentvisor.hosting import marks
+from agentvisor.model.attempts import Ending, Kind, Report, Ticket
+from agentvisor.model.classify import Evidence
+from agentvisor.model.errors import DamageError
+from agentvisor.model.pointer import Proposal
+from agentvisor.model.runs import Failure, RunRequest
+from agentvisor.storage import documents, keys
+from agentvisor.storage.blobs import BlobStore
+from agentvisor.storage.events import EventLog
+from agentvisor.storage.log.changes import Change, DropCheckpoints, TrimWrites
+from agentvisor.storage.log.snapshot import AttemptMark
+from agentvisor.storage.log.view import View
+from agentvisor.temporal.invoker import InvokeError
+from agentvisor.temporal.pointers import AttemptPointers
+from agentvisor.temporal.services import Services
+from agentvisor.temporal.worker import erasure, webhooks
+from agentvisor.temporal.worker.reporting import report_attempt
+from agentvisor.workflow.messages import (
+    GUEST_LOST,
+    Discard,
+    Generation,
+    Notice,
+    Purge,
+    Recording,
+    Rollback,
+    Settlement,
+)
+
+
+class Activities:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self.needed_until: datetime | None = None
+        """When the last restart that this worker has heard of is due."""
+
+    def all(self) -> list[Callable[..., Any]]:
+        for_runs: list[Callable[..., Any]] = [
+            self.dispatch,
+            self.settle,
+            self.record_run,
+            self.roll_back,
+            self.notify,
+        ]
+        return [*for_runs, self.erase, self.free, self.discard]
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def dispatch(self, ticket: Ticket) -> Report:
+        """Start the guest and return at once. The guest completes this activity by its token."""
+        token = base64.b64encode(activity.info().task_token).decode()
+        try:
+            self._services.functions.send_to_guest(
+                {"ticket": ticket.model_dump(mode="json"), "token": token}
+            )
+        except InvokeError as error:
+            evidence = Evidence(lambda_error=error.error_type)
+            raise ApplicationError(str(error), evidence, type=GUEST_LOST) from None
+        activity.raise_complete_async()
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def settle(self, settlement: Settlement) -> Report:
+        ticket = settlement.ticket
+        target = Generation(thread_id=ticket.thread_id, generation=ticket.generation)
+        pointers = AttemptPointers(self._services.workflows, ticket.thread_id)
+
+        def decide(mark: AttemptMark | None) -> Ending:
+            if settlement.ending:
+                return settlement.ending
+            progressed = mark is not None and log.snapshot.count >= mark.first_order
+            evidence = settlement.evidence.evolve(began=mark is not None, progressed=progressed)
+            ending = marks.ending_of(evidence, mark)
+            if mark and evidence.lambda_error:  # Lambda says so as soon as it happens
+                return ending
+            last_alive = settlement.last_alive_at if mark else None
+            return ending.evolve(last_alive_at=last_alive or ending.started_at or ticket.issued_at)
+
+        try:
+            log = self._services.open_log(target, pointers)
+            mark = marks.end(log, ticket, decide)
+            # Only now, or a guest that is still alive could save a step and not its events.
+            _fence_events(log.store, ticket)
+        except DamageError as error:
+            failure = Failure(error=type(error).__name__, message=str(error))
+            store = self._services.store_of(target)
+            documents.write(store, keys.run_failure(ticket.run_id, ticket.number), failure)
+            return Report(ending=marks.ending_of(Evidence(reported=Kind.DAMAGE)))
+        if mark.number != ticket.number or mark.ending is None:
+            return Report(ending=marks.ending_of(Evidence(reported=Kind.CONFLICT)))
+        ending = Ending.model_validate_json(mark.ending)
+        return Report(
+            ending=ending, position=mark.end_position, proposal=Proposal(pointer=log.pointer)
+        )
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def record_run(self, recording: Recording) -> None:
+        record, due = recording.record, recording.next_attempt_at
+        documents.write(self._services.store_of(recording), keys.run_record(record.run_id), record)
+        if recording.is_new_attempt:
+            report_attempt(recording)
+        if due and not record.status.has_ended:
+            self.needed_until = max(due, self.needed_until or due)
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def roll_back(self, rollback: Rollback) -> Proposal:
+        pointers = AttemptPointers(self._services.workflows, rollback.thread_id)
+        try:
+            log = self._services.open_log(rollback, pointers)
+            if changes := log.read(lambda view: list(_undoing(view, rollback))):
+                log.commit(changes, at=log.position)
+        except DamageError:  # which the run has reported; holding the thread busy would not help
+            pointer = pointers.read()
+            assert pointer is not None
+            return Proposal(pointer=pointer)
+        return Proposal(pointer=log.pointer)
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def notify(self, notice: Notice) -> None:
+        webhooks.notify(self._services, notice)
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def discard(self, discard: Discard) -> None:
+        self._services.store.delete([discard.key])
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def erase(self, purge: Purge) -> None:
+        erasure.erase(self._services, purge)
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def free(self, purge: Purge) -> None:
+        erasure.free(self._services, purge)
+
+
+def _fence_events(store: BlobStore, ticket: Ticket) -> None:
+    with suppress(DamageError):  # which whoever reads the stream is told of
+        request = documents.read(store, keys.run_request(ticket.run_id), RunRequest)
+        if request and request.spec.stream_modes:
+            EventLog(store, ticket.run_id).fence(ticket.number)
+
+
+def _undoing(view: View, rollback: Rollback) -> Iterator[Change]:
+    if made := view.saved_by({rollback.run_id}):
+        yield DropCheckpoints(made)
+    # A run also adds to the checkpoints that it found. An answer is left there: it applies once.
+    mark = view.snapshot.attempt
+    if mark and mark.run == rollback.run_id and not rollback.is_answer:
+        for key, count in mark.base_writes:
+            if (entry := view.stored(key)) and len(entry.writes) > count:
+                yield TrimWrites(key, count)

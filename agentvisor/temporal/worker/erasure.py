@@ -1,0 +1,44 @@
+"""Removing a generation's objects once its log ends in a tombstone."""
+
+from agentvisor.storage import keys
+from agentvisor.storage.blobs import BlobStore, in_parallel
+from agentvisor.storage.log.segment import SEGMENTS
+from agentvisor.temporal.services import Services
+from agentvisor.workflow.messages import Generation
+
+
+def erase(services: Services, target: Generation) -> None:
+    store = services.store_of(target)
+    store.put(keys.DELETED, b"")
+    _remove_false_starts(services, target)
+    services.workflows.terminate(target)
+    remove_content(store)
+
+
+def remove_content(store: BlobStore) -> None:
+    """Segments are only emptied, so that a late writer's number stays taken."""
+    stored = [info for info in store.list() if info.key != keys.DELETED]
+    segments = [info.key for info in stored if info.key.startswith(SEGMENTS) and info.size]
+    store.delete(info.key for info in stored if not info.key.startswith(SEGMENTS))
+    in_parallel(store, lambda key: store.put(key, b""), segments)
+
+
+def free(services: Services, target: Generation) -> None:
+    """Remove what is left, `gc_grace` later. The marker goes last, as it excuses the rest."""
+    store = services.store_of(target)
+    store.delete([info.key for info in store.list() if info.key != keys.DELETED])
+    store.delete([keys.DELETED])
+
+
+def _remove_false_starts(services: Services, target: Generation) -> None:
+    """A create or copy that died has left a generation, which a rebuild would take for the thread.
+
+    One that was listed while `target` still had the workflow cannot be its successor.
+    """
+    store = services.store.under(keys.thread_prefix(target.thread_id))
+    parts = [info.key.partition("/") for info in store.list()]
+    being_purged = {target.generation, *(name for name, _, key in parts if key == keys.DELETED)}
+    if others := ["".join(part) for part in parts if part[0] not in being_purged]:
+        summary = services.workflows.describe(target.thread_id)
+        if summary and summary.pointer.generation == target.generation:
+            store.delete(others)

@@ -1,0 +1,131 @@
+"""Telling a run's webhook that it has ended or paused, signed as Standard Webhooks specifies."""
+
+import base64
+import binascii
+import hmac
+import logging
+import time
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from typing import Any
+from urllib.parse import urlsplit
+
+from temporalio.exceptions import ApplicationError
+
+from agentvisor.model.errors import ConfigError, NotFoundError
+from agentvisor.model.runs import Failure, RunRecord, RunRequest, RunStatus, Standing
+from agentvisor.model.threads import assistant_id
+from agentvisor.storage import documents, keys
+from agentvisor.storage.results import read_values
+from agentvisor.temporal.pointers import AttemptPointers
+from agentvisor.temporal.services import Services
+from agentvisor.workflow.messages import Notice
+
+MAX_VALUES_BYTES = 2**20
+_SECONDS = 5
+_SECRET_PREFIX = "whsec_"
+_MIN_KEY_BYTES = 24
+_GONE = 410
+
+logger = logging.getLogger(__name__)
+
+
+def notify(services: Services, notice: Notice) -> None:
+    """Raises if it should be tried again. Temporal keeps the error, so it never quotes the URL."""
+    settings = services.settings.webhooks
+    store = services.store_of(notice)
+    request = documents.read(store, keys.run_request(notice.run_id), RunRequest)
+    record = documents.read(store, keys.run_record(notice.run_id), RunRecord)
+    if request is None or record is None or record.deleted or not request.spec.webhook:
+        return
+    if settings.problem_with(request.spec.webhook):
+        logger.warning("run %s: this worker's settings do not allow its webhook", notice.run_id)
+        raise ApplicationError("the worker's settings do not allow the webhook")
+    body = documents.to_json(_payload(services, notice, request, record))
+    headers = signed(_key(str(settings.secret)), notice.run_id, int(time.time()), body)
+    try:
+        status = _post(request.spec.webhook, headers, body)
+    except (OSError, HTTPException, ValueError) as error:
+        problem = f"the webhook failed with {type(error).__name__}"
+    else:
+        if 200 <= status < 300 or status == _GONE:
+            return
+        problem = f"the webhook answered {status}"
+    logger.warning("run %s: %s", notice.run_id, problem)
+    raise ApplicationError(problem)
+
+
+def signed(key: bytes, message_id: str, timestamp: int, body: bytes) -> dict[str, str]:
+    signature = hmac.digest(key, f"{message_id}.{timestamp}.".encode() + body, "sha256")
+    return {
+        "Content-Type": "application/json",
+        "User-Agent": "agentvisor",
+        "webhook-id": message_id,
+        "webhook-timestamp": str(timestamp),
+        "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+    }
+
+
+def _payload(
+    services: Services, notice: Notice, request: RunRequest, record: RunRecord
+) -> dict[str, Any]:
+    store, standing, error = services.store_of(notice), Standing(), None
+    if record.status is RunStatus.SUCCESS:
+        result = keys.run_result(record.run_id, record.attempts[-1].number)
+        standing = documents.read(store, result, Standing) or standing
+    elif record.status is not RunStatus.INTERRUPTED:
+        last = record.attempts[-1]
+        failure = documents.read(store, keys.run_failure(record.run_id, last.number), Failure)
+        failure = failure or Failure(error=last.kind.value, message=record.reason or last.reason)
+        error = failure.model_dump(exclude={"traceback"})
+    return {
+        "type": "run.paused" if standing.waiting else "run.ended",
+        "run_id": record.run_id,
+        "thread_id": notice.thread_id,
+        "assistant_id": assistant_id(request.spec.agent),
+        "graph_id": request.spec.agent,
+        "status": record.status,
+        "metadata": request.spec.metadata,
+        "created_at": request.created_at,
+        "updated_at": record.updated_at,
+        "webhook_sent_at": datetime.now(UTC),
+        "values": _values(services, notice, standing),
+        "interrupts": [asked.model_dump(exclude={"task_id"}) for asked in standing.questions],
+        "error": error,
+    }
+
+
+def _values(services: Services, notice: Notice, standing: Standing) -> Any:
+    """None if they are more than a receiver is likely to take, or are no longer kept."""
+    if standing.values_id is None:
+        return standing.values
+    with suppress(NotFoundError):
+        log = services.open_log(notice, AttemptPointers(services.workflows, notice.thread_id))
+        values = read_values(log, standing.values_id)
+        if len(documents.to_json(values)) <= MAX_VALUES_BYTES:
+            return values
+    return None
+
+
+def _post(url: str, headers: dict[str, str], body: bytes) -> int:
+    """It follows no redirect and uses no proxy, so only the host that was checked is reached."""
+    parts = urlsplit(url)
+    connect = HTTPSConnection if parts.scheme == "https" else HTTPConnection
+    with closing(connect(parts.netloc, timeout=_SECONDS)) as connection:
+        target = f"{parts.path or '/'}?{parts.query}".removesuffix("?")
+        connection.request("POST", target, body, headers)
+        return connection.getresponse().status
+
+
+def _key(secret: str) -> bytes:
+    """`secret` is the key itself, or names it in Secrets Manager."""
+    if not secret.startswith(_SECRET_PREFIX):
+        from aws_lambda_powertools.utilities.parameters import get_secret  # slow to import
+
+        secret = str(get_secret(secret, max_age=60)).strip()
+    with suppress(binascii.Error):
+        key = base64.b64decode(secret.removeprefix(_SECRET_PREFIX), validate=True)
+        if len(key) >= _MIN_KEY_BYTES:
+            return key
+    raise ConfigError(f"webhooks.secret must hold {_MIN_KEY_BYTES} bytes or more, in base64")

@@ -1,0 +1,237 @@
+"""One workflow for each thread: it holds the pointer, and runs one attempt at a time.
+
+Threads sleep for months, so every change here must replay the histories saved under
+`tests/workflow/histories`. Guard a change to the order of commands with `workflow.patched`.
+"""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any, NoReturn, TypeVar
+
+from temporalio import exceptions, workflow
+from temporalio.common import RetryPolicy
+
+from agentvisor.model.attempts import Pulse, Report, Ticket
+from agentvisor.model.classify import Evidence
+from agentvisor.model.errors import AgentVisorError
+from agentvisor.model.pointer import Proposal
+from agentvisor.model.runs import RunOrder
+from agentvisor.workflow.amendments import Amendment
+from agentvisor.workflow.attributes import attributes_of, values_of
+from agentvisor.workflow.messages import (
+    GUEST_LOST,
+    MEMO_KEY,
+    Notice,
+    Recording,
+    Rollback,
+    Settlement,
+)
+from agentvisor.workflow.retries import UNTIL_IT_WORKS
+from agentvisor.workflow.state import Cancellation, ThreadState
+
+T = TypeVar("T")
+
+# A worker that has just been woken replays the whole history, so it is kept short.
+_DORMANT_HISTORY = 60
+_BUSY_HISTORY = 300
+# Nobody wakes a worker for a timer, so this wait is shorter than a worker's idle time.
+_CANCEL_PATIENCE = timedelta(seconds=8)
+_STORAGE_TIMEOUT = timedelta(seconds=25)
+
+
+@workflow.defn
+class ThreadWorkflow:
+    """Handlers never await, so of two simultaneous answers the second sees the first."""
+
+    @workflow.init
+    def __init__(self, state: ThreadState) -> None:
+        self._state = self._mirrored = state
+
+    @workflow.run
+    async def run(self, state: ThreadState) -> None:
+        mirror = asyncio.create_task(self._mirror())
+        while True:
+            await workflow.wait_condition(lambda: bool(self._state.active) or self._should_renew())
+            if self._should_renew():
+                mirror.cancel()
+                self._renew()
+            await self._advance()
+
+    @workflow.update
+    def submit(self, order: RunOrder) -> None:
+        with _refusing():
+            self._state = self._state.submitted(order, workflow.now())
+
+    @submit.validator
+    def check_submit(self, order: RunOrder) -> None:
+        with _refusing():
+            self._state.submitted(order, workflow.now())
+
+    @workflow.update
+    def cancel(self, cancellation: Cancellation) -> None:
+        with _refusing():
+            self._state = self._state.cancelled(cancellation)
+
+    @workflow.update
+    def amend(self, amendment: Amendment) -> None:
+        with _refusing():
+            self._state = self._state.amended(amendment, workflow.now())
+
+    @workflow.signal
+    def publish(self, proposal: Proposal) -> None:
+        self._state = self._state.published(proposal, workflow.now())
+
+    async def _advance(self) -> None:
+        """Take the active run through one attempt, and through its end if that was the last."""
+        await self._back_off()
+        if is_stopping := self._is_cancelling():
+            self._state = self._state.stopped()
+        else:
+            report = await self._attempt()
+            self._state = self._state.reported(report, workflow.now())
+        run = self._state.run
+        if run.status.has_ended and run.order.cancel == "rollback" and run.attempts:
+            is_answer = run.order.bound_position is not None
+            rollback = Rollback(**self._generation(), run_id=run.order.run_id, is_answer=is_answer)
+            proposal = await _stubbornly("roll_back", rollback, Proposal)
+            self._state = self._state.published(proposal, workflow.now())
+        # The record is stored first, so that whoever sees the run gone from the memo finds it.
+        # Not a local activity, which would keep the workflow task open for as long as S3 is slow:
+        # each task that times out doubles Temporal's wait for the next, up to ten minutes.
+        await workflow.execute_activity(
+            "record_run",
+            Recording(
+                **self._generation(),
+                record=run.record(workflow.now()),
+                next_attempt_at=run.not_before,
+                is_new_attempt=not is_stopping,
+            ),
+            start_to_close_timeout=_STORAGE_TIMEOUT,
+            retry_policy=UNTIL_IT_WORKS,
+        )
+        if run.status.has_ended:
+            self._state = self._state.concluded(workflow.now())
+            await self._announce(run.order)
+
+    async def _announce(self, order: RunOrder) -> None:
+        """Only now, so that whoever is told of a question can answer it at once."""
+        if order.notify_for is None:
+            return
+        with suppress(exceptions.WorkflowAlreadyStartedError):
+            await workflow.start_child_workflow(
+                "WebhookWorkflow",
+                Notice(**self._generation(), run_id=order.run_id, seconds=order.notify_for),
+                id=f"webhook:{order.run_id}",  # with no task queue in it, as a replay has another
+                parent_close_policy=workflow.ParentClosePolicy.ABANDON,
+            )
+
+    async def _back_off(self) -> None:
+        not_before = self._state.run.not_before
+        if not_before and not_before > workflow.now() and not self._is_cancelling():
+            with suppress(TimeoutError):
+                await workflow.wait_condition(
+                    self._is_cancelling, timeout=not_before - workflow.now()
+                )
+
+    async def _attempt(self) -> Report:
+        self._state = self._state.dispatched()
+        ticket = self._state.ticket(workflow.now())
+        guest = workflow.start_activity(
+            "dispatch",
+            ticket,
+            result_type=Report,
+            start_to_close_timeout=timedelta(
+                seconds=ticket.time_left + 2 * ticket.heartbeat_timeout
+            ),
+            heartbeat_timeout=timedelta(seconds=ticket.heartbeat_timeout),
+            retry_policy=RetryPolicy(maximum_attempts=1),
+            cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+        )
+        await workflow.wait_condition(lambda: guest.done() or self._is_cancelling())
+        if not guest.done():
+            guest.cancel()
+            with suppress(TimeoutError):
+                await workflow.wait_condition(guest.done, timeout=_CANCEL_PATIENCE)
+        if not guest.done() or guest.cancelled():
+            guest.add_done_callback(lambda late: late.cancelled() or late.exception())
+            return await self._settle(ticket, None)
+        if failure := guest.exception():
+            return await self._settle(ticket, failure.__cause__)
+        report: Report = guest.result()
+        if report.position is not None:
+            return report
+        self._state = self._state.published(report.proposal, workflow.now())
+        return await _stubbornly("settle", Settlement(ticket=ticket, ending=report.ending), Report)
+
+    async def _settle(self, ticket: Ticket, failure: BaseException | None) -> Report:
+        """No report came. Read the real ending from the log, or commit one and fence the guest."""
+        evidence, pulse = Evidence(), None
+        if isinstance(failure, exceptions.TimeoutError):
+            silent = failure.type is exceptions.TimeoutType.HEARTBEAT
+            evidence = Evidence(temporal_timeout="heartbeat" if silent else "run")
+            pulse = next(map(Pulse.model_validate, failure.last_heartbeat_details), None)
+        elif isinstance(failure, exceptions.ApplicationError) and failure.type == GUEST_LOST:
+            evidence = Evidence.model_validate(failure.details[0])
+        if self._is_cancelling():
+            evidence = evidence.evolve(cut="cancel")
+        if pulse:
+            self._state = self._state.published(pulse.proposal, workflow.now())
+        settlement = Settlement(
+            ticket=ticket, evidence=evidence, last_alive_at=pulse.at if pulse else None
+        )
+        return await _stubbornly("settle", settlement, Report)
+
+    async def _mirror(self) -> None:
+        """Copy each change to the memo and search attributes, in the task that made it."""
+        while True:
+            await workflow.wait_condition(lambda: self._state is not self._mirrored)
+            before, after = self._mirrored.summary(), self._state.summary()
+            self._mirrored = self._state
+            if after != before:
+                workflow.upsert_memo({MEMO_KEY: after})
+            old = values_of(before)
+            if changed := [
+                key.value_set(value) for key, value in values_of(after).items() if value != old[key]
+            ]:
+                workflow.upsert_search_attributes(changed)
+
+    def _should_renew(self) -> bool:
+        info = workflow.info()
+        limit = _BUSY_HISTORY if self._state.active else _DORMANT_HISTORY
+        return info.get_current_history_length() > limit or info.is_continue_as_new_suggested()
+
+    def _renew(self) -> NoReturn:
+        summary = self._state.summary()
+        workflow.continue_as_new(
+            self._state,
+            memo={MEMO_KEY: summary},  # or it would go back to the one given at the start
+            search_attributes=attributes_of(summary),
+        )
+
+    def _is_cancelling(self) -> bool:
+        return self._state.run.order.cancel is not None
+
+    def _generation(self) -> dict[str, Any]:
+        thread = self._state.thread
+        return {"thread_id": thread.thread_id, "generation": thread.pointer.generation}
+
+
+async def _stubbornly(activity: str, argument: object, result_type: type[T]) -> T:
+    result: T = await workflow.execute_activity(
+        activity,
+        argument,
+        result_type=result_type,
+        start_to_close_timeout=_STORAGE_TIMEOUT,
+        retry_policy=UNTIL_IT_WORKS,
+    )
+    return result
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except AgentVisorError as error:
+        raise exceptions.ApplicationError(str(error), type=error.code, non_retryable=True) from None

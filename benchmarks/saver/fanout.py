@@ -1,0 +1,14 @@
+"""200 parallel subgraphs."""
+
+from collections.abc import Iterator
+
+from benchmarks.saver import workloads
+from benchmarks.saver.race import Race
+from benchmarks.support.lab import Lab
+from benchmarks.support.report import Measure, Table
+
+
+def run(lab: Lab) -> Iterator[Table | Measure]:
+    race = Race(lab, workloads.fan_out(lab.scaled(200)))
+    yield race.table()
+    yield from race.sizes(bounded=False)

@@ -1,0 +1,149 @@
+"""The requests, Temporal actions and bytes that a run and a dormant thread cost."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import Any
+from unittest import mock
+
+from temporalio.api.enums.v1 import EventType
+from temporalio.api.history.v1 import HistoryEvent
+
+from agentvisor.local.lambdas.invocations import OWN_RUNTIME
+from agentvisor.local.ports import LOOPBACK, free_ports
+from agentvisor.local.server import Request
+from agentvisor.local.temporal import temporal_server
+from agentvisor.maintenance.compaction import compact
+from agentvisor.threads.directory import Threads
+from agentvisor.workflow.attributes import SEARCH_ATTRIBUTES
+from benchmarks.stack.hosted import PROJECT, YES
+from benchmarks.support.lab import Lab
+from benchmarks.support.report import Measure, Table
+from tests.api.client import body_of
+from tests.guest.rig import Rig, Subject
+from tests.support import wait_for
+from tests.support.proxy import proxy_to
+from tests.support.servers import fresh_s3_url
+
+# Temporal Cloud bills one action for each of these. Continue-as-new is the next history's start.
+_BILLED = (
+    EventType.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED,
+    EventType.EVENT_TYPE_WORKFLOW_EXECUTION_UPDATE_ACCEPTED,
+    EventType.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED,
+    EventType.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED,
+    EventType.EVENT_TYPE_TIMER_STARTED,
+    EventType.EVENT_TYPE_MARKER_RECORDED,
+    EventType.EVENT_TYPE_UPSERT_WORKFLOW_SEARCH_ATTRIBUTES,
+)
+_COUNTS = ("S3 PUT", "S3 LIST", "S3 GET", "Temporal actions", "API calls", "Guest invocations")
+_TURNS = 10
+_GRACE = 2
+_ORDER = {"order": "17"}
+_PENDING = "Timers, activities and tasks"
+
+
+def run(lab: Lab) -> Iterator[Table | Measure]:
+    with ExitStack() as parts:
+        till = _Till(parts, lab)
+        rig = till.rig
+        for agent in "steps", "refund":  # the API checks each agent once, in a guest
+            rig.thread().run(agent, _ORDER | {"left": 1})
+        paused, chat, slow = rig.thread(), rig.thread(), rig.thread()
+        seconds = lab.scaled(60)
+
+        def turns() -> None:
+            for _ in range(_TURNS):
+                till.run(chat, "steps", {"left": 10})
+
+        bills = {
+            "Create a thread": till.bill(None, rig.thread),
+            "Run to a question": till.bill(paused, lambda: till.run(paused, "refund", _ORDER)),
+        }
+        asleep = till.holdings(paused)
+        bills["Wait for a person"] = till.bill(paused, lambda: time.sleep(lab.scaled(30)))
+        bills["Answer, and finish"] = till.bill(paused, lambda: till.call(paused, "/approve", YES))
+        bills[f"{_TURNS} runs of 10 steps on one thread"] = till.bill(chat, turns)
+        bills["Compact that thread, and collect"] = till.bill(chat, lambda: _compact(rig, chat))
+        bills[f"A run of 10 steps in {seconds} s"] = till.bill(
+            slow, lambda: till.run(slow, "steps", {"left": 10, "seconds": seconds / 10})
+        )
+
+    rows = [(name, *(str(bill[count]) for count in _COUNTS)) for name, bill in bills.items()]
+    yield Table("Requests", ("", *_COUNTS), rows)
+    rows = [(name, f"{amount:,}") for name, amount in asleep.items()]
+    yield Table("A thread that waits for a person holds", ("", "Amount"), rows)
+    yield Measure("Requests of a dormant thread", bills["Wait for a person"].total(), must=0)
+    yield Measure("Timers and activities of a dormant thread", asleep[_PENDING], must=0)
+
+
+def _compact(rig: Rig, thread: Subject) -> None:
+    compact(Threads(rig.services).get(thread.id))
+    time.sleep(_GRACE + 1)
+    compact(Threads(rig.services).get(thread.id))
+
+
+class _Till:
+    """The real handlers, with a counting proxy in front of MinIO."""
+
+    def __init__(self, parts: ExitStack, lab: Lab) -> None:
+        self._counts: Counter[str] = Counter()
+        self._heartbeats: set[int] = set()
+        [port] = free_ports(1)
+        parts.enter_context(temporal_server(lab.folder(), port, None, SEARCH_ATTRIBUTES))
+        env = {
+            "AWS_ENDPOINT_URL_S3": parts.enter_context(proxy_to(lab.minio, self._count)).url,
+            "AGENTVISOR_STORAGE_URL": fresh_s3_url(),
+            "AGENTVISOR_STORAGE_GC_GRACE": str(_GRACE),
+        }
+        parts.enter_context(mock.patch.dict(os.environ, env))
+        rig = Rig(f"{LOOPBACK}:{port}", lab.folder(), PROJECT, runtime=OWN_RUNTIME)
+        self.rig = parts.enter_context(rig)
+        self.rig.http.event_hooks["request"] = [lambda _: self._counts.update(["API calls"])]
+
+    def bill(self, thread: Subject | None, work: Callable[[], Any]) -> Counter[str]:
+        before, invocations = self._counts.copy(), self.rig.invocations
+        actions = self._actions(thread) if thread else 0
+        made = work()
+        bill = self._counts - before
+        bill["Temporal actions"] = self._actions(thread or made) - actions
+        bill["Guest invocations"] = self.rig.invocations - invocations
+        return bill
+
+    def run(self, thread: Subject, agent: str, input: Any) -> None:
+        self.call(thread, "/runs", {"assistant_id": agent, "input": input})
+
+    def call(self, thread: Subject, route: str, body: Any) -> None:
+        """Start a run, and read it once when it is over, as a caller who does not poll would."""
+        response = thread.post(route, body)
+        run = body_of(response, 202 if route == "/approve" else 200)
+
+        def is_over() -> bool:
+            for activity in thread.description().pending_activities:
+                self._heartbeats.add(activity.last_heartbeat_time.ToNanoseconds())
+            return thread.summary().active_run is None
+
+        wait_for(is_over, 300, "the run to end")
+        assert thread.read(f"/runs/{run['run_id']}")["status"] == "success"
+
+    def holdings(self, thread: Subject) -> dict[str, int]:
+        objects, description = list(thread.store.list()), thread.description()
+        events = Counter(event.event_type for event in thread.histories()[0])
+        timers = events[EventType.EVENT_TYPE_TIMER_STARTED]
+        timers -= events[EventType.EVENT_TYPE_TIMER_FIRED]
+        timers -= events[EventType.EVENT_TYPE_TIMER_CANCELED]
+        tasks = len(description.pending_activities) + description.HasField("pending_workflow_task")
+        return {
+            "Objects in S3": len(objects),
+            "Bytes in S3": sum(info.size for info in objects),
+            "Bytes of history in Temporal": description.workflow_execution_info.history_size_bytes,
+            _PENDING: timers + tasks,
+        }
+
+    def _actions(self, thread: Subject) -> int:
+        events: list[HistoryEvent] = [e for history in thread.histories() for e in history]
+        return sum(event.event_type in _BILLED for event in events) + len(self._heartbeats - {0})
+
+    def _count(self, request: Request) -> None:
+        self._counts["S3 LIST" if "list-type" in request.query else f"S3 {request.method}"] += 1

@@ -1,0 +1,64 @@
+"""Behind a gateway: responses that must end, streamed by the adapter or buffered."""
+
+import pytest
+from langgraph_sdk import get_sync_client
+
+from tests.api.streaming import data_of, logs
+from tests.support import wait_for
+from tests.support.front import BUFFERED, front_door, limit_invocations
+
+
+@pytest.fixture(scope="module", params=["streamed", "buffered"])
+def door(request, stack):
+    with front_door(stack, BUFFERED if request.param == "buffered" else {}) as url:
+        yield url, request.param
+
+
+@pytest.fixture
+def client(door):
+    """Each of its responses has about a second."""
+    url, delivery = door
+    with get_sync_client(url=url, api_key=None) as client:
+        client.paths = limit_invocations(client.http.client, 4 if delivery == "buffered" else 2)
+        yield client
+
+
+def test_a_client_rejoins_until_it_has_had_every_event(client, thread_id, steered, tmp_path):
+    def open_the_gate_on_the_third_rejoin(_):
+        if sum(path.endswith("/stream") for path in client.paths) > 3:
+            (tmp_path / "gate").touch()
+
+    client.http.client.event_hooks["response"].append(open_the_gate_on_the_third_rejoin)
+    modes = ["values", "custom"]
+    parts = list(client.runs.stream(thread_id, "gated", input=steered, stream_mode=modes))
+
+    assert data_of(parts, "custom") == ["one", "waiting", "two"]
+    assert [len(log) for log in logs(parts)] == [0, 1, 2, 3]
+    assert parts[-1].event == "end"
+    run_id = parts[0].data["run_id"]
+    assert not list(client.runs.join_stream(thread_id, run_id, last_event_id=parts[-1].id))
+
+
+@pytest.mark.parametrize("door", ["streamed"], indirect=True)  # both hold the same lease
+def test_a_client_that_stops_rejoining_has_disconnected(client, thread_id, steered):
+    stream = client.runs.stream(
+        thread_id, "gated", input=steered, stream_mode="custom", on_disconnect="cancel"
+    )
+    next(stream)
+    stream.close()
+
+    [run] = wait_for(lambda: client.runs.list(thread_id, status="interrupted"))
+    assert "disconnected" in run["cancel_reason"]
+
+
+@pytest.mark.filterwarnings("ignore:Request failed, attempting reconnect")
+def test_a_wait_outlasts_its_response(door, client, thread_id, steered, tmp_path):
+    def open_the_gate_on_the_rejoin(request):
+        if request.url.path.endswith("/join"):
+            (tmp_path / "gate").touch()
+
+    client.http.client.event_hooks["request"].append(open_the_gate_on_the_rejoin)
+    # Where streaming is off, only a client that follows redirects can go on waiting.
+    client.http.client.follow_redirects = door[1] == "buffered"
+
+    assert client.runs.wait(thread_id, "gated", input=steered)["log"] == ["one", "through", "two"]

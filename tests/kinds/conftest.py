@@ -1,9 +1,0 @@
-import pytest
-
-from tests.kinds.desk import stack_for
-
-
-@pytest.fixture(scope="package")
-def stack(tmp_path_factory):
-    with stack_for(tmp_path_factory.mktemp("kinds")) as stack:
-        yield stack

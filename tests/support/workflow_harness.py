@@ -1,0 +1,100 @@
+"""The real workflow, worker and log, with the test itself in the guest's place."""
+
+import queue
+import threading
+from contextlib import contextmanager
+
+from agentvisor.hosting import marks
+from agentvisor.model.attempts import Kind, Report, Ticket
+from agentvisor.model.classify import Evidence
+from agentvisor.model.runs import RunSpec
+from agentvisor.runs.read import get_run, wait_for_run
+from agentvisor.runs.start import Call, start_run
+from agentvisor.storage.format.records import Checkpoint
+from agentvisor.storage.log.changes import SaveCheckpoint
+from agentvisor.temporal.pointers import AttemptPointers
+from agentvisor.temporal.services import Services
+from agentvisor.temporal.tokens import TaskToken
+from agentvisor.temporal.worker.worker import ThreadWorker
+from agentvisor.threads.agents import Agents
+from agentvisor.threads.directory import Threads
+
+
+class Delivery:
+    """One dispatch, which the test takes through the supervisor's steps."""
+
+    def __init__(self, plane, event):
+        self.ticket = Ticket.model_validate(event["ticket"])
+        self.token = TaskToken(plane.services.temporal, event["token"])
+        self.pointers = AttemptPointers(plane.services.workflows, self.ticket.thread_id)
+        self.log = plane.threads.get(self.ticket.thread_id).open_log(pointers=self.pointers)
+
+    def begin(self):
+        assert marks.begin(self.log, self.ticket)
+        return self
+
+    def save(self, checkpoint_id):
+        head = self.log.snapshot.head_id
+        checkpoint = Checkpoint("", checkpoint_id, head, "test", run=self.ticket.run_id)
+        changes = [SaveCheckpoint(checkpoint, {})]
+        self.log.commit(changes, at=self.log.position, attempt=self.ticket.number)
+        return self
+
+    def end(self, kind=Kind.FINISHED, report=True):
+        ending = marks.ending_of(Evidence(), self.log.snapshot.attempt)
+        ending = ending.evolve(kind=kind, waiting=kind is Kind.PAUSED)
+        position = marks.end(self.log, self.ticket, lambda _: ending).end_position
+        if report:
+            proposal = self.pointers.proposal
+            self.token.complete(Report(ending=ending, position=position, proposal=proposal))
+
+
+class Plane:
+    def __init__(self):
+        self.services = Services()
+        self.services.functions = self
+        self.threads = Threads(self.services)
+        self.events = queue.Queue()
+        self.wakes = queue.Queue()
+
+    def send_to_guest(self, event):
+        self.events.put(event)
+
+    def wake_worker(self):
+        self.wakes.put(True)
+
+    def delivery(self):
+        return Delivery(self, self.events.get(timeout=60))
+
+    def start(self, thread_id="t", key=None, **spec):
+        thread, agents = self.threads.get_or_create(thread_id), Agents(self.services)
+        return start_run(thread, agents, RunSpec(agent="a", **spec), Call(idempotency_key=key))
+
+    def read(self, run):
+        return get_run(run.thread.again(), run.id)
+
+    def join(self, run):
+        run = wait_for_run(run, 60)
+        assert run.status.has_ended
+        return run
+
+    def summary(self, thread_id="t"):
+        return self.threads.get(thread_id).summary
+
+    def handle(self, client, thread_id="t", **options):
+        return client.get_workflow_handle(self.services.workflows.workflow_id(thread_id), **options)
+
+    @contextmanager
+    def working(self):
+        stop = threading.Event()
+        worker = threading.Thread(target=ThreadWorker(self.services).run_until, args=[stop])
+        worker.start()
+        try:
+            yield self
+        finally:
+            stop.set()
+            worker.join()
+
+
+def kinds(run):
+    return [attempt.kind for attempt in run.attempts]

@@ -1,0 +1,3 @@
+from tests.workflow.conftest import configure, plane
+
+__all__ = ["configure", "plane"]

@@ -1,0 +1,20 @@
+import pytest
+
+from tests.support.workflow_harness import Plane
+
+
+@pytest.fixture
+def configure(environment, monkeypatch):
+    def configure(**settings):
+        for name, value in settings.items():
+            monkeypatch.setenv(f"AGENTVISOR_{name.upper()}", str(value))
+        return Plane()
+
+    monkeypatch.setenv("AGENTVISOR_TEMPORAL_RUN_RESTART_INITIAL_INTERVAL", "0")
+    return configure
+
+
+@pytest.fixture
+def plane(configure):
+    with configure().working() as plane:
+        yield plane
