@@ -15,7 +15,7 @@ from pydantic import BaseModel, RootModel, ValidationError
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
 from agentvisor.api.channel import EVENT_KEY, Channel
 from agentvisor.model.errors import InvalidError
-from agentvisor.runs.start import Call
+from agentvisor.runs.start import RunCaller
 from agentvisor.temporal.services import shared_services
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.directory import Threads
@@ -73,9 +73,9 @@ class Request:
         return self.threads.get(self.path["thread_id"])
 
     @property
-    def call(self) -> Call:
+    def call(self) -> RunCaller:
         key = self.event.headers.get("idempotency-key") or None
-        return Call(self.caller.name, key, self.caller.lacks_scope)
+        return RunCaller(self.caller.name, key, self.caller.lacks_scope)
 
     @property
     def seconds_left(self) -> float:

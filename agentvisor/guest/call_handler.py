@@ -8,7 +8,7 @@ from typing import Any
 
 from agentvisor.guest.conversation import listen
 from agentvisor.guest.messages import Exited, OpenThread, QueryDone, QueryJob
-from agentvisor.guest.processes import Nursery
+from agentvisor.guest.processes import ForkServer
 from agentvisor.model.errors import (
     AgentVisorError,
     ConfigError,
@@ -28,12 +28,12 @@ _MAX_SECONDS = 24
 
 
 def answer(
-    services: Services, nursery: Nursery, event: dict[str, Any], seconds: float
+    services: Services, fork_server: ForkServer, event: dict[str, Any], seconds: float
 ) -> dict[str, str]:
     try:
         query = documents.decode(base64.b64decode(event["query"]), "the query", Query)
         encoded = _answer(
-            services, nursery, query, time.monotonic() + min(seconds - 0.5, _MAX_SECONDS)
+            services, fork_server, query, time.monotonic() + min(seconds - 0.5, _MAX_SECONDS)
         )
         if len(encoded) <= _MAX_INLINE_BYTES:
             return {"answer": base64.b64encode(encoded).decode()}
@@ -49,14 +49,14 @@ def answer(
         return {"error": error.code, "message": str(error)}
 
 
-def _answer(services: Services, nursery: Nursery, query: Query, until: float) -> bytes:
+def _answer(services: Services, fork_server: ForkServer, query: Query, until: float) -> bytes:
     if query.name == "version":
         return documents.encode(Answer(value=version("langgraph")))
     try:
         project = Project.hosted(services.settings.project)
     except ConfigError as error:
         raise InvalidError(str(error)) from None
-    nursery.prepare(project.environment)
+    fork_server.prepare(project.environment)
     if query.agent is None:
         return documents.encode(
             Answer(value={name: a.description for name, a in project.agents.items()})
@@ -67,7 +67,7 @@ def _answer(services: Services, nursery: Nursery, query: Query, until: float) ->
     if thread:
         log = thread.open_log(prefetch=True)
         opened = OpenThread(thread.id, thread.summary.pending_writes, log.hand_over())
-    child = nursery.fork()
+    child = fork_server.fork()
     try:
         child.send(QueryJob(project, opened, query.agent, query.name, query.arguments))
         news = listen(child, thread.pointers if thread else None, until)

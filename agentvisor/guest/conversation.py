@@ -5,11 +5,11 @@ import time
 from agentvisor.guest.messages import (
     Exited,
     PointerReply,
-    Progress,
     Publish,
     QueryDone,
     ReadPointer,
     RunDone,
+    StepSaved,
 )
 from agentvisor.guest.processes import Child
 from agentvisor.model.errors import AgentVisorError
@@ -18,7 +18,7 @@ from agentvisor.storage.log.log import Pointers
 
 def listen(
     child: Child, pointers: Pointers | None, until: float
-) -> Progress | RunDone | QueryDone | Exited | None:
+) -> StepSaved | RunDone | QueryDone | Exited | None:
     """The child's next piece of news, or None once the monotonic clock reaches `until`."""
     while True:
         match message := child.receive(until - time.monotonic()):

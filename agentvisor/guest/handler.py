@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from agentvisor import telemetry
 from agentvisor.guest import call_handler
-from agentvisor.guest.processes import Nursery
+from agentvisor.guest.processes import ForkServer
 from agentvisor.guest.supervisor import Supervisor
 from agentvisor.model.attempts import Ticket
 from agentvisor.temporal.services import shared_services
@@ -22,15 +22,15 @@ def handler(event: dict[str, Any], context: "LambdaContext") -> dict[str, Any]:
     services = shared_services()
     seconds = context.get_remaining_time_in_millis() / 1000
     if "query" in event:
-        return call_handler.answer(services, _nursery(), event, seconds)
+        return call_handler.answer(services, _fork_server(), event, seconds)
     ticket = Ticket.model_validate(event["ticket"])
     with telemetry.about(**ticket.ids):
         logger.info("attempt received")
-        kind = Supervisor(services, _nursery(), ticket, event["token"], seconds).supervise()
+        kind = Supervisor(services, _fork_server(), ticket, event["token"], seconds).supervise()
         logger.info("attempt over", extra={"kind": kind})
     return {"kind": kind}
 
 
 @cache
-def _nursery() -> Nursery:
-    return Nursery(shared_services().settings)
+def _fork_server() -> ForkServer:
+    return ForkServer(shared_services().settings)

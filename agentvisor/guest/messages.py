@@ -45,7 +45,7 @@ class PointerReply(NamedTuple):
     problem: str | None = None
 
 
-class Progress(NamedTuple):
+class StepSaved(NamedTuple):
     longest_step: float
 
 
@@ -68,4 +68,4 @@ class Exited(NamedTuple):
     code: int
 
 
-FromAgent = Publish | ReadPointer | Progress | RunDone | QueryDone | Exited
+FromAgent = Publish | ReadPointer | StepSaved | RunDone | QueryDone | Exited

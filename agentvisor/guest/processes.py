@@ -1,4 +1,4 @@
-"""The supervisor's hold on the nursery, and on one agent process at a time."""
+"""The supervisor's hold on the fork server, and on one agent process at a time."""
 
 import os
 import signal
@@ -16,16 +16,16 @@ from agentvisor.model.settings import Settings
 _EXIT_GRACE_SECONDS = 2.0
 
 
-class NurseryError(UnavailableError):
+class ForkServerError(UnavailableError):
     pass
 
 
 class Child:
-    def __init__(self, pid: int, connection: Connection, nursery: Connection) -> None:
+    def __init__(self, pid: int, connection: Connection, fork_server: Connection) -> None:
         self._pid = pid
         self._connection = connection
-        self._nursery = nursery
-        self._watched = [connection, nursery]
+        self._fork_server = fork_server
+        self._watched = [connection, fork_server]
         self._exit: Exited | None = None
 
     def send(self, message: RunJob | QueryJob | PointerReply) -> None:
@@ -44,7 +44,7 @@ class Child:
                 message: FromAgent = self._connection.recv()
                 return message
             except (EOFError, OSError):
-                self._watched = [self._nursery]
+                self._watched = [self._fork_server]
         return self._exit
 
     def kill(self) -> None:
@@ -55,21 +55,24 @@ class Child:
     def reap(self) -> None:
         """Give it a moment to leave by itself. Nothing of it outlives the invocation."""
         if self._exit is None:
-            if not self._nursery.poll(_EXIT_GRACE_SECONDS):
+            if not self._fork_server.poll(_EXIT_GRACE_SECONDS):
                 self.kill()
             self._exit = self._read_exit()
         self._connection.close()
 
     def _read_exit(self) -> Exited:
         try:
-            return Exited(self._nursery.recv())
-        except (EOFError, OSError):  # the nursery was killed, and its child must not go on alone
+            return Exited(self._fork_server.recv())
+        except (
+            EOFError,
+            OSError,
+        ):  # the fork server was killed, and its child must not go on alone
             self.kill()
             return Exited(-signal.SIGKILL)
 
 
-class Nursery:
-    """Starts the nursery process, and again if it has died or the project's variables change."""
+class ForkServer:
+    """Starts the fork server, and again if it has died or the project's variables change."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -77,7 +80,7 @@ class Nursery:
         self._process: subprocess.Popen[bytes] | None = None
 
     def prepare(self, project_environment: dict[str, str]) -> None:
-        """Returns at once, so that the nursery loads while the supervisor reads the log."""
+        """Returns at once, so that the fork server loads while the supervisor reads the log."""
         environment = _without_temporal(project_environment)
         if self._process and self._process.poll() is None and environment == self._environment:
             return
@@ -108,7 +111,7 @@ class Nursery:
                 pid = self._control.recv()
             except (EOFError, OSError) as error:
                 self._stop()
-                raise NurseryError("the guest could not start an agent process") from error
+                raise ForkServerError("the guest could not start an agent process") from error
             return Child(pid, Connection(ours.detach()), self._control)
 
     def _stop(self) -> None:

@@ -9,8 +9,8 @@ from functools import partial
 
 from agentvisor.guest.conversation import listen
 from agentvisor.guest.heartbeats import Heartbeats
-from agentvisor.guest.messages import Exited, OpenThread, Progress, RunDone, RunJob
-from agentvisor.guest.processes import Child, Nursery
+from agentvisor.guest.messages import Exited, OpenThread, RunDone, RunJob, StepSaved
+from agentvisor.guest.processes import Child, ForkServer
 from agentvisor.hosting import marks
 from agentvisor.model.attempts import Ending, Kind, Report, Ticket
 from agentvisor.model.classify import Evidence
@@ -34,10 +34,15 @@ logger = logging.getLogger(__name__)
 
 class Supervisor:
     def __init__(
-        self, services: Services, nursery: Nursery, ticket: Ticket, token: str, seconds: float
+        self,
+        services: Services,
+        fork_server: ForkServer,
+        ticket: Ticket,
+        token: str,
+        seconds: float,
     ) -> None:
         self._services = services
-        self._nursery = nursery
+        self._fork_server = fork_server
         self._ticket = ticket
         self._token = TaskToken(services.temporal, token)
         self._pointers = AttemptPointers(services.workflows, ticket.thread_id)
@@ -82,7 +87,7 @@ class Supervisor:
         log = thread.open_log(prefetch=True, pointers=self._pointers)
         if project is None:
             return self._end(log, Evidence(reported=Kind.AGENT_ERROR))
-        child = self._nursery.fork()
+        child = self._fork_server.fork()
         stack.callback(child.reap)
         try:
             if not marks.begin(log, ticket):
@@ -106,7 +111,7 @@ class Supervisor:
                 Kind.AGENT_ERROR, failure=Failure(error="ConfigError", message=str(error))
             )
             return None
-        self._nursery.prepare(project.environment)
+        self._fork_server.prepare(project.environment)
         return project
 
     def _watch(self, child: Child, heartbeats: Heartbeats, budget_at: float) -> Evidence | None:
@@ -119,7 +124,7 @@ class Supervisor:
         while True:
             moment, reply = time.monotonic(), heartbeats.reply
             match news := listen(child, self._pointers, moment + _CHECK_SECONDS):
-                case Progress(longest_step):
+                case StepSaved(longest_step):
                     progressed, self._longest_step = True, longest_step
                 case RunDone(kind):
                     self._done = news

@@ -8,7 +8,7 @@ from agentvisor.hosting.pace import Pace
 from agentvisor.hosting.session import Session
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import InvalidError
-from agentvisor.model.runs import RunSpec, Standing
+from agentvisor.model.runs import RunSpec, StatusView
 from agentvisor.storage.log.changes import Change
 from agentvisor.storage.log.writer import Cursor
 
@@ -27,7 +27,7 @@ class Attempt:
 
 class Outcome(NamedTuple):
     kind: Kind
-    standing: Standing | None = None
+    status_view: StatusView | None = None
     error: BaseException | None = None
 
 

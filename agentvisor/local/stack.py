@@ -19,7 +19,7 @@ from agentvisor.environment import load_settings
 from agentvisor.guest.failure import handler as failure_handler
 from agentvisor.local.data_dir import DataDir
 from agentvisor.local.gateway import Gateway
-from agentvisor.local.lambdas.host import Host
+from agentvisor.local.lambdas.host import LambdaHost
 from agentvisor.local.lambdas.invocations import Function
 from agentvisor.local.ports import LOOPBACK, free_ports, require_free
 from agentvisor.local.processes import Service
@@ -102,7 +102,7 @@ def run_stack(options: Options) -> Iterator[Stack]:
         parts.enter_context(data_dir)
         require_free(ports)
         # The first guest loads while Temporal starts.
-        guests = parts.enter_context(Host(guest, failure_handler, lambda_port))
+        guests = parts.enter_context(LambdaHost(guest, failure_handler, lambda_port))
         guests.pool.warm()
         parts.enter_context(
             temporal_server(

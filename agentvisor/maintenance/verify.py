@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from agentvisor.hosting.leases import Lease
 from agentvisor.maintenance.inspection import Check, damage_found_by, log_damage
 from agentvisor.model.errors import DamageError, NotFoundError
-from agentvisor.model.runs import Failure, RunRecord, RunRequest, RunStatus, Standing
+from agentvisor.model.runs import Failure, RunRecord, RunRequest, RunStatus, StatusView
 from agentvisor.model.threads import ThreadProfile
 from agentvisor.runs.read import is_shown
 from agentvisor.storage import documents, keys
@@ -40,7 +40,10 @@ def _inspect(thread: Thread) -> list[str]:
     damage = log_damage(thread.store, thread.summary.pointer, thread.services.limits)
     profiles = {keys.PROFILE, keys.profile(thread.summary.revision)}
     checks = [*(_document(thread, key, ThreadProfile) for key in profiles), *_run_checks(thread)]
-    checks += [partial(documents.read, thread.store, keys.STANDING, Note), partial(_labels, thread)]
+    checks += [
+        partial(documents.read, thread.store, keys.STATUS_VIEW, Note),
+        partial(_labels, thread),
+    ]
     return [*damage, *damage_found_by(thread.store, checks, 16)]
 
 
@@ -89,7 +92,7 @@ def _ended_run_checks(thread: Thread, run_id: str, stored: set[str]) -> list[Che
     checks = [request, *(_document(thread, key, Failure) for key in failures if key in stored)]
     if record.status is RunStatus.SUCCESS:
         result = keys.run_result(run_id, record.attempts[-1].number)
-        checks.append(_document(thread, result, Standing))
+        checks.append(_document(thread, result, StatusView))
     return checks + (_stream_checks(thread, run_id, stored) if is_shown(thread, record) else [])
 
 

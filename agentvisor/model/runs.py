@@ -142,7 +142,7 @@ class Question(Frozen):
     task_id: str | None = None
 
 
-class Standing(Frozen):
+class StatusView(Frozen):
     """Where an agent has got to, as JSON that needs no agent code to read."""
 
     checkpoint_id: str | None = None

@@ -15,7 +15,7 @@ from agentvisor.model.runs import (
     RunRequest,
     RunSpec,
     RunStatus,
-    Standing,
+    StatusView,
 )
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore, in_parallel
@@ -47,18 +47,18 @@ class Run:
             return None
         return documents.read(self.thread.store, keys.run_failure(self.id, attempt.number), Failure)
 
-    def result(self) -> Standing:
+    def result(self) -> StatusView:
         """Where a run that succeeded left the agent."""
         key = keys.run_result(self.id, self.attempts[-1].number)
-        return documents.require(self.thread.store, key, Standing)
+        return documents.require(self.thread.store, key, StatusView)
 
     def questions(self) -> list[Question]:
         """Those that were open when the run paused, whatever has become of them."""
         if not self.attempts or self.attempts[-1].kind is not Kind.PAUSED:
             return []
         key = keys.run_result(self.id, self.attempts[-1].number)
-        standing = documents.read(self.thread.store, key, Standing)
-        return standing.questions if standing else []
+        status_view = documents.read(self.thread.store, key, StatusView)
+        return status_view.questions if status_view else []
 
 
 def find_run(thread: Thread, run_id: str) -> Run | None:

@@ -24,7 +24,7 @@ from agentvisor.threads.status_view import locate
 from agentvisor.threads.thread import Thread
 
 
-class Call(NamedTuple):
+class RunCaller(NamedTuple):
     """Who is asking, and the key under which a repeat of the call is the same run."""
 
     caller: str | None = None
@@ -53,7 +53,7 @@ def start_run(
     thread: Thread,
     agents: Agents,
     spec: RunSpec,
-    call: Call,
+    call: RunCaller,
     answers: Answers | None = None,
     intent: object = None,
 ) -> Run:
@@ -101,25 +101,30 @@ def start_run(
 
 
 def _prepare(
-    thread: Thread, agents: Agents, spec: RunSpec, answers: Answers | None, run_id: str, call: Call
+    thread: Thread,
+    agents: Agents,
+    spec: RunSpec,
+    answers: Answers | None,
+    run_id: str,
+    call: RunCaller,
 ) -> RunRequest:
     busy_with = thread.summary.active_run
     if busy_with and (answers is not None or spec.strategy == "reject"):
         raise ConflictError(f"the thread is busy with run {busy_with}")
     bound_position = None
     if answers is not None:
-        standing, bound_position = locate(thread, agents, spec.agent)
+        status_view, bound_position = locate(thread, agents, spec.agent)
         # A guest tells of the log as it is now, where a rival's run may have asked anew.
         has_moved = bound_position != thread.summary.pointer.position
         if has_moved and thread.again().summary.run_count != thread.summary.run_count:
             raise ConflictError("another run has begun since this answer arrived")
-        if spec.checkpoint_id not in (None, standing.checkpoint_id):
+        if spec.checkpoint_id not in (None, status_view.checkpoint_id):
             raise ConflictError(
                 f"an answer applies only at the thread's head: branch from checkpoint "
                 f"{spec.checkpoint_id} first, and answer the question that it asks"
             )
         require_id = thread.services.settings.approvals.require_interrupt_id
-        bound = bind(answers, standing.questions, require_id=require_id)
+        bound = bind(answers, status_view.questions, require_id=require_id)
         spec = spec.evolve(answers=bound, checkpoint_id=None)
     elif spec.checkpoint_id and not _shows(thread, spec.checkpoint_id):
         raise NotFoundError(f"checkpoint {spec.checkpoint_id!r} was not found on {thread.id!r}")

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from agentvisor.hosting.host import Attempt, Host, Outcome
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import InvalidError
-from agentvisor.model.runs import RunSpec, Standing
+from agentvisor.model.runs import RunSpec, StatusView
 from agentvisor.saves import turn as turns
 from agentvisor.saves.entries import Saved
 from agentvisor.saves.inheritance import extend_to_threads
@@ -38,7 +38,7 @@ class SavingAgent(ABC):
 
         def tell_of_save() -> None:
             if "values" in attempt.events.modes:
-                attempt.events.emit_state("values", queries.standing().values)
+                attempt.events.emit_state("values", queries.status_view().values)
 
         turn = turns.current = Turn(host, attempt, tell_of_save, self.shared_prefix)
         self._refuse_graph_fields(attempt.spec)
@@ -50,9 +50,9 @@ class SavingAgent(ABC):
             if outcome := self.without_saves(turn, values):
                 return outcome
             turn.end(values)
-        standing = queries.standing()
-        _tell_of_questions(turn, standing)
-        return Outcome(Kind.PAUSED if standing.waiting else Kind.FINISHED, standing)
+        status_view = queries.status_view()
+        _tell_of_questions(turn, status_view)
+        return Outcome(Kind.PAUSED if status_view.waiting else Kind.FINISHED, status_view)
 
     def query(self, host: Host, name: str, arguments: dict[str, Any]) -> Any:
         queries = self._queries(host)
@@ -112,8 +112,8 @@ def _only_waits(turn: Turn) -> bool:
     return bool(turn.record.questions) and not turn.record.has_news
 
 
-def _tell_of_questions(turn: Turn, standing: Standing) -> None:
-    events, asked = turn.attempt.events, {"__interrupt__": interrupts(standing.questions)}
-    if standing.questions:
+def _tell_of_questions(turn: Turn, status_view: StatusView) -> None:
+    events, asked = turn.attempt.events, {"__interrupt__": interrupts(status_view.questions)}
+    if status_view.questions:
         events.emit("updates", asked)
-        events.emit_state("values", standing.values | asked)
+        events.emit_state("values", status_view.values | asked)

@@ -8,7 +8,7 @@ from typing import Any
 from agentvisor.hosting.host import Host
 from agentvisor.model.errors import InvalidError, NotFoundError
 from agentvisor.model.guest_calls import matches, selected
-from agentvisor.model.runs import Question, Standing
+from agentvisor.model.runs import Question, StatusView
 from agentvisor.saves.entries import Saved, check_name, created_at, encode
 from agentvisor.saves.turn import Record
 from agentvisor.storage.format.records import ROOT, Entry
@@ -28,15 +28,15 @@ class Queries:
         self._agent = agent
         self._show = show
 
-    def standing(self) -> Standing:
-        def read(view: View) -> Standing:
+    def status_view(self) -> StatusView:
+        def read(view: View) -> StatusView:
             saved = Saved.at(view)
             if saved.id is None:
-                return Standing()
+                return StatusView()
             record = Record.of(saved)
             # A save that no run made is a later edit, which the result knows nothing of.
             has_result = RESULT in saved.held and saved.entry and saved.entry.checkpoint.run
-            return Standing(
+            return StatusView(
                 checkpoint_id=saved.id,
                 values=saved.get(RESULT) if has_result else self._show(saved),
                 next=[self._agent] if record else [],

@@ -28,7 +28,7 @@ from agentvisor.temporal.connection import Connection, is_absent
 from agentvisor.workflow.amendments import Amendment, Change
 from agentvisor.workflow.attributes import SEARCH_ATTRIBUTES, attributes_of
 from agentvisor.workflow.messages import MEMO_KEY, Discard, Generation, Purge
-from agentvisor.workflow.state import ThreadState
+from agentvisor.workflow.state import WorkflowState
 
 T = TypeVar("T")
 
@@ -80,7 +80,7 @@ class Workflows:
         async def start(client: Client) -> None:
             await client.start_workflow(
                 "ThreadWorkflow",
-                ThreadState(thread=summary),
+                WorkflowState(thread=summary),
                 id=self.workflow_id(summary.thread_id),
                 task_queue=self._task_queue,
                 task_timeout=_TASK_TIMEOUT,

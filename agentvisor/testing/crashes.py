@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from agentvisor.testing.plan import FOLDER_VARIABLE, Files, Plan, Step
+from agentvisor.testing.plan import FOLDER_VARIABLE, Files, Plan, PlannedStep
 
 if TYPE_CHECKING:
     from agentvisor.client import Result
@@ -80,7 +80,7 @@ class CrashTest:
         return result
 
 
-def _check_repeat(steps: list[Step], kill_at: str | int) -> None:
+def _check_repeat(steps: list[PlannedStep], kill_at: str | int) -> None:
     __tracebackhide__ = True
     at = next((number for number, step in enumerate(steps) if step.is_fatal), None)
     if at is None:

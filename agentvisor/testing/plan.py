@@ -13,7 +13,7 @@ class Plan(NamedTuple):
     """What the test has set since the stack started."""
 
 
-class Step(NamedTuple):
+class PlannedStep(NamedTuple):
     name: str
     identity: str
     is_fatal: bool
@@ -31,9 +31,9 @@ class Files:
     def read_plan(self) -> Plan:
         return Plan(*json.loads(self._plan.read_text()))
 
-    def note(self, step: Step) -> None:
+    def note(self, step: PlannedStep) -> None:
         with self._journal.open("a") as journal:
             journal.write(json.dumps(step) + "\n")
 
-    def steps(self) -> list[Step]:
-        return [Step(*json.loads(line)) for line in self._journal.read_text().splitlines()]
+    def steps(self) -> list[PlannedStep]:
+        return [PlannedStep(*json.loads(line)) for line in self._journal.read_text().splitlines()]

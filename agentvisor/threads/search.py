@@ -61,7 +61,7 @@ class Order(NamedTuple):
         return None
 
 
-class Page(NamedTuple):
+class SearchPage(NamedTuple):
     threads: list[Thread]
     total: int
 
@@ -77,13 +77,17 @@ def count(threads: Threads, wanted: Filter) -> int:
     return threads.services.workflows.count(_where(threads, wanted))
 
 
-def search(threads: Threads, wanted: Filter, order: Order, limit: int, offset: int = 0) -> Page:
+def search(
+    threads: Threads, wanted: Filter, order: Order, limit: int, offset: int = 0
+) -> SearchPage:
     if wanted.ids is not None:
         found = {thread.id: thread for thread in _read(threads, wanted.ids, wanted)}
         page = order.sort([thread.summary for thread in found.values()])[offset : offset + limit]
-        return Page([found[summary.thread_id] for summary in page], len(found))
+        return SearchPage([found[summary.thread_id] for summary in page], len(found))
     first, total = _first(threads, _where(threads, wanted), order, offset + limit)
-    return Page(_read(threads, [summary.thread_id for summary in first[offset:]], wanted), total)
+    return SearchPage(
+        _read(threads, [summary.thread_id for summary in first[offset:]], wanted), total
+    )
 
 
 def for_each(read: Callable[[T], R | None], items: Sequence[T]) -> list[R]:

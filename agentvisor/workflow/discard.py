@@ -6,7 +6,7 @@ from agentvisor.workflow.messages import Discard
 from agentvisor.workflow.retries import BACKING_OFF, JOB_TIMEOUT
 
 
-@workflow.defn
+@workflow.defn(name="DiscardWorkflow")
 class DiscardWorkflow:
     @workflow.run
     async def run(self, discard: Discard) -> None:

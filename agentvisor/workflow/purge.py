@@ -11,7 +11,7 @@ from agentvisor.workflow.retries import UNTIL_IT_WORKS
 _TIMEOUT = timedelta(minutes=5)
 
 
-@workflow.defn
+@workflow.defn(name="PurgeWorkflow")
 class PurgeWorkflow:
     @workflow.run
     async def run(self, purge: Purge) -> None:

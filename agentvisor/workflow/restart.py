@@ -18,7 +18,7 @@ _FINAL = {
 _MIN_RESEND_SECONDS = 0.5
 
 
-class Progress(Frozen):
+class ActiveRun(Frozen):
     """A run that has reached the front of its thread's queue."""
 
     order: RunOrder
@@ -42,7 +42,7 @@ class Progress(Frozen):
     def time_left(self) -> float:
         return self.order.policy.run_timeout - self.spent
 
-    def ended(self, status: RunStatus, reason: str | None) -> "Progress":
+    def ended(self, status: RunStatus, reason: str | None) -> "ActiveRun":
         return self.evolve(status=status, reason=None if status is RunStatus.SUCCESS else reason)
 
     def record(self, now: datetime) -> RunRecord:
@@ -57,7 +57,7 @@ class Progress(Frozen):
         )
 
 
-def after_attempt(run: Progress, number: int, ending: Ending, now: datetime) -> Progress:
+def after_attempt(run: ActiveRun, number: int, ending: Ending, now: datetime) -> ActiveRun:
     """The run either has ended, or says when its next attempt may start."""
     last_alive = ending.last_alive_at or ending.ended_at
     attempt = AttemptRecord(

@@ -13,7 +13,7 @@ from agentvisor.model.pointer import Proposal
 from agentvisor.model.runs import RunOrder, RunStatus
 from agentvisor.model.threads import MAX_QUEUED_RUNS, ThreadStatus, ThreadSummary
 from agentvisor.workflow.amendments import Amendment
-from agentvisor.workflow.restart import Progress, after_attempt
+from agentvisor.workflow.restart import ActiveRun, after_attempt
 
 _REMEMBERED_RUNS = 64
 
@@ -23,16 +23,16 @@ class Cancellation(Frozen):
     action: Literal["interrupt", "rollback"] = "interrupt"
 
 
-class ThreadState(Frozen):
+class WorkflowState(Frozen):
     thread: ThreadSummary
     """With the status that the thread has when no run is under way."""
-    active: Progress | None = None
+    active: ActiveRun | None = None
     queue: tuple[RunOrder, ...] = ()
     accepted: tuple[str, ...] = ()
     """Recent run ids. Temporal forgets update ids at continue-as-new, so these catch repeats."""
 
     @property
-    def run(self) -> Progress:
+    def run(self) -> ActiveRun:
         assert self.active is not None
         return self.active
 
@@ -126,7 +126,7 @@ class ThreadState(Frozen):
                 thread = thread.evolve(last_run=run.previous_run, settled_position=None)
         return self.evolve(thread=thread, active=None)._advanced(now)
 
-    def _status_after(self, run: Progress) -> ThreadStatus:
+    def _status_after(self, run: ActiveRun) -> ThreadStatus:
         if run.order.cancel == "rollback":
             return self.thread.status
         if run.status is RunStatus.INTERRUPTED:
@@ -140,7 +140,7 @@ class ThreadState(Frozen):
         if self.active or not self.queue:
             return self
         order, number = self.queue[0], self.thread.run_count + 1
-        active = Progress(
+        active = ActiveRun(
             order=order,
             number=number,
             not_before=order.start_at,

@@ -29,7 +29,7 @@ from agentvisor.workflow.messages import (
     Settlement,
 )
 from agentvisor.workflow.retries import UNTIL_IT_WORKS
-from agentvisor.workflow.state import Cancellation, ThreadState
+from agentvisor.workflow.state import Cancellation, WorkflowState
 
 T = TypeVar("T")
 
@@ -41,16 +41,16 @@ _CANCEL_PATIENCE = timedelta(seconds=8)
 _STORAGE_TIMEOUT = timedelta(seconds=25)
 
 
-@workflow.defn
+@workflow.defn(name="ThreadWorkflow")
 class ThreadWorkflow:
     """Handlers never await, so of two simultaneous answers the second sees the first."""
 
     @workflow.init
-    def __init__(self, state: ThreadState) -> None:
+    def __init__(self, state: WorkflowState) -> None:
         self._state = self._mirrored = state
 
     @workflow.run
-    async def run(self, state: ThreadState) -> None:
+    async def run(self, state: WorkflowState) -> None:
         mirror = asyncio.create_task(self._mirror())
         while True:
             await workflow.wait_condition(lambda: bool(self._state.active) or self._should_renew())
@@ -59,7 +59,7 @@ class ThreadWorkflow:
                 self._renew()
             await self._advance()
 
-    @workflow.update
+    @workflow.update(name="submit")
     def submit(self, order: RunOrder) -> None:
         with _refusing():
             self._state = self._state.submitted(order, workflow.now())
@@ -69,17 +69,17 @@ class ThreadWorkflow:
         with _refusing():
             self._state.submitted(order, workflow.now())
 
-    @workflow.update
+    @workflow.update(name="cancel")
     def cancel(self, cancellation: Cancellation) -> None:
         with _refusing():
             self._state = self._state.cancelled(cancellation)
 
-    @workflow.update
+    @workflow.update(name="amend")
     def amend(self, amendment: Amendment) -> None:
         with _refusing():
             self._state = self._state.amended(amendment, workflow.now())
 
-    @workflow.signal
+    @workflow.signal(name="publish")
     def publish(self, proposal: Proposal) -> None:
         self._state = self._state.published(proposal, workflow.now())
 

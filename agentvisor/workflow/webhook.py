@@ -8,7 +8,7 @@ from agentvisor.workflow.messages import Notice
 from agentvisor.workflow.retries import BACKING_OFF, JOB_TIMEOUT
 
 
-@workflow.defn
+@workflow.defn(name="WebhookWorkflow")
 class WebhookWorkflow:
     @workflow.run
     async def run(self, notice: Notice) -> None:

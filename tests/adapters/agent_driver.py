@@ -18,7 +18,7 @@ def stack_for(folder, project=PROJECT):
     return DevStack(project, folder / "data", variables)
 
 
-class Desk(Thread):
+class AgentDriver(Thread):
     """A thread with one agent, and the journal of what that agent has done."""
 
     def __init__(self, stack, agent):

@@ -10,7 +10,7 @@ import pytest
 from agentvisor import ThreadState, checkpoint
 from agentvisor.model.errors import ConfigError, ConflictError
 from agentvisor.saves import ledger
-from tests.adapters.agent_driver import Desk
+from tests.adapters.agent_driver import AgentDriver
 from tests.api.client import Thread, body_of, refusal
 
 
@@ -71,11 +71,11 @@ def test_what_cannot_be_saved_says_why_and_changes_nothing(thread, monkeypatch):
 
 
 def test_a_graphs_checkpoint_is_named_as_such(stack, thread, monkeypatch):
-    desk = Desk(stack, "langgraph")
-    desk.order("tea")
-    monkeypatch.setenv("AGENTVISOR_THREAD_ID", desk.id)
+    driver = AgentDriver(stack, "langgraph")
+    driver.order("tea")
+    monkeypatch.setenv("AGENTVISOR_THREAD_ID", driver.id)
 
-    for checkpoint_id in ("", desk.read("/state")["checkpoint_id"]):
+    for checkpoint_id in ("", driver.read("/state")["checkpoint_id"]):
         with pytest.raises(ValueError, match="written by the LangGraph checkpointer"):
             checkpoint.load(checkpoint_id)
 
@@ -136,13 +136,13 @@ def test_updates_from_many_threads_are_all_kept(thread):
 
 
 def test_thread_state_sits_beside_a_graph(stack):
-    desk = Desk(stack, "langgraph")
-    desk.order("refund")
-    put(desk, "given", [1])
+    driver = AgentDriver(stack, "langgraph")
+    driver.order("refund")
+    put(driver, "given", [1])
 
-    assert desk.approve({"approved": True})["done"][-1] == "pay of refund"
-    desk.run("graph_remembers", {"done": []})
-    copy = Thread(stack.http, body_of(desk.post("/copy"))["thread_id"])
+    assert driver.approve({"approved": True})["done"][-1] == "pay of refund"
+    driver.run("graph_remembers", {"done": []})
+    copy = Thread(stack.http, body_of(driver.post("/copy"))["thread_id"])
     assert copy.read("/values/seen") == [1]
 
 

@@ -10,7 +10,7 @@ from signal import SIGCONT, SIGKILL, SIGSTOP
 
 import psutil
 
-from agentvisor.local.lambdas.invocations import Invocation
+from agentvisor.local.lambdas.invocations import LambdaInvocation
 from agentvisor.model.errors import UnavailableError
 from tests.chaos.faults import own_process, send
 
@@ -66,7 +66,7 @@ class Guests:
         agent = supervisor = None
         with suppress(psutil.Error):
             if agent := own_process(pid):
-                supervisor = own_process(agent.parents()[1].pid)  # the nursery stands between
+                supervisor = own_process(agent.parents()[1].pid)  # the fork server stands between
         time.sleep(delay)
         hit = False
         try:
@@ -124,7 +124,7 @@ class Guests:
         time.sleep(delay)
         hit = False
         with self._redelivering, suppress(UnavailableError):
-            hit = not self._deliver(Invocation(payload)).failed
+            hit = not self._deliver(LambdaInvocation(payload)).failed
         self._faults.settle(kind, hit, thread=thread_id)
 
     def _start(self, target, *arguments):

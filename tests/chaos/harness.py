@@ -16,7 +16,7 @@ import httpx
 from agentvisor.local import stack
 from agentvisor.local.demo.bank import Bank
 from agentvisor.local.lambdas import sandbox
-from agentvisor.local.lambdas.host import Host
+from agentvisor.local.lambdas.host import LambdaHost
 from agentvisor.local.ports import free_ports
 from tests.chaos.customers import Customer
 from tests.chaos.faults import MIX, Faults
@@ -122,14 +122,14 @@ def _settings(options):
 
 
 def _start_stack(parts, folder, guests, options):
-    class TappedHost(Host):
+    class TappedHost(LambdaHost):
         def __init__(self, function, *arguments, **keywords):
             throttled = replace(function, max_events=options.sandboxes, max_calls=1)
             super().__init__(throttled, *arguments, **keywords)
             guests.tap(self.pool)
 
     parts.enter_context(patch.object(sandbox, "Child", ForkedSandbox))
-    with patch.object(stack, "Host", TappedHost):
+    with patch.object(stack, "LambdaHost", TappedHost):
         local = stack.Options(_CONFIG, folder / "data", *free_ports(3))
         return parts.enter_context(stack.run_stack(local)).url
 

@@ -18,7 +18,7 @@ from agentvisor.storage.blobs import open_store
 from agentvisor.temporal.connection import Connection
 from agentvisor.workflow.attributes import SEARCH_ATTRIBUTES
 from tests.support import wait_for
-from tests.support.workflow_harness import Plane
+from tests.support.workflow_harness import WorkflowHarness
 
 
 def run(command, status=0):
@@ -65,7 +65,7 @@ def test_setup_registers_what_is_missing_or_prints_the_cloud_command(new_namespa
 
 def test_doctor_passes_what_works_and_leaves_nothing_behind(environment, s3_url, monkeypatch):
     monkeypatch.setenv("AGENTVISOR_STORAGE_URL", s3_url)
-    with Plane().working():
+    with WorkflowHarness().working():
         *passed, guest, remedy = run("doctor", status=1).splitlines()
     assert [line.split()[0] for line in passed] == ["ok"] * 6
     assert guest.startswith("FAILED  guest: functions.guest is not set")

@@ -21,7 +21,7 @@ from agentvisor.temporal.connection import Connection
 from agentvisor.temporal.worker import serverless
 from tests.deploy.relay import Relay
 from tests.support import wait_for
-from tests.support.workflow_harness import Plane
+from tests.support.workflow_harness import WorkflowHarness
 
 SECRET_ID = "TEMPORAL_EXT_AWS_SECRETS_MANAGER_{}_ID"
 
@@ -145,12 +145,12 @@ def test_the_settings_parameter_sets_several_and_yields_to_a_variable():
 
 
 def test_two_stacks_share_a_namespace_and_a_thread_id(environment, tmp_path, monkeypatch):
-    ours = Plane()
+    ours = WorkflowHarness()
     monkeypatch.setenv(
         "AGENTVISOR_TEMPORAL_TASK_QUEUE", ours.services.settings.temporal.task_queue + "-2"
     )
     monkeypatch.setenv("AGENTVISOR_STORAGE_URL", (tmp_path / "theirs").as_uri())
-    theirs = Plane()
+    theirs = WorkflowHarness()
     theirs.threads.get_or_create("t")
     theirs.threads.get_or_create("only theirs")
     with ours.working():
@@ -162,8 +162,8 @@ def test_two_stacks_share_a_namespace_and_a_thread_id(environment, tmp_path, mon
 
 
 def test_the_worker_for_serverless_workers_runs_a_thread_and_leaves(environment, monkeypatch):
-    plane = Plane()
-    monkeypatch.setattr(serverless, "shared_services", lambda: plane.services)
+    harness = WorkflowHarness()
+    monkeypatch.setattr(serverless, "shared_services", lambda: harness.services)
     monkeypatch.setattr(serverless, "IDLE_SECONDS", 60)
     monkeypatch.setenv("AGENTVISOR_TELEMETRY_ENABLED", "false")
     request = SetWorkerDeploymentCurrentVersionRequest(
@@ -175,7 +175,7 @@ def test_the_worker_for_serverless_workers_runs_a_thread_and_leaves(environment,
 
     def make_current():
         with suppress(UnavailableError):
-            return plane.services.temporal.call(
+            return harness.services.temporal.call(
                 lambda client: client.workflow_service.set_worker_deployment_current_version(
                     request
                 )
@@ -186,9 +186,9 @@ def test_the_worker_for_serverless_workers_runs_a_thread_and_leaves(environment,
         invocation = pool.submit(serverless.handler, {}, context)
         try:
             wait_for(make_current, what="the worker's version to be known")
-            run = plane.start()
-            plane.delivery().begin().end()
-            assert plane.join(run).status == "success"
+            run = harness.start()
+            harness.delivery().begin().end()
+            assert harness.join(run).status == "success"
         finally:
             monkeypatch.setattr(serverless.VersionedWorker, "_is_idle", lambda *_: True)
         invocation.result()

@@ -1,6 +1,6 @@
 """Sandboxes that are forked from a loaded interpreter, so that a test can kill hundreds.
 
-They run the real handler, nursery and agent process, and are spared only their imports.
+They run the real handler, fork_server and agent process, and are spared only their imports.
 `test_lambda.py` does without this.
 """
 
@@ -44,7 +44,7 @@ def _serve(handler, env, cwd):
     _become(env)
     traps.install()
     heartbeats.PUBLISH_SECONDS = 1.0  # which is how soon a cancel arrives
-    processes.subprocess = SimpleNamespace(Popen=_ForkedNursery, DEVNULL=None)
+    processes.subprocess = SimpleNamespace(Popen=_ForkedForkServer, DEVNULL=None)
     threading.Thread(target=_die_with_the_tests, daemon=True).start()
     runtime.serve(handler)
 
@@ -54,7 +54,7 @@ def _die_with_the_tests():
     os.killpg(0, signal.SIGKILL)
 
 
-class _ForkedNursery:
+class _ForkedForkServer:
     """Takes the place of `subprocess.Popen`."""
 
     def __init__(self, command, *, pass_fds, env, **_):

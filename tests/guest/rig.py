@@ -18,7 +18,7 @@ from agentvisor.guest.failure import handler as failure_handler
 from agentvisor.local.gateway import Gateway
 from agentvisor.local.lambdas import sandbox
 from agentvisor.local.lambdas.context import Context
-from agentvisor.local.lambdas.host import Host
+from agentvisor.local.lambdas.host import LambdaHost
 from agentvisor.local.lambdas.invocations import Function
 from agentvisor.local.ports import LOOPBACK, free_ports
 from agentvisor.local.server import Server
@@ -79,7 +79,7 @@ class Rig:
             self.services = Services()
             parts.enter_context(self._worker())
             self._record(
-                parts.enter_context(Host(self._function, failure_handler, self._port)).pool
+                parts.enter_context(LambdaHost(self._function, failure_handler, self._port)).pool
             )
             url = parts.enter_context(Server(Gateway(api_handler))).url
             self.http = parts.enter_context(httpx.Client(base_url=url, timeout=60, trust_env=False))

@@ -9,7 +9,7 @@ from agentvisor.model.errors import ConflictError
 from agentvisor.model.runs import RunSpec
 from agentvisor.runs.answers import Unaddressed
 from agentvisor.runs.read import last_spec
-from agentvisor.runs.start import Call, start_run
+from agentvisor.runs.start import RunCaller, start_run
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.directory import Threads
 from tests.api.client import kinds, refusal
@@ -52,7 +52,7 @@ def test_an_answer_that_is_overtaken_on_its_way_does_not_settle_the_next_questio
     spec, answer = RunSpec(agent="ask_twice"), Unaddressed("its rival")
 
     with pytest.raises(ConflictError, match="another run"):
-        start_run(on_arrival, Agents(rig.services), spec, Call(), answer)
+        start_run(on_arrival, Agents(rig.services), spec, RunCaller(), answer)
     assert list(thread.questions()) == ["second?"]
 
 
@@ -131,7 +131,7 @@ def test_who_answered_what_and_when_is_kept_through_a_restart(rig, thread):
     thread.arm("kill supervisor", "after", commit=2)
     held = Threads(rig.services).get(thread.id)
     spec = last_spec(held).continued()
-    run = start_run(held, Agents(rig.services), spec, Call("risk-desk"), Unaddressed("yes"))
+    run = start_run(held, Agents(rig.services), spec, RunCaller("risk-desk"), Unaddressed("yes"))
     run = thread.join({"run_id": run.id})
 
     answered = run["answered"]

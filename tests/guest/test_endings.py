@@ -22,7 +22,7 @@ def seconds_between(earlier, later):
 
 @pytest.mark.parametrize(
     ("trouble", "reason"),
-    [("kill", "SIGKILL"), ("segfault", "SIGSEGV"), ("kill nursery", "SIGKILL")],
+    [("kill", "SIGKILL"), ("segfault", "SIGSEGV"), ("kill fork server", "SIGKILL")],
 )
 def test_a_crash_restarts_from_the_last_step(thread, trouble, reason):
     run = thread.join(thread.start_troubled(trouble, times=1))

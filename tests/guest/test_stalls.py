@@ -6,7 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from agentvisor.guest.messages import Progress, RunDone
+from agentvisor.guest.messages import RunDone, StepSaved
 from agentvisor.guest.processes import Child
 from agentvisor.guest.supervisor import Supervisor
 from agentvisor.model.attempts import Kind
@@ -15,11 +15,11 @@ from agentvisor.temporal.tokens import Reply
 
 
 def kind_seen_past_the_deadline(messages, reply):
-    (ours, agent), (nursery, _held_open) = Pipe(), Pipe()
+    (ours, agent), (fork_server, _held_open) = Pipe(), Pipe()
     for message in messages:
         agent.send(message)
     supervisor = Supervisor(Mock(), Mock(), Mock(), token="", seconds=0)
-    evidence = supervisor._watch(Child(Mock(), ours, nursery), Mock(reply=reply), math.inf)
+    evidence = supervisor._watch(Child(Mock(), ours, fork_server), Mock(reply=reply), math.inf)
     return evidence and classify(evidence)[0]
 
 
@@ -28,7 +28,7 @@ def kind_seen_past_the_deadline(messages, reply):
     [(Reply.HEARD, Kind.DEADLINE), (Reply.CANCELLED, Kind.CANCELLED), (Reply.GONE, None)],
 )
 def test_an_exception_that_is_waiting_to_be_read_is_the_ending(reply, otherwise):
-    step, exception = Progress(1), RunDone(Kind.AGENT_ERROR)
+    step, exception = StepSaved(1), RunDone(Kind.AGENT_ERROR)
 
     assert kind_seen_past_the_deadline([step, exception], reply) is Kind.AGENT_ERROR
     assert kind_seen_past_the_deadline([step], reply) is otherwise

@@ -57,7 +57,7 @@ def _spring(folder, when, commit, supervisor):
         return
     if (trap.when, trap.commit) != (when, commit):
         return
-    agents = [agent for nursery in supervisor.children() for agent in nursery.children()]
+    agents = [agent for fork_server in supervisor.children() for agent in fork_server.children()]
     (folder / ARMED).write_text(json.dumps([process.pid for process in (supervisor, *agents)]))
     (folder / ARMED).rename(folder / SPRUNG)  # so that it springs once
     match trap.action:

@@ -14,7 +14,7 @@ import pytest
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
-from agentvisor.local.lambdas.host import Host
+from agentvisor.local.lambdas.host import LambdaHost
 from agentvisor.local.lambdas.invocations import OWN_RUNTIME, Function
 from tests.support import is_alive, wait_for
 
@@ -30,7 +30,7 @@ class Probe:
         env = {**os.environ, "PYTHONPATH": str(Path(__file__).with_name("handlers"))}
         self.failures = SimpleQueue()
         function = Function("probe", handler, env, **options)
-        self.host = Host(function, lambda record, _: self.failures.put(record))
+        self.host = LambdaHost(function, lambda record, _: self.failures.put(record))
         config = Config(retries={"total_max_attempts": 1}, max_pool_connections=50)
         self.client = boto3.client("lambda", endpoint_url=self.host.url, config=config)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.maintenance.sample_threads import Yard
+from tests.maintenance.sample_threads import SampleThreads
 
 
 @pytest.fixture
@@ -10,14 +10,14 @@ def configure(environment, monkeypatch):
     def configure(**settings):
         for name, value in {"storage_gc_grace": 0, **settings}.items():
             monkeypatch.setenv(f"AGENTVISOR_{name.upper()}", str(value))
-        yards.append(Yard().__enter__())
+        yards.append(SampleThreads().__enter__())
         return yards[-1]
 
     yield configure
-    for yard in yards:
-        yard.__exit__()
+    for samples in yards:
+        samples.__exit__()
 
 
 @pytest.fixture
-def yard(configure):
+def samples(configure):
     return configure()

@@ -15,7 +15,7 @@ from agentvisor.storage import keys
 from tests.maintenance.project.case import build
 from tests.support import wait_for
 from tests.support.logs import FaultyStore
-from tests.support.workflow_harness import Plane
+from tests.support.workflow_harness import WorkflowHarness
 
 PROJECT = Path(__file__).with_name("project")
 
@@ -42,7 +42,7 @@ def everything(saver, thread_id):
     return found
 
 
-class Yard(Plane):
+class SampleThreads(WorkflowHarness):
     """`store.hook` sees maintenance's storage calls. The worker's and the graphs' go unseen."""
 
     def __init__(self):
@@ -55,7 +55,7 @@ class Yard(Plane):
         self._parts = ExitStack()
 
     def __enter__(self):
-        behind = Plane()
+        behind = WorkflowHarness()
         behind.events = self.events
         self._parts.enter_context(behind.working())
         self._parts.enter_context(self.saver)

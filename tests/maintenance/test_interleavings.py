@@ -16,8 +16,8 @@ _WRITES = ("put", "create", "delete")
 
 
 class Life:
-    def __init__(self, yard, seed):
-        self.yard, self.random, self._topics = yard, random.Random(seed), count()
+    def __init__(self, samples, seed):
+        self.samples, self.random, self._topics = samples, random.Random(seed), count()
         self.live("t")
 
     def live(self, thread_id):
@@ -26,19 +26,19 @@ class Life:
 
     def act(self):
         """An approval if one is awaited, or else a run, from the head or from the past."""
-        yard, thread_id, choice = self.yard, self.thread_id, self.random.random()
+        samples, thread_id, choice = self.samples, self.thread_id, self.random.random()
         topic = f"topic {next(self._topics)}{self.random.choice(['', '?'])}"
         roots = [saved for (namespace, _), (saved, _) in self.expected.items() if not namespace]
-        if roots and choice < 0.7 and yard.graph.get_state(config(thread_id)).interrupts:
-            assert yard.approve(thread_id, topic)["verdict"] == topic
+        if roots and choice < 0.7 and samples.graph.get_state(config(thread_id)).interrupts:
+            assert samples.approve(thread_id, topic)["verdict"] == topic
         elif roots and choice > 0.6:
-            yard.turn(thread_id, topic, at=self.random.choice(roots).config)
+            samples.turn(thread_id, topic, at=self.random.choice(roots).config)
         else:
-            yard.turn(thread_id, topic)
-        self.expected = yard.contents(thread_id)
+            samples.turn(thread_id, topic)
+        self.expected = samples.contents(thread_id)
 
     def read(self):
-        assert self.yard.contents(self.thread_id) == self.expected
+        assert self.samples.contents(self.thread_id) == self.expected
 
     def disturbed(self, work, at, disturbance):
         """Do `work`, and `disturbance` at its storage call `at`. False if it makes fewer."""
@@ -50,19 +50,19 @@ class Life:
                 disturbed.append(True)
                 disturbance()
 
-        self.yard.store.hook = hook
+        self.samples.store.hook = hook
         try:
             with suppress(Killed):
                 work()
         finally:
-            self.yard.store.hook = lambda *_: None
+            self.samples.store.hook = lambda *_: None
         return bool(disturbed)
 
     def compact(self):
-        compact(self.yard.threads.get(self.thread_id))
+        compact(self.samples.threads.get(self.thread_id))
 
     def expire(self):
-        expire_if_due(self.yard.services, self.thread_id)
+        expire_if_due(self.samples.services, self.thread_id)
 
 
 @pytest.mark.parametrize(("seed", "limit"), [(1, 4)])
@@ -82,31 +82,31 @@ def test_compaction_changes_nothing_that_is_retained(configure, seed, limit):
         life.read()
     assert at > 15
     life.compact()
-    assert life.yard.kinds_stored() == ["layouts", "packs", "profile"]
-    assert not damage_in(life.yard.threads.get("t"))
+    assert life.samples.kinds_stored() == ["layouts", "packs", "profile"]
+    assert not damage_in(life.samples.threads.get("t"))
 
 
 @pytest.mark.parametrize(("seed", "strategy"), [(2, "delete"), (3, "keep_latest")])
 def test_an_expiring_thread_is_whole_or_gone(configure, seed, strategy):
     life, outcomes = Life(configure(), seed), set()
-    yard = life.yard
+    samples = life.samples
     for at in count():
         life.live(f"t{at}")
         life.compact()
-        yard.set_ttl(life.thread_id, 0, strategy)
+        samples.set_ttl(life.thread_id, 0, strategy)
         was_killed = life.disturbed(life.expire, at, kill)
-        found = yard.contents(life.thread_id)
+        found = samples.contents(life.thread_id)
         outcomes.add(found == life.expected)
         assert found == {key: life.expected[key] for key in found}
         if strategy == "keep_latest":
             assert next(iter(found)) == next(iter(life.expected))
             life.expire()
-            assert [namespace for namespace, _ in yard.contents(life.thread_id)].count("") == 1
+            assert [namespace for namespace, _ in samples.contents(life.thread_id)].count("") == 1
         else:
             assert found in ({}, life.expected)
             life.expire()
             with pytest.raises(NotFoundError):
-                yard.threads.get(life.thread_id)
+                samples.threads.get(life.thread_id)
         if not was_killed:
             break
     assert outcomes == {True, False}

@@ -9,7 +9,7 @@ from agentvisor.model.attempts import Kind, Report, Ticket
 from agentvisor.model.classify import Evidence
 from agentvisor.model.runs import RunSpec
 from agentvisor.runs.read import get_run, wait_for_run
-from agentvisor.runs.start import Call, start_run
+from agentvisor.runs.start import RunCaller, start_run
 from agentvisor.storage.format.records import Checkpoint
 from agentvisor.storage.log.changes import SaveCheckpoint
 from agentvisor.temporal.pointers import AttemptPointers
@@ -23,11 +23,11 @@ from agentvisor.threads.directory import Threads
 class Delivery:
     """One dispatch, which the test takes through the supervisor's steps."""
 
-    def __init__(self, plane, event):
+    def __init__(self, harness, event):
         self.ticket = Ticket.model_validate(event["ticket"])
-        self.token = TaskToken(plane.services.temporal, event["token"])
-        self.pointers = AttemptPointers(plane.services.workflows, self.ticket.thread_id)
-        self.log = plane.threads.get(self.ticket.thread_id).open_log(pointers=self.pointers)
+        self.token = TaskToken(harness.services.temporal, event["token"])
+        self.pointers = AttemptPointers(harness.services.workflows, self.ticket.thread_id)
+        self.log = harness.threads.get(self.ticket.thread_id).open_log(pointers=self.pointers)
 
     def begin(self):
         assert marks.begin(self.log, self.ticket)
@@ -49,7 +49,7 @@ class Delivery:
             self.token.complete(Report(ending=ending, position=position, proposal=proposal))
 
 
-class Plane:
+class WorkflowHarness:
     def __init__(self):
         self.services = Services()
         self.services.functions = self
@@ -68,7 +68,7 @@ class Plane:
 
     def start(self, thread_id="t", key=None, **spec):
         thread, agents = self.threads.get_or_create(thread_id), Agents(self.services)
-        return start_run(thread, agents, RunSpec(agent="a", **spec), Call(idempotency_key=key))
+        return start_run(thread, agents, RunSpec(agent="a", **spec), RunCaller(idempotency_key=key))
 
     def read(self, run):
         return get_run(run.thread.again(), run.id)

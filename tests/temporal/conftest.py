@@ -1,3 +1,3 @@
-from tests.workflow.conftest import configure, plane
+from tests.workflow.conftest import configure, harness
 
-__all__ = ["configure", "plane"]
+__all__ = ["configure", "harness"]

@@ -16,14 +16,14 @@ from tests.support.workflow_harness import kinds
 
 
 @pytest.fixture
-def plane(configure, monkeypatch):
-    plane = configure(functions_worker="worker", temporal_run_restart_initial_interval=1.5)
-    monkeypatch.setattr(handler, "shared_services", lambda: plane.services)
+def harness(configure, monkeypatch):
+    harness = configure(functions_worker="worker", temporal_run_restart_initial_interval=1.5)
+    monkeypatch.setattr(handler, "shared_services", lambda: harness.services)
     monkeypatch.setattr(handler, "IDLE_SECONDS", 1)
     monkeypatch.setattr(
         "agentvisor.temporal.client._UPDATE_SECONDS", 60
     )  # a cold machine's first task is slow
-    return plane
+    return harness
 
 
 def invoke(event, seconds=120):
@@ -42,55 +42,55 @@ def wake_until(condition):
     wait_for(lambda: invoke({"wake": True})["polled"] and condition())
 
 
-def start_waking(plane, lost=0):
+def start_waking(harness, lost=0):
     with ThreadPoolExecutor(1) as pool:
-        starting = pool.submit(plane.start)
+        starting = pool.submit(harness.start)
         for _ in range(lost + 1):
-            plane.wakes.get(timeout=30)
-        wake_until(lambda: starting.done() and (starting.exception() or not plane.events.empty()))
+            harness.wakes.get(timeout=30)
+        wake_until(lambda: starting.done() and (starting.exception() or not harness.events.empty()))
         run = starting.result()
-    plane.wakes.queue.clear()
+    harness.wakes.queue.clear()
     return run
 
 
-def test_a_run_needs_no_worker_while_its_agent_works(plane):
-    run = start_waking(plane)
-    plane.delivery().begin().end()
-    plane.services.workflows.ensure_taken("t")
-    plane.wakes.get(timeout=30)
-    assert plane.read(run).status == "running"
-    wake_until(lambda: plane.read(run).status == "success")
+def test_a_run_needs_no_worker_while_its_agent_works(harness):
+    run = start_waking(harness)
+    harness.delivery().begin().end()
+    harness.services.workflows.ensure_taken("t")
+    harness.wakes.get(timeout=30)
+    assert harness.read(run).status == "running"
+    wake_until(lambda: harness.read(run).status == "success")
 
 
-def test_a_worker_that_is_slow_to_start_does_not_leave_before_it_has_polled(plane, monkeypatch):
+def test_a_worker_that_is_slow_to_start_does_not_leave_before_it_has_polled(harness, monkeypatch):
     def slowly(*arguments, **options):
         time.sleep(2 * handler.IDLE_SECONDS)
         return Worker(*arguments, **options)
 
     monkeypatch.setattr(worker, "Worker", slowly)
-    assert start_waking(plane).status == "running"
+    assert start_waking(harness).status == "running"
 
 
-def test_an_update_whose_wake_up_was_lost_wakes_the_worker_again(plane, monkeypatch):
+def test_an_update_whose_wake_up_was_lost_wakes_the_worker_again(harness, monkeypatch):
     monkeypatch.setattr("agentvisor.temporal.client._WAKE_AGAIN_SECONDS", 0.2)
-    assert start_waking(plane, lost=1).status == "running"
+    assert start_waking(harness, lost=1).status == "running"
 
 
-def test_the_schedule_leaves_at_once_when_nothing_waits(plane):
+def test_the_schedule_leaves_at_once_when_nothing_waits(harness):
     assert invoke({}) == {"polled": False}
 
 
-def test_the_schedule_makes_up_for_a_lost_wake_up(plane):
-    run = start_waking(plane)
-    plane.delivery().begin().end()
-    wait_for(lambda: invoke({})["polled"] and plane.read(run).status == "success")
+def test_the_schedule_makes_up_for_a_lost_wake_up(harness):
+    run = start_waking(harness)
+    harness.delivery().begin().end()
+    wait_for(lambda: invoke({})["polled"] and harness.read(run).status == "success")
 
 
-def test_the_worker_stays_for_a_restart_that_it_has_scheduled(plane):
-    run = start_waking(plane)
-    plane.delivery().begin().end(Kind.CRASH)
-    wake_until(lambda: kinds(plane.read(run)) == ["crash"])
-    assert not plane.events.empty()
+def test_the_worker_stays_for_a_restart_that_it_has_scheduled(harness):
+    run = start_waking(harness)
+    harness.delivery().begin().end(Kind.CRASH)
+    wake_until(lambda: kinds(harness.read(run)) == ["crash"])
+    assert not harness.events.empty()
 
 
 def test_the_worker_outstays_the_waits_that_nobody_wakes_it_for():
@@ -98,19 +98,19 @@ def test_the_worker_outstays_the_waits_that_nobody_wakes_it_for():
     assert max(waits).total_seconds() + 1 < handler.IDLE_SECONDS
 
 
-def test_a_worker_that_runs_out_of_time_wakes_its_successor(plane):
-    start_waking(plane)
-    plane.delivery().begin().end(Kind.CRASH)
+def test_a_worker_that_runs_out_of_time_wakes_its_successor(harness):
+    start_waking(harness)
+    harness.delivery().begin().end(Kind.CRASH)
     invoke({"wake": True}, seconds=1.5)
-    plane.wakes.get(timeout=30)
+    harness.wakes.get(timeout=30)
 
 
-def test_nobody_is_woken_for_a_task_that_is_taken(plane):
-    with plane.working():
-        run = plane.start()
-        plane.delivery().begin().end()
-        plane.join(run)
+def test_nobody_is_woken_for_a_task_that_is_taken(harness):
+    with harness.working():
+        run = harness.start()
+        harness.delivery().begin().end()
+        harness.join(run)
         woken = threading.Event()
-        plane.wake_worker = woken.set
-        plane.services.workflows.ensure_taken("t")
+        harness.wake_worker = woken.set
+        harness.services.workflows.ensure_taken("t")
     assert not woken.is_set()

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.workflow_harness import Plane
+from tests.support.workflow_harness import WorkflowHarness
 
 
 @pytest.fixture
@@ -8,13 +8,13 @@ def configure(environment, monkeypatch):
     def configure(**settings):
         for name, value in settings.items():
             monkeypatch.setenv(f"AGENTVISOR_{name.upper()}", str(value))
-        return Plane()
+        return WorkflowHarness()
 
     monkeypatch.setenv("AGENTVISOR_TEMPORAL_RUN_RESTART_INITIAL_INTERVAL", "0")
     return configure
 
 
 @pytest.fixture
-def plane(configure):
-    with configure().working() as plane:
-        yield plane
+def harness(configure):
+    with configure().working() as harness:
+        yield harness

@@ -97,18 +97,18 @@ async def test_an_eventful_life_replays(configure, monkeypatch):
     monkeypatch.setattr("socket.gethostname", lambda: "worker")
     # A backoff that is over before its attempt has been recorded starts no timer.
     backoff = "8s" if name else "50ms"
-    plane = configure(temporal_run_restart_initial_interval=backoff, storage_gc_grace=1)
-    with plane.working():
-        _restart_and_roll_back(plane, monkeypatch)
-        _cancel_and_notify(plane)
+    harness = configure(temporal_run_restart_initial_interval=backoff, storage_gc_grace=1)
+    with harness.working():
+        _restart_and_roll_back(harness, monkeypatch)
+        _cancel_and_notify(harness)
         impatient = configure(temporal_heartbeat_timeout=1, temporal_run_restart_max_elapsed=0)
-        thread = plane.join(impatient.start()).thread
-        pointer, workflows = thread.summary.pointer, plane.services.workflows
+        thread = harness.join(impatient.start()).thread
+        pointer, workflows = thread.summary.pointer, harness.services.workflows
         workflows.publish("t", Proposal(pointer=pointer, replaces=pointer.layout))
         workflows.amend(thread.generation, Reprieve())
         workflows.start_discard(Discard(key="response"), after=0.1)
         workflows.start_purge(Purge(**thread.generation.model_dump(), gc_grace=1, sweeps=(0.1, 2)))
-        histories = wait_for(lambda: plane.services.temporal.call(_all_histories(plane), 30))
+        histories = wait_for(lambda: harness.services.temporal.call(_all_histories(harness), 30))
     for number, history in enumerate(histories, 1):
         await replay(history)
         if name:
@@ -116,30 +116,30 @@ async def test_an_eventful_life_replays(configure, monkeypatch):
                 file.write(history.to_json() + "\n")
 
 
-def _restart_and_roll_back(plane, monkeypatch):
-    plane.start()
-    plane.delivery().begin().token.fail(Evidence(lambda_error="Runtime.OutOfMemory"))
-    plane.delivery().begin().save("1").end(Kind.HANDOFF)
-    last, doomed = plane.delivery().begin(), plane.start()
+def _restart_and_roll_back(harness, monkeypatch):
+    harness.start()
+    harness.delivery().begin().token.fail(Evidence(lambda_error="Runtime.OutOfMemory"))
+    harness.delivery().begin().save("1").end(Kind.HANDOFF)
+    last, doomed = harness.delivery().begin(), harness.start()
     last.save("2").end(Kind.PAUSED)
-    plane.delivery().begin().save("3")
+    harness.delivery().begin().save("3")
     with monkeypatch.context() as patch:
         patch.setattr("agentvisor.workflow.thread._CANCEL_PATIENCE", 0.1)
         cancel_run(doomed, rollback=True)
-        plane.join(doomed)
+        harness.join(doomed)
 
 
-def _cancel_and_notify(plane):
-    cancel_run(plane.start(after_seconds=300))
-    run, delivery = plane.start(webhook="http://127.0.0.1/hook"), plane.delivery().begin()
+def _cancel_and_notify(harness):
+    cancel_run(harness.start(after_seconds=300))
+    run, delivery = harness.start(webhook="http://127.0.0.1/hook"), harness.delivery().begin()
     cancel_run(run)
     delivery.token.complete(Report(ending=marks.ending_of(Evidence(cut="cancel"))))
-    plane.join(run)
+    harness.join(run)
 
 
-def _all_histories(plane):
+def _all_histories(harness):
     async def fetch(client):
-        query = f"TaskQueue = '{plane.services.settings.temporal.task_queue}'"
+        query = f"TaskQueue = '{harness.services.settings.temporal.task_queue}'"
         found = [execution async for execution in client.list_workflows(query)]
         is_over = all(each.close_time for each in found)
         if not is_over or {each.workflow_type for each in found} != WORKFLOW_NAMES:

@@ -5,7 +5,7 @@ import pytest
 from agentvisor.model.attempts import Ending, Kind
 from agentvisor.model.runs import RunOrder, RunPolicy
 from agentvisor.model.settings import RestartSettings
-from agentvisor.workflow.restart import Progress, after_attempt
+from agentvisor.workflow.restart import ActiveRun, after_attempt
 
 
 def play(kinds, seconds_each=1, run_timeout=1800, **restart):
@@ -14,7 +14,7 @@ def play(kinds, seconds_each=1, run_timeout=1800, **restart):
         restart=RestartSettings(**restart), run_timeout=run_timeout, heartbeat_timeout=30
     )
     order = RunOrder(run_id="r", generation="g", agent="a", strategy="enqueue", policy=policy)
-    run, now, pauses = Progress(order=order, number=1), datetime(2030, 1, 1, tzinfo=UTC), []
+    run, now, pauses = ActiveRun(order=order, number=1), datetime(2030, 1, 1, tzinfo=UTC), []
     for number, kind in enumerate(kinds, 1):
         started_at = None if kind == "not_started" else now
         now += timedelta(seconds=seconds_each)

@@ -28,17 +28,17 @@ def obey_cancel(delivery):
     delivery.end(Kind.CANCELLED)
 
 
-def shown(plane):
-    return [entry.key[1] for entry in plane.threads.get("t").open_log().view().history()]
+def shown(harness):
+    return [entry.key[1] for entry in harness.threads.get("t").open_log().view().history()]
 
 
-def test_the_memo_mirrors_the_pointer_and_the_status(plane):
-    run = plane.start()
-    delivery = plane.delivery().begin().save("1")
-    assert (plane.summary().status, plane.read(run).status) == ("busy", "running")
+def test_the_memo_mirrors_the_pointer_and_the_status(harness):
+    run = harness.start()
+    delivery = harness.delivery().begin().save("1")
+    assert (harness.summary().status, harness.read(run).status) == ("busy", "running")
     delivery.end(Kind.PAUSED)
-    assert plane.join(run).status == "success"
-    summary = plane.summary()
+    assert harness.join(run).status == "success"
+    summary = harness.summary()
     assert (summary.status, summary.pointer.position, summary.pointer.head) == (
         "interrupted",
         3,
@@ -48,21 +48,21 @@ def test_the_memo_mirrors_the_pointer_and_the_status(plane):
 
 
 def test_a_silent_guest_is_fenced_and_its_fold_is_kept(configure):
-    with configure(temporal_heartbeat_timeout=1).working() as plane:
-        run = plane.start()
-        silent = plane.delivery().begin().save("1")
+    with configure(temporal_heartbeat_timeout=1).working() as harness:
+        run = harness.start()
+        silent = harness.delivery().begin().save("1")
         silent.log.fold()
         pulse(silent)
-        plane.delivery().begin().save("2").end()
+        harness.delivery().begin().save("2").end()
         with pytest.raises(ConflictError):
             silent.save("late")
-        assert kinds(plane.join(run)) == ["infrastructure", "finished"]
-        assert plane.summary().pointer.layout == silent.log.layout
-        assert shown(plane) == ["2", "1"]
+        assert kinds(harness.join(run)) == ["infrastructure", "finished"]
+        assert harness.summary().pointer.layout == silent.log.layout
+        assert shown(harness) == ["2", "1"]
 
 
-def test_a_guest_whose_stream_is_fenced_can_save_no_step(plane, monkeypatch):
-    run, zombie = plane.start(stream_modes=["updates"]), plane.delivery().begin()
+def test_a_guest_whose_stream_is_fenced_can_save_no_step(harness, monkeypatch):
+    run, zombie = harness.start(stream_modes=["updates"]), harness.delivery().begin()
     fence, refusals = EventLog.fence, []
 
     def fence_and_save(log, attempt):
@@ -74,56 +74,56 @@ def test_a_guest_whose_stream_is_fenced_can_save_no_step(plane, monkeypatch):
 
     monkeypatch.setattr(EventLog, "fence", fence_and_save)
     zombie.token.fail(Evidence(lambda_error="Runtime.ExitError"))
-    plane.delivery().begin().end()
-    plane.join(run)
+    harness.delivery().begin().end()
+    harness.join(run)
     assert refusals
 
 
 @pytest.mark.parametrize("kind", [Kind.AGENT_ERROR, Kind.PAUSED])
-def test_an_ending_whose_report_was_lost_is_not_taken_for_a_crash(plane, kind):
-    run, delivery = plane.start(), plane.delivery()
+def test_an_ending_whose_report_was_lost_is_not_taken_for_a_crash(harness, kind):
+    run, delivery = harness.start(), harness.delivery()
     delivery.begin().end(kind, report=False)
     delivery.token.fail(Evidence(lambda_error="Runtime.ExitError"))
-    assert kinds(plane.join(run)) == [kind]
+    assert kinds(harness.join(run)) == [kind]
 
 
-def test_settling_commits_an_ending_that_the_supervisor_could_only_report(plane):
-    run, delivery = plane.start(), plane.delivery().begin()
+def test_settling_commits_an_ending_that_the_supervisor_could_only_report(harness):
+    run, delivery = harness.start(), harness.delivery().begin()
     delivery.token.complete(Report(ending=marks.ending_of(Evidence(reported=Kind.AGENT_ERROR))))
-    assert kinds(plane.join(run)) == ["agent_error"]
-    assert not plane.threads.get("t").open_log().snapshot.attempt.is_open
+    assert kinds(harness.join(run)) == ["agent_error"]
+    assert not harness.threads.get("t").open_log().snapshot.attempt.is_open
 
 
 def test_a_failed_dispatch_is_sent_again_and_cannot_begin_late(configure, monkeypatch):
-    with configure(temporal_run_restart_max_attempts=0).working() as plane:
+    with configure(temporal_run_restart_max_attempts=0).working() as harness:
 
         def throttle(event):
             monkeypatch.undo()
-            plane.events.put(event)  # it was queued all the same
+            harness.events.put(event)  # it was queued all the same
             raise InvokeError("TooManyRequestsException", "slow down")
 
-        monkeypatch.setattr(plane, "send_to_guest", throttle)
-        run, late, resent = plane.start(), plane.delivery(), plane.delivery()
+        monkeypatch.setattr(harness, "send_to_guest", throttle)
+        run, late, resent = harness.start(), harness.delivery(), harness.delivery()
         assert not marks.begin(late.log, late.ticket)
         resent.begin().end()
-        run = plane.join(run)
+        run = harness.join(run)
         assert kinds(run) == ["not_started", "finished"]
         assert "TooManyRequestsException" in run.attempts[0].reason
 
 
-def test_cancelling_keeps_what_was_saved(plane):
-    run, delivery = plane.start(), plane.delivery().begin().save("1")
+def test_cancelling_keeps_what_was_saved(harness):
+    run, delivery = harness.start(), harness.delivery().begin().save("1")
     cancel_run(run)
     obey_cancel(delivery)
-    assert (plane.join(run).status, plane.summary().status) == ("interrupted", "interrupted")
-    assert shown(plane) == ["1"]
+    assert (harness.join(run).status, harness.summary().status) == ("interrupted", "interrupted")
+    assert shown(harness) == ["1"]
 
 
-def test_a_guest_that_ignores_a_cancel_is_cut(plane, monkeypatch):
+def test_a_guest_that_ignores_a_cancel_is_cut(harness, monkeypatch):
     monkeypatch.setattr("agentvisor.workflow.thread._CANCEL_PATIENCE", 0.1)
-    run, delivery = plane.start(), plane.delivery().begin()
+    run, delivery = harness.start(), harness.delivery().begin()
     cancel_run(run)
-    assert kinds(plane.join(run)) == ["cancelled"]
+    assert kinds(harness.join(run)) == ["cancelled"]
     with pytest.raises(ConflictError):
         delivery.save("late")
 
@@ -131,66 +131,66 @@ def test_a_guest_that_ignores_a_cancel_is_cut(plane, monkeypatch):
 def test_cancelling_ends_a_wait_for_a_restart(configure):
     with configure(
         temporal_run_restart_initial_interval=300, temporal_run_restart_max_interval=300
-    ).working() as plane:
-        run = plane.start()
-        plane.delivery().begin().end(Kind.CRASH)
-        wait_for(lambda: plane.read(run).attempts)
+    ).working() as harness:
+        run = harness.start()
+        harness.delivery().begin().end(Kind.CRASH)
+        wait_for(lambda: harness.read(run).attempts)
         cancel_run(run)
-        run = plane.join(run)
+        run = harness.join(run)
         assert (run.status, kinds(run)) == ("interrupted", ["crash"])
 
 
-def test_queued_runs_go_in_order_and_a_cancelled_one_is_passed_over(plane):
-    first, second, third = (plane.start() for _ in range(3))
-    assert plane.read(second).status == "pending"
+def test_queued_runs_go_in_order_and_a_cancelled_one_is_passed_over(harness):
+    first, second, third = (harness.start() for _ in range(3))
+    assert harness.read(second).status == "pending"
     cancel_run(second)
-    assert plane.read(second).status == "interrupted"
+    assert harness.read(second).status == "interrupted"
     for expected in first, third:
-        delivery = plane.delivery()
+        delivery = harness.delivery()
         assert delivery.ticket.run_id == expected.id
         delivery.begin().end()
-    plane.join(third)
+    harness.join(third)
     listed = [(run.id, run.status) for run in list_runs(first.thread.again(), 10)]
     assert listed == [(third.id, "success"), (second.id, "interrupted"), (first.id, "success")]
 
 
-def test_a_refused_run_leaves_nothing(plane):
+def test_a_refused_run_leaves_nothing(harness):
     for _ in range(1 + MAX_QUEUED_RUNS):
-        run = plane.start()
+        run = harness.start()
     stored = list(run.thread.store.list())
     with pytest.raises(ConflictError, match=f"queue is full: it holds {MAX_QUEUED_RUNS}"):
-        plane.start()
+        harness.start()
     with pytest.raises(ConflictError, match="busy"):
-        plane.start(strategy="reject")
+        harness.start(strategy="reject")
     assert list(run.thread.store.list()) == stored
-    assert len(plane.summary().model_dump_json()) < 2048
+    assert len(harness.summary().model_dump_json()) < 2048
 
 
 @pytest.mark.parametrize(
     ("strategy", "kept"), [("interrupt", ["3", "2", "1"]), ("rollback", ["3", "1"])]
 )
-def test_a_second_run_displaces_the_first(plane, strategy, kept):
-    plane.start()
-    plane.delivery().begin().save("1").end()
-    first, delivery = plane.start(), plane.delivery().begin().save("2")
-    second = plane.start(strategy=strategy)
+def test_a_second_run_displaces_the_first(harness, strategy, kept):
+    harness.start()
+    harness.delivery().begin().save("1").end()
+    first, delivery = harness.start(), harness.delivery().begin().save("2")
+    second = harness.start(strategy=strategy)
     obey_cancel(delivery)
-    plane.delivery().begin().save("3").end()
-    assert plane.join(second).status == "success"
-    assert shown(plane) == kept
+    harness.delivery().begin().save("3").end()
+    assert harness.join(second).status == "success"
+    assert shown(harness) == kept
     if strategy == "rollback":
         with pytest.raises(NotFoundError):
-            plane.read(first)
+            harness.read(first)
     else:
-        assert plane.read(first).status == "interrupted"
+        assert harness.read(first).status == "interrupted"
 
 
 def test_only_the_latest_runs_are_shown(configure):
-    with configure(temporal_max_run_history=2).working() as plane:
-        runs = [plane.start() for _ in range(3)]
+    with configure(temporal_max_run_history=2).working() as harness:
+        runs = [harness.start() for _ in range(3)]
         for _ in runs:
-            plane.delivery().begin().end()
-        thread = plane.join(runs[2]).thread
+            harness.delivery().begin().end()
+        thread = harness.join(runs[2]).thread
         assert [run.id for run in list_runs(thread, 10)] == [runs[2].id, runs[1].id]
         with pytest.raises(NotFoundError):
-            plane.read(runs[0])
+            harness.read(runs[0])

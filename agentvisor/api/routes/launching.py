@@ -15,7 +15,7 @@ from agentvisor.model.runs import RunSpec, StreamMode
 from agentvisor.model.threads import MAX_TTL_SECONDS, ThreadTtl
 from agentvisor.runs.answers import Answers, Unaddressed
 from agentvisor.runs.read import Run
-from agentvisor.runs.start import Call, digest, start_run
+from agentvisor.runs.start import RunCaller, digest, start_run
 from agentvisor.threads.thread import Thread
 
 _STATELESS_SECONDS = 3600
@@ -55,7 +55,7 @@ class Launch:
                 "a stateless run has no question to answer or checkpoint to start at"
             )
 
-    def start(self, call: Call) -> Run:
+    def start(self, call: RunCaller) -> Run:
         request, spec = self._request, self._spec
         if not self._has_thread:
             thread = self._thread_of_its_own(call)
@@ -69,7 +69,7 @@ class Launch:
             thread = request.thread
         return start_run(thread, request.agents, spec, call, self._answers)
 
-    def _thread_of_its_own(self, call: Call) -> Thread:
+    def _thread_of_its_own(self, call: RunCaller) -> Thread:
         key = call.idempotency_key
         thread_id = digest(call.caller, key) if key else str(uuid.uuid4())
         threads = self._request.threads

@@ -22,7 +22,7 @@ from agentvisor.model.errors import InvalidError, NotFoundError, TooLargeError
 from agentvisor.model.guest_calls import selected
 from agentvisor.threads.edits import edit_state
 from agentvisor.threads.outline import outline
-from agentvisor.threads.status_view import is_empty, standing_to_show
+from agentvisor.threads.status_view import is_empty, status_view_to_show
 from agentvisor.threads.thread import Thread
 
 routes = Routes()
@@ -85,7 +85,7 @@ def apply_updates(
         raise
     except InvalidError as error:
         raise ImpossibleEditError(str(error)) from None
-    standing_to_show(thread.again(), request.agents)  # now, so that lists need no guest
+    status_view_to_show(thread.again(), request.agents)  # now, so that lists need no guest
     return made
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import quote
 
-from agentvisor.model.runs import AttemptRecord, Question, RunStatus, Standing
+from agentvisor.model.runs import AttemptRecord, Question, RunStatus, StatusView
 from agentvisor.model.secrets import is_secret
 from agentvisor.model.threads import NEVER, ThreadStatus
 from agentvisor.model.threads import assistant_id as assistant_id
@@ -11,7 +11,7 @@ from agentvisor.runs.read import Run, find_run
 from agentvisor.storage import documents
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.search import agent_metadata
-from agentvisor.threads.status_view import standing_to_show, values_of
+from agentvisor.threads.status_view import status_view_to_show, values_of
 from agentvisor.threads.thread import Thread
 
 _MAX_ECHO_BYTES = 256 * 1024
@@ -20,21 +20,21 @@ _MAX_ECHO_BYTES = 256 * 1024
 def thread_json(thread: Thread, agents: Agents, *, with_values: bool = True) -> dict[str, Any]:
     summary, ttl = thread.summary, thread.summary.ttl
     metadata, status = thread.profile.metadata | agent_metadata(summary.agent), summary.status
-    standing = (
-        standing_to_show(thread, agents, with_values=with_values)
+    status_view = (
+        status_view_to_show(thread, agents, with_values=with_values)
         if with_values or status is not ThreadStatus.BUSY
-        else Standing()
+        else StatusView()
     )
-    if status in (ThreadStatus.IDLE, ThreadStatus.INTERRUPTED) and standing.checkpoint_id:
+    if status in (ThreadStatus.IDLE, ThreadStatus.INTERRUPTED) and status_view.checkpoint_id:
         # A writer outside any run moves the thread without the workflow knowing where to.
-        status = ThreadStatus.INTERRUPTED if standing.waiting else ThreadStatus.IDLE
+        status = ThreadStatus.INTERRUPTED if status_view.waiting else ThreadStatus.IDLE
     last_run = (
         find_run(thread, summary.last_run)
         if status is ThreadStatus.ERROR and summary.last_run
         else None
     )
     interrupts: dict[str, list[dict[str, Any]]] = {}
-    for question in standing.questions if status is not ThreadStatus.BUSY else ():
+    for question in status_view.questions if status is not ThreadStatus.BUSY else ():
         interrupts.setdefault(question.task_id or question.id, []).append(question_json(question))
     return {
         "thread_id": thread.id,
@@ -44,7 +44,7 @@ def thread_json(thread: Thread, agents: Agents, *, with_values: bool = True) -> 
         "metadata": metadata,
         "status": status,
         "config": {},
-        "values": values_of(thread, standing) if with_values else None,
+        "values": values_of(thread, status_view) if with_values else None,
         "interrupts": interrupts,
         "error": error_json(last_run) if last_run else None,
         "ttl": ttl
@@ -105,11 +105,11 @@ def result_json(run: Run) -> Any:
             "__error__": error_json(run)
             or {"error": "Cancelled", "message": "the run was cancelled"}
         }
-    standing = run.result()
-    values = values_of(run.thread, standing)
-    if not standing.questions:
+    status_view = run.result()
+    values = values_of(run.thread, status_view)
+    if not status_view.questions:
         return values
-    asked = {"__interrupt__": [question_json(question) for question in standing.questions]}
+    asked = {"__interrupt__": [question_json(question) for question in status_view.questions]}
     return values | asked if isinstance(values, dict) else asked
 
 

@@ -30,7 +30,7 @@ def import_(source: str, chosen: tuple[str, ...], agent: str | None) -> None:
     SOURCE is a postgresql:// URL or a SQLite file, and is only read. Run it again to finish an
     import that was cut short, or to take in what the source has saved since.
     """
-    from agentvisor.langgraph.transfer.importing import Outcome, import_thread
+    from agentvisor.langgraph.transfer.importing import ImportResult, import_thread
     from agentvisor.langgraph.transfer.opening import open_source
     from agentvisor.maintenance.passes import THREADS_AT_ONCE
     from agentvisor.maintenance.rebuild import finish_creating
@@ -53,7 +53,7 @@ def import_(source: str, chosen: tuple[str, ...], agent: str | None) -> None:
         results = list(with_progress("Importing", pool.map(attempt, thread_ids), len(thread_ids)))
     done = [result for result in results if result]
     outcomes = Counter(result.outcome for result in done)
-    tally = ", ".join(f"{outcomes[outcome]:,} {outcome}" for outcome in Outcome)
+    tally = ", ".join(f"{outcomes[outcome]:,} {outcome}" for outcome in ImportResult)
     checkpoints = count(sum(result.checkpoints for result in done), "checkpoint")
     click.echo(f"Of {count(len(results), 'thread')}: {tally} ({checkpoints}).")
     if left_out := sum(result.beyond_limits for result in done):

@@ -36,7 +36,7 @@ _QUIET = {
 
 
 def preload(config: str) -> None:
-    """In the nursery, or each attempt and each read of the state would spend seconds importing.
+    """In the fork server, or each attempt and each read of the state would spend seconds importing.
 
     It goes by the text of the agents' own files. A framework that it misses is only slower.
     """

@@ -11,7 +11,7 @@ from agentvisor.langgraph.saver import calls
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.jsonable import jsonable
-from agentvisor.model.runs import Standing
+from agentvisor.model.runs import StatusView
 from agentvisor.saves.agent import SavingAgent
 from agentvisor.saves.entries import Saved, is_hosts, is_on_a_graph
 from agentvisor.saves.inspection import RESULT
@@ -52,8 +52,8 @@ class FunctionAgent(SavingAgent):
 
     def without_saves(self, turn: Turn, values: Mapping[str, Any]) -> Outcome | None:
         if turn.is_new and RESULT in values:
-            standing = Standing(checkpoint_id=turn.head_id, values=values[RESULT])
-            return Outcome(Kind.FINISHED, standing)
+            status_view = StatusView(checkpoint_id=turn.head_id, values=values[RESULT])
+            return Outcome(Kind.FINISHED, status_view)
         return None
 
     def query(self, host: Host, name: str, arguments: dict[str, Any]) -> Any:
@@ -61,7 +61,7 @@ class FunctionAgent(SavingAgent):
         if not is_on_a_graph(snapshot):
             return super().query(host, name, arguments)
         if name == "standing":
-            return Standing(checkpoint_id=snapshot.head_id)
+            return StatusView(checkpoint_id=snapshot.head_id)
         raise InvalidError(
             f"a function that calls graphs has no {name} to show: read its runs' results"
         )

@@ -11,7 +11,7 @@ from agentvisor.environment import THREAD_ID_VARIABLE
 from agentvisor.guest.agent.describing import describe
 from agentvisor.guest.agent.link import Link
 from agentvisor.guest.agent.loading import load_agent
-from agentvisor.guest.messages import OpenThread, Progress, QueryDone, QueryJob, RunDone, RunJob
+from agentvisor.guest.messages import OpenThread, QueryDone, QueryJob, RunDone, RunJob, StepSaved
 from agentvisor.hosting import host as hosts
 from agentvisor.hosting.events import EventWriter
 from agentvisor.hosting.host import Attempt, Host
@@ -63,7 +63,7 @@ class AgentProcess:
             mark = session.log.snapshot.attempt
             assert mark is not None
             pace = Pace(
-                job.cut_at, job.margin, ticket.longest_step, lambda s: self._link.send(Progress(s))
+                job.cut_at, job.margin, ticket.longest_step, lambda s: self._link.send(StepSaved(s))
             )
             store, spec, run_id = session.log.store, request.spec, ticket.run_id
             watch_lease(store, run_id, self._settings.streaming.rejoin_grace, self._give_up)
@@ -71,14 +71,14 @@ class AgentProcess:
                 session.writer.before_commit = events.flush  # so a saved step's events are saved
                 host.attempt = Attempt(run_id, spec, pace, events, mark.applied, mark.base)
                 outcome = agent.run(host, host.attempt)
-            if outcome.standing:
-                write_result(host, ticket.run_id, ticket.number, outcome.standing)
+            if outcome.status_view:
+                write_result(host, ticket.run_id, ticket.number, outcome.status_view)
             host.close()
             if host.own_cursor.failure:  # the agent may have swallowed it
                 raise host.own_cursor.failure
         except BaseException as error:
             return RunDone(_kind_of(error, host), failure=_failure(error))
-        waiting = outcome.standing is not None and outcome.standing.waiting
+        waiting = outcome.status_view is not None and outcome.status_view.waiting
         return RunDone(outcome.kind, waiting, _failure(outcome.error) if outcome.error else None)
 
     def _give_up(self) -> None:

@@ -1,4 +1,4 @@
-"""Work done once in the nursery, so that no agent process has to do it."""
+"""Work done once in the fork server, so that no agent process has to do it."""
 
 from importlib import import_module
 

@@ -73,12 +73,12 @@ class GraphAgent:
             except Exception as error:
                 if not is_invalid_resume(error):
                     raise
-                return Outcome(Kind.AGENT_ERROR, await inspection.standing(graph, host), error)
-            standing = await inspection.standing(graph, host)
+                return Outcome(Kind.AGENT_ERROR, await inspection.status_view(graph, host), error)
+            status_view = await inspection.status_view(graph, host)
             if is_held:  # the attempt that reached the breakpoint may not have lived to say so
-                attempt.events.emit_state("values", standing.values)
+                attempt.events.emit_state("values", status_view.values)
                 attempt.events.emit("updates", {"__interrupt__": []})
-            return Outcome(Kind.PAUSED if standing.waiting else Kind.FINISHED, standing)
+            return Outcome(Kind.PAUSED if status_view.waiting else Kind.FINISHED, status_view)
 
     def _config(self, host: Host, attempt: Attempt) -> RunnableConfig:
         spec = attempt.spec

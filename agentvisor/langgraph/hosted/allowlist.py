@@ -1,7 +1,7 @@
 """Which classes a hosted agent may rebuild from a checkpoint, and which it was refused.
 
 Loading a class imports its module and calls it, so a forged checkpoint could otherwise run any
-code. The nursery turns LangGraph's strict mode on, which loads a refused value as its plain data.
+code. The fork server turns on LangGraph's strict mode, which loads a refused value as plain data.
 """
 
 from collections.abc import Iterable

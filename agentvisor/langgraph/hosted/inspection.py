@@ -18,13 +18,13 @@ from agentvisor.langgraph.saver.codec import Codec
 from agentvisor.model.errors import InvalidError, NotFoundError
 from agentvisor.model.guest_calls import selected
 from agentvisor.model.jsonable import jsonable
-from agentvisor.model.runs import Question, Standing
+from agentvisor.model.runs import Question, StatusView
 
 
-async def standing(graph: Graph, host: Host) -> Standing:
+async def status_view(graph: Graph, host: Host) -> StatusView:
     snapshot = await graph.aget_state(Address(host.session.thread_id).config())
     if snapshot.created_at is None:
-        return Standing()
+        return StatusView()
     assert isinstance(graph.checkpointer, BaseCheckpointSaver)
     codec = Codec(graph.checkpointer.serde)
     asked = host.session.log.read(lambda view: Questions(view, codec))
@@ -39,7 +39,7 @@ async def standing(graph: Graph, host: Host) -> Standing:
         for found in task.interrupts
         if asked.is_open(found.id)
     }
-    return Standing(
+    return StatusView(
         checkpoint_id=Address.of(snapshot.config).checkpoint_id,
         values=jsonable(snapshot.values),
         next=[task.name for task in snapshot.tasks],
@@ -111,7 +111,7 @@ async def _config(graph: Graph, at: Address) -> RunnableConfig:
 
 
 BY_NAME: dict[str, Callable[..., Awaitable[Any]]] = {
-    "standing": standing,
+    "standing": status_view,
     "state": state,
     "history": history,
     "edit": edit,

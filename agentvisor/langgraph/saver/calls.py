@@ -33,7 +33,7 @@ class CannotRepeatError(InvalidError):
 
 
 @dataclass
-class Call:
+class GraphCall:
     number: int
     reached: str | None
     """The last checkpoint that an earlier attempt saved in this call."""
@@ -50,16 +50,16 @@ class Calls:
         self._saves = 0
         self._lock = threading.Lock()
 
-    def begin(self, view: View, *, branches: bool) -> Call:
+    def begin(self, view: View, *, branches: bool) -> GraphCall:
         reached, number = self.recall(view), next(self._numbers)
         is_over = number < max(reached, default=0)
         if is_over and number not in reached:
             raise CannotRepeatError(f"call {number} has no checkpoint in the history")
         if branches and number in reached:
             raise CannotRepeatError(f"call {number} names a checkpoint, and would branch twice")
-        return Call(number, reached.get(number), is_over, self._saves)
+        return GraphCall(number, reached.get(number), is_over, self._saves)
 
-    def stamp(self, call: Call, metadata: dict[str, Any]) -> dict[str, Any]:
+    def stamp(self, call: GraphCall, metadata: dict[str, Any]) -> dict[str, Any]:
         """The metadata for the call's next checkpoint, if it may save one."""
         if call.is_over:
             raise CannotRepeatError(f"call {call.number} had stopped part way")

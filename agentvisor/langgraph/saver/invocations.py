@@ -14,7 +14,7 @@ from langchain_core.runnables import RunnableConfig
 
 from agentvisor.hosting.session import Session
 from agentvisor.langgraph.saver.address import Address, configurable
-from agentvisor.langgraph.saver.calls import Call
+from agentvisor.langgraph.saver.calls import GraphCall
 from agentvisor.langgraph.saver.held import HeldWrites
 from agentvisor.storage.log.writer import Cursor
 
@@ -34,7 +34,7 @@ class Invocation:
     """The checkpoint that it last loaded as the head, or saved. Empty if it found no head."""
     namespaces: set[str] = field(default_factory=set)
     """Those that it has loaded. A subgraph that saves nothing never loads its own."""
-    call: Call | None = None
+    call: GraphCall | None = None
     will_read_head: bool = False
     """A run that starts at a given checkpoint reads the head next, to see if it is branching."""
     held: HeldWrites = field(default_factory=HeldWrites)

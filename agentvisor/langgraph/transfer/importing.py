@@ -13,7 +13,7 @@ from msgspec import structs
 
 from agentvisor.langgraph.saver.address import Address
 from agentvisor.langgraph.saver.codec import header_of
-from agentvisor.langgraph.transfer.source import MSGPACK, Saved, SavedThread, Source
+from agentvisor.langgraph.transfer.source import MSGPACK, SavedThread, SaverSource, SourceCheckpoint
 from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.pointer import Pointer
 from agentvisor.model.secrets import is_secret
@@ -32,21 +32,21 @@ from agentvisor.threads.thread import Thread
 _NO_TASKS = Blob(MSGPACK, msgspec.msgpack.encode([]))
 
 
-class Outcome(StrEnum):
+class ImportResult(StrEnum):
     IMPORTED = "imported"
     UPDATED = "brought up to date"
     PRESENT = "already here"
 
 
 class Imported(NamedTuple):
-    outcome: Outcome
+    outcome: ImportResult
     checkpoints: int = 0
     beyond_limits: int = 0
     """Of those, how many the history limits leave out."""
 
 
 def import_thread(
-    threads: Threads, source: Source, thread_id: str, agent: str | None = None
+    threads: Threads, source: SaverSource, thread_id: str, agent: str | None = None
 ) -> Imported:
     with source.open(thread_id) as saved:
         if not saved.parents:
@@ -65,7 +65,7 @@ def import_thread(
             shown = sum(1 for _ in draft.view().history())
             status = ThreadStatus.INTERRUPTED if draft.pointer.unfinished else ThreadStatus.IDLE
             threads.create_from(draft, profile, agent, status)
-    return Imported(Outcome.IMPORTED, count, count - shown)
+    return Imported(ImportResult.IMPORTED, count, count - shown)
 
 
 def _catch_up(thread: Thread, saved: SavedThread) -> Imported:
@@ -75,7 +75,7 @@ def _catch_up(thread: Thread, saved: SavedThread) -> Imported:
     order = list(_parents_first(saved.parents))
     heads = [entry for entry in log.snapshot.heads.values() if entry.key in saved.parents]
     if order[-1] in held and not _has_gone_on_in_place(log, heads, saved):
-        return Imported(Outcome.PRESENT)
+        return Imported(ImportResult.PRESENT)
     head = ROOT, log.snapshot.head_id or ""
     if head not in saved.parents or thread.summary.run_count:
         raise ConflictError("a thread of this id is here with another history, and was left alone")
@@ -85,7 +85,7 @@ def _catch_up(thread: Thread, saved: SavedThread) -> Imported:
             log.commit([SaveWrites(entry.key, writes)], at=log.position)
     count = _append(log, saved, new)
     thread.pointers.flush()
-    return Imported(Outcome.UPDATED, count)
+    return Imported(ImportResult.UPDATED, count)
 
 
 def _has_gone_on_in_place(log: Log, heads: list[Entry], saved: SavedThread) -> bool:
@@ -133,7 +133,7 @@ def _append(log: Log, source: SavedThread, order: Iterable[Key]) -> int:
     return count
 
 
-def _save(key: Key, parent: str | None, saved: Saved) -> SaveCheckpoint:
+def _save(key: Key, parent: str | None, saved: SourceCheckpoint) -> SaveCheckpoint:
     held = {name: blob for name, blob in saved.values.items() if (name, blob) != (TASKS, _NO_TASKS)}
     header = header_of(
         Address("", key[0], parent),

@@ -1,9 +1,9 @@
 """Choosing the reader for a database, by its location."""
 
-from agentvisor.langgraph.transfer.source import Source
+from agentvisor.langgraph.transfer.source import SaverSource
 
 
-def open_source(location: str) -> Source:
+def open_source(location: str) -> SaverSource:
     if location.startswith(("postgres://", "postgresql://")):
         from agentvisor.langgraph.transfer.postgres import PostgresSource
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from langgraph.checkpoint.serde.types import TASKS
 
-from agentvisor.langgraph.transfer.source import MSGPACK, Saved
+from agentvisor.langgraph.transfer.source import MSGPACK, SourceCheckpoint
 from agentvisor.model.errors import InvalidError, UnavailableError, needs_extra
 from agentvisor.storage.format.records import Blob, Key, Write
 
@@ -64,7 +64,7 @@ class _Thread:
             for row in rows
         }
 
-    def read(self, key: Key) -> Saved:
+    def read(self, key: Key) -> SourceCheckpoint:
         [row] = self._select(f"checkpoint, metadata FROM checkpoints WHERE {_AT}", *key)
         skeleton = row["checkpoint"]
         del skeleton["id"]
@@ -75,7 +75,7 @@ class _Thread:
         if skeleton["v"] < 4 and (parent := self.parents[key]):
             sends = (w.value for w in self._writes((key[0], parent)) if w.channel == TASKS)
             skeleton["pending_sends"] = [msgspec.Raw(send.data) for send in sends]
-        return Saved(skeleton, row["metadata"], values, self._writes(key))
+        return SourceCheckpoint(skeleton, row["metadata"], values, self._writes(key))
 
     def _blobs(self, namespace: str, versions: dict[str, Any]) -> dict[str, Blob]:
         """Most channels stand still from one checkpoint to the next, and are not fetched again."""

@@ -9,7 +9,7 @@ from agentvisor.storage.format.records import Blob, Key, Write
 MSGPACK = "msgpack"
 
 
-class Saved(NamedTuple):
+class SourceCheckpoint(NamedTuple):
     """One checkpoint, with its pending writes."""
 
     skeleton: dict[str, Any]
@@ -23,10 +23,10 @@ class SavedThread(Protocol):
     parents: dict[Key, str | None]
     """Every checkpoint, with its parent's id."""
 
-    def read(self, key: Key) -> Saved: ...
+    def read(self, key: Key) -> SourceCheckpoint: ...
 
 
-class Source(Protocol):
+class SaverSource(Protocol):
     def thread_ids(self) -> list[str]: ...
 
     def open(self, thread_id: str) -> AbstractContextManager[SavedThread]:

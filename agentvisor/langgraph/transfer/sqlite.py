@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from agentvisor.langgraph.transfer.source import MSGPACK, Saved
+from agentvisor.langgraph.transfer.source import MSGPACK, SourceCheckpoint
 from agentvisor.model.errors import DamageError, InvalidError
 from agentvisor.storage.format.records import Blob, Key, Write
 
@@ -62,7 +62,7 @@ class _Thread:
         )
         self.parents: dict[Key, str | None] = {(ns, id_): parent for ns, id_, parent in rows}
 
-    def read(self, key: Key) -> Saved:
+    def read(self, key: Key) -> SourceCheckpoint:
         [row] = self._select(f"type, checkpoint, metadata FROM checkpoints WHERE {_AT}", *key)
         if row["type"] != MSGPACK:
             raise InvalidError(
@@ -78,7 +78,7 @@ class _Thread:
             raise DamageError(f"the source's checkpoint {key[1]} is corrupt: {error}") from error
         blobs = {channel: Blob(MSGPACK, bytes(value)) for channel, value in values.items()}
         rows = map(dict, self._select(f"* FROM writes WHERE {_AT}", *key))
-        return Saved(skeleton, metadata, blobs, list(map(_write, rows)))
+        return SourceCheckpoint(skeleton, metadata, blobs, list(map(_write, rows)))
 
     def _select(self, query: str, *arguments: str) -> list[sqlite3.Row]:
         return self._database.execute(f"SELECT {query}", (self._thread_id, *arguments)).fetchall()

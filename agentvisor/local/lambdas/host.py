@@ -15,7 +15,7 @@ from agentvisor.local.lambdas.invocations import (
     MAX_EVENT_BYTES,
     MAX_SYNC_BYTES,
     Function,
-    Invocation,
+    LambdaInvocation,
     failure_record,
 )
 from agentvisor.local.lambdas.pool import Pool
@@ -34,7 +34,7 @@ _DESTINATION_TIMEOUT = 60
 _CLOSE_SECONDS = 5
 
 
-class Host:
+class LambdaHost:
     """Serves at `url`, which is an `endpoint_url` for boto3. `on_failure` runs in this process."""
 
     def __init__(self, function: Function, on_failure: Handler, port: int = 0) -> None:
@@ -44,7 +44,7 @@ class Host:
         self.url = self._server.url
         self.pool = Pool(function)
         self._calls = threading.Semaphore(function.max_calls)
-        self._events: SimpleQueue[Invocation | None] = SimpleQueue()
+        self._events: SimpleQueue[LambdaInvocation | None] = SimpleQueue()
         self._runners = [
             threading.Thread(target=self._run_events, daemon=True)
             for _ in range(function.max_events)
@@ -75,13 +75,13 @@ class Host:
         name = unquote(route[1])
         if name not in (self._function.name, function_arn(self._function.name)):
             return _error(404, "ResourceNotFoundException", f"Function not found: {name}")
-        mode = request.headers.get("X-Amz-Invocation-Type", "RequestResponse")
+        mode = request.headers.get("X-Amz-LambdaInvocation-Type", "RequestResponse")
         if mode not in _PAYLOAD_LIMITS:
             return _error(400, "InvalidParameterValueException", f"No invocation type {mode}")
         if len(request.body) > (limit := _PAYLOAD_LIMITS[mode]):
             message = f"Request must be smaller than {limit} bytes for this invocation type"
             return _error(413, "RequestTooLargeException", message)
-        invocation = Invocation(request.body or b"{}")
+        invocation = LambdaInvocation(request.body or b"{}")
         try:
             json.loads(invocation.payload)
         except (ValueError, RecursionError) as error:
@@ -95,7 +95,7 @@ class Host:
             return Response(202, headers=[("x-amzn-RequestId", invocation.request_id)])
         return self._call(invocation)
 
-    def _call(self, invocation: Invocation) -> Response:
+    def _call(self, invocation: LambdaInvocation) -> Response:
         try:
             with self._calls:
                 result = self.pool.run(invocation)

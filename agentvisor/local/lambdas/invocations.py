@@ -39,14 +39,14 @@ class Function:
 
 
 @dataclass(frozen=True)
-class Invocation:
+class LambdaInvocation:
     payload: bytes
     request_id: str = field(default_factory=lambda: str(uuid.uuid4()))
     received: float = field(default_factory=time.monotonic)
 
 
 @dataclass(frozen=True)
-class Result:
+class LambdaResult:
     payload: bytes
     failed: bool = False
 
@@ -57,7 +57,7 @@ class Result:
 
 
 def failure_record(
-    function: Function, invocation: Invocation, result: Result | None
+    function: Function, invocation: LambdaInvocation, result: LambdaResult | None
 ) -> dict[str, Any]:
     """What an on-failure destination receives. There is no result if the event never ran."""
     record = {

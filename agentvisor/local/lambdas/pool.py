@@ -6,7 +6,7 @@ import time
 from collections import deque
 from typing import NamedTuple
 
-from agentvisor.local.lambdas.invocations import Function, Invocation, Result
+from agentvisor.local.lambdas.invocations import Function, LambdaInvocation, LambdaResult
 from agentvisor.local.lambdas.sandbox import Sandbox
 from agentvisor.model.errors import UnavailableError
 
@@ -37,7 +37,7 @@ class Pool:
         with self._changed:
             self._start()
 
-    def run(self, invocation: Invocation) -> Result:
+    def run(self, invocation: LambdaInvocation) -> LambdaResult:
         """Raises `UnavailableError` if no sandbox can be had, and then nothing has run."""
         sandbox = self._acquire()
         try:

@@ -5,14 +5,19 @@ import time
 from queue import Empty, SimpleQueue
 
 from agentvisor.local.lambdas.context import MEMORY_MB, function_arn
-from agentvisor.local.lambdas.invocations import MAX_RESPONSE_BYTES, Function, Invocation, Result
+from agentvisor.local.lambdas.invocations import (
+    MAX_RESPONSE_BYTES,
+    Function,
+    LambdaInvocation,
+    LambdaResult,
+)
 from agentvisor.local.processes import Child, describe_exit
 from agentvisor.local.server import Request, Response, Server
 
 # Lambda gives initialisation this long for free. The rest counts against the first invocation.
 _INIT_SECONDS = 10
 
-_TOO_LARGE = Result.error(
+_TOO_LARGE = LambdaResult.error(
     "Function.ResponseSizeTooLarge",
     f"Response payload size exceeded maximum allowed payload size ({MAX_RESPONSE_BYTES} bytes).",
 )
@@ -28,7 +33,7 @@ class Sandbox:
         self._init_ended = threading.Event()
         self._request_id: str | None = None
         self._deliveries: SimpleQueue[Response] = SimpleQueue()
-        self._outcomes: SimpleQueue[Result | int] = SimpleQueue()  # an int is an exit status
+        self._outcomes: SimpleQueue[LambdaResult | int] = SimpleQueue()  # an int is an exit status
         self._server = Server(self._runtime_api)
         env = {
             **function.env,
@@ -49,7 +54,7 @@ class Sandbox:
         if not self._init_ended.wait(_INIT_SECONDS):
             self.initialised = True
 
-    def invoke(self, invocation: Invocation) -> Result:
+    def invoke(self, invocation: LambdaInvocation) -> LambdaResult:
         timeout = self._function.timeout
         self._request_id = invocation.request_id
         headers = {
@@ -64,7 +69,7 @@ class Sandbox:
         except Empty:
             self.close()
             return self._fault("Sandbox.Timedout", f"Task timed out after {timeout:.2f} seconds")
-        if isinstance(outcome, Result):
+        if isinstance(outcome, LambdaResult):
             return outcome
         how = f"with error: {describe_exit(outcome)}" if outcome else "without providing a reason"
         return self._fault("Runtime.ExitError", f"Runtime exited {how}")
@@ -74,8 +79,8 @@ class Sandbox:
         self.alive = False
         self._child.kill()
 
-    def _fault(self, error_type: str, message: str) -> Result:
-        return Result.error(error_type, f"RequestId: {self._request_id} Error: {message}")
+    def _fault(self, error_type: str, message: str) -> LambdaResult:
+        return LambdaResult.error(error_type, f"RequestId: {self._request_id} Error: {message}")
 
     def _watch(self) -> None:
         status = self._child.wait()
@@ -96,12 +101,12 @@ class Sandbox:
                     return Response.message(400, "Invalid request ID")
                 if len(request.body) > MAX_RESPONSE_BYTES:
                     return self._finish(_TOO_LARGE, fatal=True)
-                return self._finish(Result(request.body, failed=outcome == "error"))
+                return self._finish(LambdaResult(request.body, failed=outcome == "error"))
             case "POST", ["init", "error"]:
-                return self._finish(Result(request.body, failed=True), fatal=True)
+                return self._finish(LambdaResult(request.body, failed=True), fatal=True)
         return Response.message(404, f"The Runtime API has no {request.method} {request.path}")
 
-    def _finish(self, result: Result, *, fatal: bool = False) -> Response:
+    def _finish(self, result: LambdaResult, *, fatal: bool = False) -> Response:
         if fatal:
             self.alive = False
         self._outcomes.put(result)

@@ -54,7 +54,7 @@ class Activities:
         ]
         return [*for_runs, self.erase, self.free, self.discard]
 
-    @activity.defn(no_thread_cancel_exception=True)
+    @activity.defn(name="dispatch", no_thread_cancel_exception=True)
     def dispatch(self, ticket: Ticket) -> Report:
         """Start the guest and return at once. The guest completes this activity by its token."""
         token = base64.b64encode(activity.info().task_token).decode()
@@ -67,7 +67,7 @@ class Activities:
             raise ApplicationError(str(error), evidence, type=GUEST_LOST) from None
         activity.raise_complete_async()
 
-    @activity.defn(no_thread_cancel_exception=True)
+    @activity.defn(name="settle", no_thread_cancel_exception=True)
     def settle(self, settlement: Settlement) -> Report:
         ticket = settlement.ticket
         target = Generation(thread_id=ticket.thread_id, generation=ticket.generation)
@@ -101,7 +101,7 @@ class Activities:
             ending=ending, position=mark.end_position, proposal=Proposal(pointer=log.pointer)
         )
 
-    @activity.defn(no_thread_cancel_exception=True)
+    @activity.defn(name="record_run", no_thread_cancel_exception=True)
     def record_run(self, recording: Recording) -> None:
         record, due = recording.record, recording.next_attempt_at
         documents.write(self._services.store_of(recording), keys.run_record(record.run_id), record)
@@ -110,7 +110,7 @@ class Activities:
         if due and not record.status.has_ended:
             self.needed_until = max(due, self.needed_until or due)
 
-    @activity.defn(no_thread_cancel_exception=True)
+    @activity.defn(name="roll_back", no_thread_cancel_exception=True)
     def roll_back(self, rollback: Rollback) -> Proposal:
         pointers = AttemptPointers(self._services.workflows, rollback.thread_id)
         try:
@@ -123,19 +123,19 @@ class Activities:
             return Proposal(pointer=pointer)
         return Proposal(pointer=log.pointer)
 
-    @activity.defn(no_thread_cancel_exception=True)
+    @activity.defn(name="notify", no_thread_cancel_exception=True)
     def notify(self, notice: Notice) -> None:
         webhooks.notify(self._services, notice)
 
-    @activity.defn(no_thread_cancel_exception=True)
+    @activity.defn(name="discard", no_thread_cancel_exception=True)
     def discard(self, discard: Discard) -> None:
         self._services.store.delete([discard.key])
 
-    @activity.defn(no_thread_cancel_exception=True)
+    @activity.defn(name="erase", no_thread_cancel_exception=True)
     def erase(self, purge: Purge) -> None:
         erasure.erase(self._services, purge)
 
-    @activity.defn(no_thread_cancel_exception=True)
+    @activity.defn(name="free", no_thread_cancel_exception=True)
     def free(self, purge: Purge) -> None:
         erasure.free(self._services, purge)
 

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from temporalio.exceptions import ApplicationError
 
 from agentvisor.model.errors import ConfigError, NotFoundError
-from agentvisor.model.runs import Failure, RunRecord, RunRequest, RunStatus, Standing
+from agentvisor.model.runs import Failure, RunRecord, RunRequest, RunStatus, StatusView
 from agentvisor.model.threads import assistant_id
 from agentvisor.storage import documents, keys
 from agentvisor.storage.results import read_values
@@ -70,17 +70,17 @@ def signed(key: bytes, message_id: str, timestamp: int, body: bytes) -> dict[str
 def _payload(
     services: Services, notice: Notice, request: RunRequest, record: RunRecord
 ) -> dict[str, Any]:
-    store, standing, error = services.store_of(notice), Standing(), None
+    store, status_view, error = services.store_of(notice), StatusView(), None
     if record.status is RunStatus.SUCCESS:
         result = keys.run_result(record.run_id, record.attempts[-1].number)
-        standing = documents.read(store, result, Standing) or standing
+        status_view = documents.read(store, result, StatusView) or status_view
     elif record.status is not RunStatus.INTERRUPTED:
         last = record.attempts[-1]
         failure = documents.read(store, keys.run_failure(record.run_id, last.number), Failure)
         failure = failure or Failure(error=last.kind.value, message=record.reason or last.reason)
         error = failure.model_dump(exclude={"traceback"})
     return {
-        "type": "run.paused" if standing.waiting else "run.ended",
+        "type": "run.paused" if status_view.waiting else "run.ended",
         "run_id": record.run_id,
         "thread_id": notice.thread_id,
         "assistant_id": assistant_id(request.spec.agent),
@@ -90,19 +90,19 @@ def _payload(
         "created_at": request.created_at,
         "updated_at": record.updated_at,
         "webhook_sent_at": datetime.now(UTC),
-        "values": _values(services, notice, standing),
-        "interrupts": [asked.model_dump(exclude={"task_id"}) for asked in standing.questions],
+        "values": _values(services, notice, status_view),
+        "interrupts": [asked.model_dump(exclude={"task_id"}) for asked in status_view.questions],
         "error": error,
     }
 
 
-def _values(services: Services, notice: Notice, standing: Standing) -> Any:
+def _values(services: Services, notice: Notice, status_view: StatusView) -> Any:
     """None if they are more than a receiver is likely to take, or are no longer kept."""
-    if standing.values_id is None:
-        return standing.values
+    if status_view.values_id is None:
+        return status_view.values
     with suppress(NotFoundError):
         log = services.open_log(notice, AttemptPointers(services.workflows, notice.thread_id))
-        values = read_values(log, standing.values_id)
+        values = read_values(log, status_view.values_id)
         if len(documents.to_json(values)) <= MAX_VALUES_BYTES:
             return values
     return None

@@ -9,7 +9,7 @@ from google.genai import types
 
 from agentvisor import ThreadState
 from agentvisor.adk import AgentVisorSessionService
-from tests.adapters.agent_driver import Desk
+from tests.adapters.agent_driver import AgentDriver
 from tests.adapters.contract import Contract
 from tests.api.client import kinds, refusal
 
@@ -19,39 +19,39 @@ class TestContract(Contract):
 
 
 def test_a_refused_tool_does_not_run_and_a_branch_takes_the_session_back(stack):
-    desk = Desk(stack, "adk")
-    desk.order("refund")
-    [question], paused_at = desk.open_questions(), desk.read("/state")["checkpoint_id"]
+    driver = AgentDriver(stack, "adk")
+    driver.order("refund")
+    [question], paused_at = driver.open_questions(), driver.read("/state")["checkpoint_id"]
     assert question["value"]["tool"] == "pay"
-    refusal(desk.post("/approve", "perhaps"), 422)
+    refusal(driver.post("/approve", "perhaps"), 422)
 
-    assert "rejected" in desk.approve(False)["output"]
-    assert desk.steps() == ["research", "draft"]
+    assert "rejected" in driver.approve(False)["output"]
+    assert driver.steps() == ["research", "draft"]
 
-    desk.wake("/resume", {"checkpoint_id": paused_at})
-    values = desk.approve(True)
+    driver.wake("/resume", {"checkpoint_id": paused_at})
+    values = driver.approve(True)
     assert "pay of refund" in values["output"]
     assert values["state"] == {"turns": 1}
     assert len({event["invocation_id"] for event in values["events"]}) == 1
-    [name] = desk.read("/values", prefix="adk:events")
-    assert desk.read(f"/values/{name}") == values["events"]
+    [name] = driver.read("/values", prefix="adk:events")
+    assert driver.read(f"/values/{name}") == values["events"]
 
 
 def test_a_long_running_tool_waits_for_its_result(stack):
-    desk = Desk(stack, "adk_waits")
-    assert kinds(run := desk.order("steel")) == ["paused"], run
+    driver = AgentDriver(stack, "adk_waits")
+    assert kinds(run := driver.order("steel")) == ["paused"], run
 
-    assert desk.approve({"price": 7})["output"] == "{'price': 7}"
-    assert desk.steps() == ["quote"]
+    assert driver.approve({"price": 7})["output"] == "{'price': 7}"
+    assert driver.steps() == ["quote"]
 
 
 def test_a_hand_off_waits_for_the_end_of_a_parallel_agent(stack):
-    desk = Desk(stack, "adk_parallel")
-    desk.trap("draft", "late")
+    driver = AgentDriver(stack, "adk_parallel")
+    driver.trap("draft", "late")
 
-    assert kinds(run := desk.order("tea")) == ["handoff", "finished"], run
+    assert kinds(run := driver.order("tea")) == ["handoff", "finished"], run
 
-    assert sorted(desk.steps()) == ["draft", "pay", "slow"]
+    assert sorted(driver.steps()) == ["draft", "pay", "slow"]
 
 
 @pytest.fixture

@@ -130,7 +130,7 @@ def test_a_lost_guest_and_a_finished_one_each_wake_the_worker(stack, http, tmp_p
     run = thread.start("linger", str(tmp_path))
     [agent] = wait_for(agents)
     stack.wait_until_idle("worker")
-    os.kill(psutil.Process(agent).parent().ppid(), signal.SIGKILL)  # past the nursery
+    os.kill(psutil.Process(agent).parent().ppid(), signal.SIGKILL)  # past the fork server
 
     wait_for(lambda: len(agents()) == 2, what="the restart")
     assert stack.invocations("guest-failure") == 1

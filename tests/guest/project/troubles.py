@@ -31,7 +31,7 @@ _TROUBLES = {
     "exit quietly": lambda: os._exit(0),
     "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
     "segfault": lambda: ctypes.string_at(0),
-    "kill nursery": lambda: (os.kill(os.getppid(), signal.SIGKILL), time.sleep(60)),
+    "kill fork server": lambda: (os.kill(os.getppid(), signal.SIGKILL), time.sleep(60)),
     "unsaveable": lambda: object(),
     "huge integer": lambda: 2**64,
     "memory": _exhaust_memory,

@@ -11,7 +11,7 @@ from langgraph.types import Send
 
 from agentvisor.local.ports import LOOPBACK, free_ports
 from tests.api.client import Thread
-from tests.maintenance.conftest import configure, yard  # noqa: F401
+from tests.maintenance.conftest import configure, samples  # noqa: F401
 from tests.maintenance.sample_threads import PROJECT, agentvisor, config
 from tests.maintenance.transfers import Imports, Peer
 from tests.support.postgres import postgres_server
@@ -48,7 +48,7 @@ def test_a_thread_that_paused_under_postgres_is_approved_over_http(peer, tmp_pat
         assert (result["verdict"], len(result["notes"])) == ("yes", 9)
 
 
-@pytest.mark.usefixtures("yard")
+@pytest.mark.usefixtures("samples")
 def test_sends_that_an_old_langgraph_left_with_the_parent_are_kept(peer, request):
     parent, child = ({**empty_checkpoint(), "v": 3} for _ in range(2))
     child["channel_versions"] = {"seen": peer.saver.get_next_version(None, None)}
@@ -58,11 +58,11 @@ def test_sends_that_an_old_langgraph_left_with_the_parent_are_kept(peer, request
     peer.saver.put(at, child, {"step": 1}, {})
     agentvisor("import", peer.location)
     builder = StateGraph(dict).add_node("echo", lambda sent: sent).add_edge(START, "echo")
-    graph = builder.compile(checkpointer=request.getfixturevalue("yard").saver)
+    graph = builder.compile(checkpointer=request.getfixturevalue("samples").saver)
     assert graph.invoke(None, config("t")) == {"card": "4242"}
 
 
-@pytest.mark.usefixtures("yard")
+@pytest.mark.usefixtures("samples")
 def test_what_is_wrong_with_the_source_is_said_and_its_password_is_not(server):
     [closed] = free_ports(1)
     for url, words in [
