@@ -9,6 +9,7 @@ from agentvisor.hosting.session import Session
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import RunSpec, StatusView
+from agentvisor.model.users import User
 from agentvisor.storage.log.changes import Change
 from agentvisor.storage.log.writer import Cursor
 
@@ -23,6 +24,7 @@ class Attempt:
     """An earlier attempt committed the first effect of the run's input, so it is not sent again."""
     base: str | None
     """The thread's head before the run began."""
+    user: User | None = None
 
 
 class Outcome(NamedTuple):

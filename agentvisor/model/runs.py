@@ -12,6 +12,7 @@ from pydantic import Field
 from agentvisor.model.attempts import Kind
 from agentvisor.model.base import Frozen
 from agentvisor.model.settings import RestartSettings
+from agentvisor.model.users import User
 
 Strategy = Literal["enqueue", "reject", "interrupt", "rollback"]
 Durability = Literal["sync", "async", "exit"]
@@ -85,6 +86,8 @@ class RunSpec(Frozen):
     """What a caller asks of a run."""
 
     agent: str
+    assistant_id: str | None = None
+    """None for the agent's default assistant."""
     input: Any = None
     answers: dict[str, Any] = Field(default_factory=dict)
     """By interrupt id."""
@@ -112,6 +115,7 @@ class RunSpec(Frozen):
         """A run that carries on after this one: the same settings and webhook, and no input."""
         return RunSpec(
             agent=self.agent,
+            assistant_id=self.assistant_id,
             config=self.config,
             context=self.context,
             interrupt_before=self.interrupt_before,
@@ -130,6 +134,8 @@ class RunRequest(Frozen):
     spec: RunSpec
     created_at: datetime
     caller: str | None = None
+    user: User | None = None
+    """None where callers have no identity."""
     bound_position: int | None = None
     fingerprint: str | None = None
     """A digest of the call, to tell a repeat from another use of its idempotency key."""

@@ -15,6 +15,7 @@ from agentvisor.model.errors import (
 )
 from agentvisor.model.runs import RunOrder, RunPolicy, RunRequest, RunSpec
 from agentvisor.model.threads import ThreadStatus
+from agentvisor.model.users import User
 from agentvisor.runs.answers import Answers, bind
 from agentvisor.runs.read import Run, accepted_run, find_run, is_deleted
 from agentvisor.storage import documents, keys
@@ -31,6 +32,7 @@ class RunCaller(NamedTuple):
     idempotency_key: str | None = None
     lacks_scope: str | None = None
     """The approve scope, if one is set and the caller does not have it."""
+    user: User | None = None
 
     def check_may_decide(self) -> None:
         """To answer a question, or to steer the agent past one, is to decide it."""
@@ -133,6 +135,7 @@ def _prepare(
         spec=spec,
         created_at=datetime.now(UTC),
         caller=call.caller,
+        user=call.user,
         bound_position=bound_position,
     )
 

@@ -69,7 +69,9 @@ class AgentProcess:
             watch_lease(store, run_id, self._settings.streaming.rejoin_grace, self._give_up)
             with EventWriter(store, run_id, ticket.number, spec.stream_modes) as events:
                 session.writer.before_commit = events.flush  # so a saved step's events are saved
-                host.attempt = Attempt(run_id, spec, pace, events, mark.applied, mark.base)
+                host.attempt = Attempt(
+                    run_id, spec, pace, events, mark.applied, mark.base, request.user
+                )
                 outcome = agent.run(host, host.attempt)
             if outcome.status_view:
                 write_result(host, ticket.run_id, ticket.number, outcome.status_view)
