@@ -75,7 +75,7 @@ class LambdaHost:
         name = unquote(route[1])
         if name not in (self._function.name, function_arn(self._function.name)):
             return _error(404, "ResourceNotFoundException", f"Function not found: {name}")
-        mode = request.headers.get("X-Amz-LambdaInvocation-Type", "RequestResponse")
+        mode = request.headers.get("X-Amz-Invocation-Type", "RequestResponse")
         if mode not in _PAYLOAD_LIMITS:
             return _error(400, "InvalidParameterValueException", f"No invocation type {mode}")
         if len(request.body) > (limit := _PAYLOAD_LIMITS[mode]):
