@@ -1,7 +1,7 @@
 """An ordinary `langgraph.json`. Reading it imports none of the code that it names."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -11,16 +11,41 @@ from agentvisor.model.errors import ConfigError, InvalidError
 from agentvisor.model.settings import ProjectSettings
 
 
-class Declaration(NamedTuple):
-    name: str
+class Reference(NamedTuple):
+    """Where an object of the user's is: `./file.py:name`, or `package.module:name`."""
+
     location: str
     """A Python file, or a module's dotted name."""
     attribute: str
-    description: str | None = None
+
+    @classmethod
+    def parse(cls, text: Any) -> Self:
+        location, _, attribute = text.rpartition(":") if isinstance(text, str) else ("", "", "")
+        if not location.strip() or not attribute.strip():
+            raise ConfigError(f'must look like "./file.py:name", not {text!r}')
+        return cls(location.strip().replace("\\", "/"), attribute.strip())
 
     @property
     def is_file(self) -> bool:
         return self.location.endswith(".py") or "/" in self.location
+
+    def __str__(self) -> str:
+        return f"{self.location}:{self.attribute}"
+
+
+class Declaration(NamedTuple):
+    name: str
+    location: str
+    attribute: str
+    description: str | None = None
+
+    @property
+    def reference(self) -> Reference:
+        return Reference(self.location, self.attribute)
+
+    @property
+    def is_file(self) -> bool:
+        return self.reference.is_file
 
 
 @dataclass(frozen=True)
@@ -29,6 +54,8 @@ class Project:
     agents: dict[str, Declaration]
     import_paths: tuple[Path, ...]
     environment: dict[str, str]
+    config: dict[str, Any] = field(default_factory=dict)
+    """The whole of `langgraph.json`."""
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
@@ -47,6 +74,7 @@ class Project:
             agents={name: _declaration(path, name, entry) for name, entry in graphs.items()},
             import_paths=_import_paths(path, config.get("dependencies", [])),
             environment=_environment(path, config.get("env")),
+            config=config,
         )
 
     @classmethod
@@ -63,14 +91,26 @@ class Project:
             )
         return self.agents[name]
 
+    def section(self, name: str) -> dict[str, Any]:
+        """The object under a key of `langgraph.json`, or `{}` if the key is absent or null."""
+        section = self.config.get(name)
+        if not isinstance(section, dict | None):
+            raise ConfigError(f'langgraph.json: "{name}" must be an object, not {section!r}')
+        return section or {}
+
+
+current: Project | None = None
+"""The project that this process hosts. Only an agent process has one."""
+
 
 def _declaration(path: Path, name: str, entry: Any) -> Declaration:
     target = entry.get("path") if isinstance(entry, dict) else entry
-    location, _, attribute = target.rpartition(":") if isinstance(target, str) else ("", "", "")
-    if not location.strip() or not attribute.strip():
-        raise ConfigError(f'{path}: agent {name!r} must look like "./file.py:name", not {target!r}')
+    try:
+        reference = Reference.parse(target)
+    except ConfigError as error:
+        raise ConfigError(f"{path}: agent {name!r} {error}") from None
     description = entry.get("description") if isinstance(entry, dict) else None
-    return Declaration(name, location.strip().replace("\\", "/"), attribute.strip(), description)
+    return Declaration(name, *reference, description)
 
 
 def _import_paths(path: Path, dependencies: Any) -> tuple[Path, ...]:

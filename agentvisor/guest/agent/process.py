@@ -25,6 +25,7 @@ from agentvisor.model.errors import AgentVisorError, DamageError, InvalidError, 
 from agentvisor.model.guest_calls import Answer
 from agentvisor.model.runs import Failure, RunRequest
 from agentvisor.model.settings import Settings
+from agentvisor.project import config as projects
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.log.log import Log
@@ -43,6 +44,7 @@ class AgentProcess:
 
     def serve(self) -> None:
         job = self._job
+        projects.current = job.project
         if isinstance(job, RunJob):
             telemetry.about_process(**job.ticket.ids)
             self._link.send(self._run(job)._replace(blocked_types=blocked_types()))

@@ -1,0 +1,69 @@
+"""Importing what a project's `langgraph.json` names, which runs the user's code."""
+
+import importlib
+import importlib.util
+import sys
+from contextlib import suppress
+from functools import reduce
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from agentvisor.project.config import Project, Reference
+
+
+def load_object(project: Project, reference: str | Reference) -> Any:
+    """The object at `./file.py:name` or `package.module:name`.
+
+    Raises `ConfigError` for any other form, and whatever the import itself raises.
+    """
+    if isinstance(reference, str):
+        reference = Reference.parse(reference)
+    paths = [str(path) for path in project.import_paths]
+    sys.path[:] = [*paths, *(path for path in sys.path if path not in paths)]
+    importlib.invalidate_caches()
+    module = (
+        _import_file(project, reference.location)
+        if reference.is_file
+        else importlib.import_module(reference.location)
+    )
+    return reduce(getattr, reference.attribute.split("."), module)
+
+
+def _import_file(project: Project, location: str) -> ModuleType:
+    """Import a file under its usual name if it has one: stored values name their modules."""
+    file = (project.folder / location).resolve()
+    if not file.is_file():
+        raise FileNotFoundError(f"there is no file {file}")
+    package_root = next(folder for folder in file.parents if not (folder / "__init__.py").exists())
+    if str(package_root) not in sys.path:
+        sys.path.append(str(package_root))
+    roots = (
+        (package_root, *project.import_paths)
+        if package_root != file.parent
+        else (*project.import_paths, package_root)
+    )
+    for root in roots:
+        with suppress(ValueError, ModuleNotFoundError):
+            name = ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+            spec = importlib.util.find_spec(name)
+            if spec and spec.origin and Path(spec.origin).resolve() == file:
+                return importlib.import_module(name)
+    return _import_under_alias(file)
+
+
+def _import_under_alias(file: Path) -> ModuleType:
+    """For a file whose name belongs to another module, as `email.py` does."""
+    name = f"agentvisor_agent_{file.stem.replace('.', '_')}"
+    if (loaded := sys.modules.get(name)) and loaded.__file__ == str(file):
+        return loaded
+    spec = importlib.util.spec_from_file_location(name, file)
+    if spec is None or spec.loader is None:
+        raise ImportError(f"{file} is not a Python file")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
