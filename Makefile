@@ -104,7 +104,7 @@ $(FRAMEWORKS)/.installed: tests/adapters/frameworks/requirements.txt | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --requirements $< \
 		--build-constraints requirements.txt --editable .
-	$(@D)/bin/python -m tests.frameworks.warm_up $(abspath $(@D))
+	$(@D)/bin/python -m tests.adapters.frameworks.warm_up $(abspath $(@D))
 	@touch $@
 
 # These two pin libraries that we use too, so each has an environment of its own. ministack runs
