@@ -126,6 +126,7 @@ def _restored(summary: ThreadSummary, log: Log, records: dict[str, RunRecord]) -
     request = documents.read(log.store, keys.run_request(mark.run), RunRequest)
     summary = summary.evolve(
         agent=request.spec.agent if request else summary.agent,
+        assistant_id=request.spec.assistant_id if request else None,
         attempt_count=mark.number,
         last_run=mark.run if mark.run in records else None,
         settled_position=mark.end_position if mark.run in records else None,

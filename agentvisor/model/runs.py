@@ -52,6 +52,8 @@ class RunOrder(Frozen):
     agent: str
     strategy: Strategy
     policy: RunPolicy
+    assistant_id: str | None = None
+    """None for the agent's default assistant."""
     bound_position: int | None = None
     """For an answer, the log position at which its question was open."""
     start_at: datetime | None = None

@@ -16,10 +16,17 @@ MAX_QUEUED_RUNS = 20
 MAX_TTL_SECONDS = 100 * 365 * 86400
 NEVER = datetime(2250, 1, 1, tzinfo=UTC)
 _ASSISTANTS = uuid.UUID("2f6f0c0e-6a57-4b0e-9d53-0b1f6f5a7c11")
+_LANGGRAPH_ASSISTANTS = uuid.UUID("6ba7b821-9dad-11d1-80b4-00c04fd430c8")
 
 
 def assistant_id(agent: str) -> str:
+    """The id of the agent's default assistant."""
     return str(uuid.uuid5(_ASSISTANTS, agent.encode(errors="replace").decode()))
+
+
+def langgraph_assistant_id(agent: str) -> str:
+    """The id that LangGraph's own server gives that assistant, which clients may have stored."""
+    return str(uuid.uuid5(_LANGGRAPH_ASSISTANTS, agent.encode(errors="replace").decode()))
 
 
 def check_thread_id(thread_id: str) -> str:
@@ -56,6 +63,8 @@ class ThreadSummary(Frozen):
     updated_at: datetime
     status: ThreadStatus = ThreadStatus.IDLE
     agent: str | None = None
+    assistant_id: str | None = None
+    """The assistant that last ran, unless it was `agent`'s default one."""
     owner: str | None = None
     """A digest of the creator's identity, where callers are kept apart."""
     run_count: int = 0

@@ -150,6 +150,7 @@ def _submit(thread: Thread, request: RunRequest) -> Run:
         run_id=request.run_id,
         generation=thread.generation.generation,
         agent=spec.agent,
+        assistant_id=spec.assistant_id,
         strategy=spec.strategy,
         policy=RunPolicy(
             restart=settings.run_restart,

@@ -80,10 +80,16 @@ class Threads:
         )
         return self._create(profile)
 
-    def get_or_create(self, thread_id: str, *, ttl: ThreadTtl | None = None) -> Thread:
+    def get_or_create(
+        self,
+        thread_id: str,
+        metadata: dict[str, Any] | None = None,
+        *,
+        ttl: ThreadTtl | None = None,
+    ) -> Thread:
         while True:
             with suppress(ThreadExistsError):
-                return self.find(thread_id) or self.create(thread_id, ttl=ttl)
+                return self.find(thread_id) or self.create(thread_id, metadata, ttl=ttl)
 
     def revise(self, thread: Thread, metadata: dict[str, Any], ttl: ThreadTtl | None) -> Thread:
         """Merge in `metadata`. The workflow puts simultaneous changes in order, so none is lost."""
@@ -128,10 +134,16 @@ class Threads:
             source.profile.evolve(thread_id=thread_id),
             source.summary.agent,
             ThreadStatus.INTERRUPTED if status is ThreadStatus.BUSY else status,
+            source.summary.assistant_id,
         )
 
     def create_from(
-        self, log: Log, profile: ThreadProfile, agent: str | None, status: ThreadStatus
+        self,
+        log: Log,
+        profile: ThreadProfile,
+        agent: str | None,
+        status: ThreadStatus,
+        assistant_id: str | None = None,
     ) -> Thread:
         """A new thread that holds what `log` shows. It appears whole, or not at all."""
 
@@ -142,7 +154,9 @@ class Threads:
             documents.write(store, keys.PROFILE, profile)
             layout = fold.store_layout(snapshot, store, Layout())
             pointer = snapshot.pointer(summary.pointer.evolve(layout=layout))
-            return summary.evolve(pointer=pointer, status=status, agent=agent)
+            return summary.evolve(
+                pointer=pointer, status=status, agent=agent, assistant_id=assistant_id
+            )
 
         generations = self.services.store.under(keys.thread_prefix(profile.thread_id))
         unfinished = _without_a_log(list(generations.list()))

@@ -32,10 +32,13 @@ class Filter:
     status: ThreadStatus | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     ids: Sequence[str] | None = None
+    assistant_id: str | None = None
+    """The id that runs show, where `metadata` names a default assistant by its other id."""
 
     def admits(self, thread: Thread) -> bool:
-        agent, profile = thread.summary.agent, thread.profile
-        ran = agent_metadata(agent)
+        profile, ran = thread.profile, agent_metadata(thread.summary)
+        if ran and ran["assistant_id"] == self.assistant_id:
+            ran["assistant_id"] = self.metadata["assistant_id"]
         return self.status in (None, thread.summary.status) and facts(self.metadata) <= facts(
             {k: v for k, v in profile.metadata.items() if k not in ran}
         ) | facts(ran)
@@ -66,9 +69,11 @@ class SearchPage(NamedTuple):
     total: int
 
 
-def agent_metadata(agent: str | None) -> dict[str, Any]:
+def agent_metadata(summary: ThreadSummary) -> dict[str, Any]:
     """What a run adds to its thread's metadata."""
-    return {"graph_id": agent, "assistant_id": assistant_id(agent)} if agent else {}
+    if (agent := summary.agent) is None:
+        return {}
+    return {"graph_id": agent, "assistant_id": summary.assistant_id or assistant_id(agent)}
 
 
 def count(threads: Threads, wanted: Filter) -> int:
@@ -88,6 +93,11 @@ def search(
     return SearchPage(
         _read(threads, [summary.thread_id for summary in first[offset:]], wanted), total
     )
+
+
+def find_all(threads: Threads, wanted: Filter) -> list[Thread]:
+    """Every thread that the index nominates, in no order."""
+    return _read(threads, threads.services.workflows.thread_ids(_where(threads, wanted)), wanted)
 
 
 def for_each(read: Callable[[T], R | None], items: Sequence[T]) -> list[R]:
@@ -153,8 +163,11 @@ def _where(threads: Threads, wanted: Filter) -> str | None:
     for name, value in wanted.metadata.items():
         given = " AND ".join(map(has, threads.labeller.labels({name: value})))
         if name in ("graph_id", "assistant_id"):  # which a run overrides
-            assistant = assistant_id(str(value)) if name == "graph_id" else str(value)
-            ran = has(attributes.agent_label(assistant))
+            if name == "graph_id":
+                by_default = has(attributes.agent_label(assistant_id(str(value))))
+                ran = f"{by_default} OR {has(attributes.graph_label(str(value)))}"
+            else:
+                ran = has(attributes.agent_label(wanted.assistant_id or str(value)))
             given = f"({ran} OR ({has(attributes.agent_label(None))} AND {given}))"
         clauses.append(given)
     return " AND ".join(clauses) or None

@@ -33,8 +33,19 @@ SEARCH_ATTRIBUTES = {
 
 
 def agent_label(assistant: str | None) -> str:
-    """Stands for the agent that last ran. It needs no key, as agents' names are not content."""
+    """Stands for the assistant that last ran. It needs no key, as an id is not content."""
     return hashlib.sha256(ascii(assistant).encode()).hexdigest()[:16]
+
+
+def graph_label(agent: str) -> str:
+    """Stands for the agent, where the assistant that last ran was not its default one."""
+    return agent_label(f"graph {agent}")
+
+
+def _run_labels(summary: ThreadSummary) -> list[str]:
+    if summary.agent and summary.assistant_id:
+        return [agent_label(summary.assistant_id), graph_label(summary.agent)]
+    return [agent_label(summary.agent and assistant_id(summary.agent))]
 
 
 def milliseconds(time: datetime) -> int:
@@ -47,7 +58,7 @@ def values_of(summary: ThreadSummary) -> dict[SearchAttributeKey[Any], Any]:
         STATUS: summary.status.value,
         AGENT: summary.agent or "",
         OWNER: summary.owner or "",
-        LABELS: [agent_label(summary.agent and assistant_id(summary.agent)), *summary.labels],
+        LABELS: [*_run_labels(summary), *summary.labels],
         CREATED_AT: milliseconds(summary.created_at),
         UPDATED_AT: summary.updated_at,
         COMPACT_AT: summary.compact_at or NEVER,

@@ -35,8 +35,9 @@ class ActiveRun(Frozen):
     not_before: datetime | None = None
     expected_position: int | None = None
     previous_agent: str | None = None
+    previous_assistant_id: str | None = None
     previous_run: str | None = None
-    """With `previous_agent`, what the thread goes back to if this run is rolled back."""
+    """With the two above, what the thread goes back to if this run is rolled back."""
 
     @property
     def time_left(self) -> float:

@@ -121,7 +121,8 @@ class WorkflowState(Frozen):
         run = self.run
         thread = self.thread.touched(now).evolve(status=self._status_after(run))
         if run.order.cancel == "rollback":
-            thread = thread.evolve(agent=run.previous_agent or thread.agent)
+            if agent := run.previous_agent:
+                thread = thread.evolve(agent=agent, assistant_id=run.previous_assistant_id)
             if run.attempts:
                 thread = thread.evolve(last_run=run.previous_run, settled_position=None)
         return self.evolve(thread=thread, active=None)._advanced(now)
@@ -146,9 +147,12 @@ class WorkflowState(Frozen):
             not_before=order.start_at,
             expected_position=order.bound_position,
             previous_agent=self.thread.agent,
+            previous_assistant_id=self.thread.assistant_id,
             previous_run=self.thread.last_run,
         )
-        state = self._with(run_count=number, agent=order.agent, updated_at=now)
+        state = self._with(
+            run_count=number, agent=order.agent, assistant_id=order.assistant_id, updated_at=now
+        )
         return state.evolve(active=active, queue=self.queue[1:])
 
     def _orders(self) -> tuple[RunOrder, ...]:

@@ -9,10 +9,9 @@ from agentvisor.api.errors import refuse_unsupported
 from agentvisor.api.request import Request
 from agentvisor.api.schemas.common import check_routable
 from agentvisor.api.schemas.runs import RunCreate
-from agentvisor.api.schemas.shapes import assistant_id
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import RunSpec, StreamMode
-from agentvisor.model.threads import MAX_TTL_SECONDS, ThreadTtl
+from agentvisor.model.threads import MAX_TTL_SECONDS, ThreadTtl, assistant_id
 from agentvisor.runs.answers import Answers, Unaddressed
 from agentvisor.runs.read import Run
 from agentvisor.runs.start import RunCaller, digest, start_run

@@ -5,8 +5,7 @@ from urllib.parse import quote
 
 from agentvisor.model.runs import AttemptRecord, Question, RunStatus, StatusView
 from agentvisor.model.secrets import is_secret
-from agentvisor.model.threads import NEVER, ThreadStatus
-from agentvisor.model.threads import assistant_id as assistant_id
+from agentvisor.model.threads import NEVER, ThreadStatus, assistant_id
 from agentvisor.runs.read import Run, find_run
 from agentvisor.storage import documents
 from agentvisor.threads.agents import Agents
@@ -19,7 +18,7 @@ _MAX_ECHO_BYTES = 256 * 1024
 
 def thread_json(thread: Thread, agents: Agents, *, with_values: bool = True) -> dict[str, Any]:
     summary, ttl = thread.summary, thread.summary.ttl
-    metadata, status = thread.profile.metadata | agent_metadata(summary.agent), summary.status
+    metadata, status = thread.profile.metadata | agent_metadata(summary), summary.status
     status_view = (
         status_view_to_show(thread, agents, with_values=with_values)
         if with_values or status is not ThreadStatus.BUSY
@@ -69,7 +68,7 @@ def run_json(run: Run) -> dict[str, Any]:
     return {
         "run_id": run.id,
         "thread_id": run.thread.id,
-        "assistant_id": assistant_id(spec.agent),
+        "assistant_id": spec.assistant_id or assistant_id(spec.agent),
         "created_at": request.created_at,
         "updated_at": run.record.updated_at if run.record else request.created_at,
         "status": run.status,

@@ -83,7 +83,7 @@ def _payload(
         "type": "run.paused" if status_view.waiting else "run.ended",
         "run_id": record.run_id,
         "thread_id": notice.thread_id,
-        "assistant_id": assistant_id(request.spec.agent),
+        "assistant_id": request.spec.assistant_id or assistant_id(request.spec.agent),
         "graph_id": request.spec.agent,
         "status": record.status,
         "metadata": request.spec.metadata,
