@@ -1,5 +1,5 @@
 """The worker, where Temporal's Serverless Workers invoke it."""
 
-from agentvisor.temporal.worker.serverless import handler
+from agentvisor.worker.serverless import handler
 
 __all__ = ["handler"]

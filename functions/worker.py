@@ -3,6 +3,6 @@
 from functions.cold_start import without_collection
 
 with without_collection():
-    from agentvisor.temporal.worker.handler import handler
+    from agentvisor.worker.handler import handler
 
 __all__ = ["handler"]

@@ -13,8 +13,8 @@ import psutil
 
 from agentvisor.local.wiring import process_environment
 from agentvisor.temporal.services import Services
-from agentvisor.temporal.worker.worker import ThreadWorker
 from agentvisor.threads.directory import Threads
+from agentvisor.worker.worker import ThreadWorker
 from benchmarks.stack.hosted import (
     YES,
     dev_stack,

@@ -18,7 +18,7 @@ from agentvisor.local.ports import LOOPBACK
 from agentvisor.model.errors import ConfigError, UnavailableError
 from agentvisor.storage.blobs import open_store
 from agentvisor.temporal.connection import Connection
-from agentvisor.temporal.worker import serverless
+from agentvisor.worker import serverless
 from tests.deploy.relay import Relay
 from tests.support import wait_for
 from tests.support.workflow_harness import WorkflowHarness

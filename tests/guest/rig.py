@@ -28,8 +28,8 @@ from agentvisor.storage.format.records import Checkpoint
 from agentvisor.storage.log.changes import SaveCheckpoint
 from agentvisor.storage.log.segment import SEGMENTS
 from agentvisor.temporal.services import Services, shared_services
-from agentvisor.temporal.worker.worker import ThreadWorker
 from agentvisor.threads.directory import Threads
+from agentvisor.worker.worker import ThreadWorker
 from tests.api.client import Thread, body_of
 from tests.guest.forking import ForkedSandbox, preload
 from tests.guest.traps import ARMED, SPRUNG, Trap

@@ -15,9 +15,9 @@ from agentvisor.storage.log.changes import SaveCheckpoint
 from agentvisor.temporal.pointers import AttemptPointers
 from agentvisor.temporal.services import Services
 from agentvisor.temporal.tokens import TaskToken
-from agentvisor.temporal.worker.worker import ThreadWorker
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.directory import Threads
+from agentvisor.worker.worker import ThreadWorker
 
 
 class Delivery:

@@ -20,7 +20,7 @@ from agentvisor.model.classify import Evidence
 from agentvisor.model.pointer import Proposal
 from agentvisor.runs.read import cancel_run
 from agentvisor.temporal.worker.activities import Activities
-from agentvisor.temporal.worker.worker import WORKFLOWS, workflow_runner
+from agentvisor.worker.worker import WORKFLOWS, workflow_runner
 from agentvisor.workflow.amendments import Reprieve
 from agentvisor.workflow.messages import Discard, Purge
 from agentvisor.workflow.thread import ThreadWorkflow

@@ -13,6 +13,6 @@ def worker(stack: str | None) -> None:
     It reads agentvisor.toml and the AGENTVISOR_* and TEMPORAL_* variables.
     """
     from agentvisor.environment import load_settings
-    from agentvisor.temporal.worker.worker import serve
+    from agentvisor.worker.worker import serve
 
     serve(load_settings())

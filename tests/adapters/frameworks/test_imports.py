@@ -4,7 +4,7 @@ import sys
 PROBE = """
 import importlib.util, sys
 import agentvisor.checkpoint, agentvisor.thread_state, agentvisor.guest.agent.process
-import agentvisor.api.handler, agentvisor.temporal.worker.handler, agentvisor.guest.handler
+import agentvisor.api.handler, agentvisor.worker.handler, agentvisor.guest.handler
 for name in "crewai", "google.adk", "strands":
     print(importlib.util.find_spec(name) is not None, name in sys.modules)
 """

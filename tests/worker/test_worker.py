@@ -9,7 +9,7 @@ import pytest
 from temporalio.worker import Worker
 
 from agentvisor.model.attempts import Kind
-from agentvisor.temporal.worker import handler, worker
+from agentvisor.worker import handler, worker
 from agentvisor.workflow import thread
 from tests.support import wait_for
 from tests.support.workflow_harness import kinds

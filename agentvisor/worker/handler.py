@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from agentvisor import telemetry
 from agentvisor.temporal.services import shared_services
 from agentvisor.temporal.worker.reporting import forward_core_logs
-from agentvisor.temporal.worker.worker import ThreadWorker
+from agentvisor.worker.worker import ThreadWorker
 
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext

@@ -10,9 +10,9 @@ from temporalio.worker import WorkerDeploymentConfig
 
 from agentvisor.telemetry import observed
 from agentvisor.temporal.services import shared_services
-from agentvisor.temporal.worker.handler import IDLE_SECONDS
 from agentvisor.temporal.worker.reporting import forward_core_logs
-from agentvisor.temporal.worker.worker import ThreadWorker
+from agentvisor.worker.handler import IDLE_SECONDS
+from agentvisor.worker.worker import ThreadWorker
 
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext
