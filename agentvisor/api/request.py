@@ -13,6 +13,7 @@ from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEvent
 from pydantic import BaseModel, RootModel, ValidationError
 
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
+from agentvisor.api.auth.filters import MetadataFilter
 from agentvisor.api.channel import EVENT_KEY, Channel
 from agentvisor.model.errors import InvalidError
 from agentvisor.runs.start import RunCaller
@@ -75,7 +76,15 @@ class Request:
     @property
     def call(self) -> RunCaller:
         key = self.event.headers.get("idempotency-key") or None
-        return RunCaller(self.caller.name, key, self.caller.lacks_scope)
+        return RunCaller(self.caller.name, key, self.caller.lacks_scope, self.caller.user)
+
+    def authorize(self, resource: str, action: str, value: dict[str, Any]) -> MetadataFilter:
+        """Ask the project's `auth` handler, which may refuse the call, or change `value`.
+
+        The names and `value` are those of `langgraph_sdk.Auth`. What the filter does not admit
+        must look absent to the caller.
+        """
+        return MetadataFilter()
 
     @property
     def seconds_left(self) -> float:

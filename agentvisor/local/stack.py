@@ -27,6 +27,7 @@ from agentvisor.local.schedule import maintenance_schedule
 from agentvisor.local.server import Server
 from agentvisor.local.temporal import temporal_server
 from agentvisor.local.wiring import (
+    API_FUNCTION,
     GUEST_FUNCTION,
     process_environment,
     shared_variables,
@@ -104,6 +105,7 @@ def run_stack(options: Options) -> Iterator[Stack]:
         # The first guest loads while Temporal starts.
         guests = parts.enter_context(LambdaHost(guest, failure_handler, lambda_port))
         guests.pool.warm()
+        guests.in_process[API_FUNCTION] = api_handler
         parts.enter_context(
             temporal_server(
                 data_dir.path, options.temporal_port, options.ui_port, SEARCH_ATTRIBUTES

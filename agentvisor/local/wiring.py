@@ -10,6 +10,7 @@ from agentvisor.local.ports import LOOPBACK
 from agentvisor.local.temporal import NAMESPACE
 from agentvisor.model.settings import variable_for
 
+API_FUNCTION = "agentvisor-api"
 GUEST_FUNCTION = "agentvisor-guest"
 
 # As variables they override `agentvisor.toml`, whose values are meant for the deployed stack.
@@ -49,6 +50,7 @@ def stack_environment(
     env.pop(variable_for("functions.worker"), None)
     env |= {
         variable_for("project.config"): str(config),
+        variable_for("functions.api"): API_FUNCTION,
         variable_for("functions.guest"): GUEST_FUNCTION,
         variable_for("functions.endpoint"): lambda_url,
         "TEMPORAL_ADDRESS": temporal_address,

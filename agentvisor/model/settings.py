@@ -159,6 +159,7 @@ class StreamingSettings(Section):
 class FunctionSettings(Section):
     """The Lambda functions of this stack. `worker` is unset where a worker runs long-lived."""
 
+    api: str | None = None
     guest: str | None = None
     worker: str | None = None
     endpoint: str | None = None

@@ -6,6 +6,12 @@ from pydantic import Field
 
 from agentvisor.model.base import Frozen
 
+ACTING_FOR = "agentvisor_user"
+"""Where, under `requestContext.authorizer`, a direct invocation of the api function names its user.
+
+API Gateway builds that context itself, so nothing in an HTTP request can put a user there.
+"""
+
 
 class User(Frozen):
     """As the API verified them. It is stored with the run, and never passes through Temporal."""

@@ -1,8 +1,11 @@
 """Invoking this stack's Lambda functions."""
 
+import base64
 import json
 import logging
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+from urllib.parse import parse_qs, parse_qsl
 
 import boto3
 from botocore.config import Config
@@ -11,8 +14,10 @@ from botocore.exceptions import BotoCoreError, ClientError
 from agentvisor.aws import reconnecting
 from agentvisor.model.errors import AgentVisorError, ConfigError, UnavailableError
 from agentvisor.model.settings import FunctionSettings
+from agentvisor.model.users import ACTING_FOR, User
 
 _CALL_SECONDS = 25
+_PRELUDE_END = bytes(8)
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +26,12 @@ class InvokeError(UnavailableError):
     def __init__(self, error_type: str, detail: str) -> None:
         super().__init__(f"a Lambda call failed: {detail}")
         self.error_type = error_type
+
+
+class ApiReply(NamedTuple):
+    status: int
+    headers: dict[str, str]
+    body: bytes
 
 
 class Functions:
@@ -48,7 +59,31 @@ class Functions:
         self._invoke(self._guest(), "Event", event)
 
     def ask_guest(self, event: dict[str, Any]) -> Any:
-        return self._invoke(self._guest(), "RequestResponse", event)
+        return json.loads(self._invoke(self._guest(), "RequestResponse", event))
+
+    def call_api(
+        self, user: User | None, method: str, target: str, headers: Mapping[str, str], body: bytes
+    ) -> ApiReply:
+        """One HTTP request, made as `user` with no credential. `target` is the path and query.
+
+        The reply is buffered: a stream comes in parts that clients rejoin, and a wait as a 303.
+        """
+        if not self._settings.api:
+            raise ConfigError("functions.api is not set, so the API cannot be called from here")
+        path, _, query = target.partition("?")
+        acting_for = {ACTING_FOR: user.model_dump_json() if user else ""}
+        event = {
+            "resource": "/{proxy+}",
+            "httpMethod": method,
+            "path": path,
+            "queryStringParameters": dict(parse_qsl(query, keep_blank_values=True)),
+            "multiValueQueryStringParameters": parse_qs(query, keep_blank_values=True),
+            "multiValueHeaders": {name: [value] for name, value in headers.items()},
+            "requestContext": {"httpMethod": method, "identity": {}, "authorizer": acting_for},
+            "body": base64.b64encode(body).decode(),
+            "isBase64Encoded": True,
+        }
+        return _reply(self._invoke(self._settings.api, "RequestResponse", event))
 
     def wake_worker(self) -> None:
         try:
@@ -64,7 +99,7 @@ class Functions:
 
     def _invoke(
         self, name: str, kind: Literal["Event", "RequestResponse"], event: dict[str, Any]
-    ) -> Any:
+    ) -> bytes:
         try:
             response = self._client.invoke(
                 FunctionName=name, InvocationType=kind, Payload=json.dumps(event)
@@ -74,8 +109,19 @@ class Functions:
             raise InvokeError(error.response["Error"]["Code"], str(error)) from error
         except BotoCoreError as error:
             raise InvokeError(type(error).__name__, str(error)) from error
-        answer = json.loads(payload or b"{}")
         if "FunctionError" in response:
+            answer = json.loads(payload or b"{}")
             error_type = answer.get("errorType", "Unknown")
             raise InvokeError(error_type, f"{error_type}: {answer.get('errorMessage')}")
-        return answer
+        return payload
+
+
+def _reply(payload: bytes) -> ApiReply:
+    """Behind Lambda Web Adapter, the body follows the JSON and is not part of it."""
+    prelude, _, streamed = payload.partition(_PRELUDE_END)
+    result = json.loads(prelude)
+    repeated = result.get("multiValueHeaders") or {}
+    headers = (result.get("headers") or {}) | {name: ", ".join(v) for name, v in repeated.items()}
+    text = result.get("body") or ""
+    body = base64.b64decode(text) if result.get("isBase64Encoded") else text.encode()
+    return ApiReply(result["statusCode"], headers, body or streamed)

@@ -6,11 +6,26 @@ from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEvent
 
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
 from agentvisor.model.settings import AuthSettings
+from agentvisor.model.users import ACTING_FOR, User
 
 Authenticator = Callable[[APIGatewayProxyEvent], Caller]
 
 
 def authenticator(settings: AuthSettings) -> Authenticator:
+    by_credential = _by_credential(settings)
+
+    def identify(event: APIGatewayProxyEvent) -> Caller:
+        vouched = (event.raw_event.get("requestContext") or {}).get("authorizer") or {}
+        if ACTING_FOR not in vouched:
+            return by_credential(event)
+        if not vouched[ACTING_FOR]:
+            return Caller(None)
+        return Caller.of(User.model_validate_json(vouched[ACTING_FOR]), settings.approve_scope)
+
+    return identify
+
+
+def _by_credential(settings: AuthSettings) -> Authenticator:
     """Settings that are incomplete let nobody in. Each mode loads only the libraries it needs."""
     if problem := settings.problem:
         return _closed(problem)
@@ -40,7 +55,7 @@ def _iam_caller(event: APIGatewayProxyEvent) -> Caller:
     identity = (event.raw_event.get("requestContext") or {}).get("identity") or {}
     if not identity.get("userArn"):
         raise UnauthenticatedError("sign the request with AWS Signature Version 4")
-    return Caller(identity["userArn"])
+    return Caller.of(User(identity=identity["userArn"]))
 
 
 def _closed(problem: str) -> Authenticator:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from agentvisor.model.errors import AgentVisorError
+from agentvisor.model.users import User
 
 
 class Caller(NamedTuple):
@@ -12,6 +13,13 @@ class Caller(NamedTuple):
     """Confines the caller to the threads that were created under this value."""
     lacks_scope: str | None = None
     """The approve scope, if one is set and the caller does not have it."""
+    user: User | None = None
+    """None where callers have no identity, as under a shared key."""
+
+    @classmethod
+    def of(cls, user: User, approve_scope: str | None = None) -> "Caller":
+        lacks_scope = None if approve_scope in user.permissions else approve_scope
+        return cls(user.identity, user.owner, lacks_scope, user)
 
 
 class UnauthenticatedError(AgentVisorError):

@@ -14,6 +14,7 @@ from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEvent
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
 from agentvisor.model.errors import UnavailableError
 from agentvisor.model.settings import AuthSettings, is_safe_url
+from agentvisor.model.users import User
 
 # Never a shared secret: anyone can read the issuer's keys.
 ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)]
@@ -44,8 +45,8 @@ class Tokens:
         if not subject:
             raise _refused("it names no subject")
         owner = hashlib.sha256(json.dumps([self._issuer, subject]).encode()).hexdigest()[:32]
-        is_lacking = self._approve_scope not in _scopes(claims)
-        return Caller(subject, owner, self._approve_scope if is_lacking else None)
+        user = User(identity=subject, permissions=tuple(map(str, _scopes(claims))), owner=owner)
+        return Caller.of(user, self._approve_scope)
 
     def _verified(self, token: str) -> dict[str, Any]:
         try:

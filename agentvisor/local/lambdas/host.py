@@ -31,6 +31,7 @@ _PAYLOAD_LIMITS = {
     "DryRun": MAX_SYNC_BYTES,
 }
 _DESTINATION_TIMEOUT = 60
+_CALL_TIMEOUT = 25
 _CLOSE_SECONDS = 5
 
 
@@ -40,6 +41,8 @@ class LambdaHost:
     def __init__(self, function: Function, on_failure: Handler, port: int = 0) -> None:
         self._function = function
         self._on_failure = on_failure
+        self.in_process: dict[str, Handler] = {}
+        """Other functions by name, which need no sandbox and answer at once."""
         self._server = Server(self._invoke_api, port)
         self.url = self._server.url
         self.pool = Pool(function)
@@ -73,6 +76,9 @@ class LambdaHost:
         if route is None or request.method != "POST":
             return _error(404, "UnknownOperationException", "Only Invoke is offered")
         name = unquote(route[1])
+        if handler := self.in_process.get(name):
+            result = handler(json.loads(request.body), Context.starting_now(name, _CALL_TIMEOUT))
+            return Response(200, json.dumps(result).encode())
         if name not in (self._function.name, function_arn(self._function.name)):
             return _error(404, "ResourceNotFoundException", f"Function not found: {name}")
         mode = request.headers.get("X-Amz-Invocation-Type", "RequestResponse")
