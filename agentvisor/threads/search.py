@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from agentvisor.model.errors import InvalidError, NotFoundError
+from agentvisor.model.errors import DamageError, InvalidError, NotFoundError
 from agentvisor.model.threads import ThreadStatus, ThreadSummary, assistant_id, check_thread_id
+from agentvisor.threads.agents import Agents
 from agentvisor.threads.directory import Threads
-from agentvisor.threads.labels import facts
+from agentvisor.threads.labels import Labeller, facts
+from agentvisor.threads.status_view import status_view_to_show, values_of
 from agentvisor.threads.thread import Thread
 from agentvisor.workflow import attributes
 
@@ -22,6 +24,7 @@ R = TypeVar("R")
 SortField = Literal["thread_id", "status", "created_at", "updated_at"]
 
 MAX_SORTED = 10_000
+MAX_SCANNED = 1_000
 _SAMPLE = 250
 _AT_ONCE = 16
 _ROUNDING = timedelta(milliseconds=1)
@@ -34,14 +37,31 @@ class Filter:
     ids: Sequence[str] | None = None
     assistant_id: str | None = None
     """The id that runs show, where `metadata` names a default assistant by its other id."""
+    values: dict[str, Any] = field(default_factory=dict)
 
     def admits(self, thread: Thread) -> bool:
+        """A damaged thread is judged by its summary alone, so that the search can report it."""
+        if self.status not in (None, thread.summary.status):
+            return False
+        try:
+            return self._has_metadata(thread) and self._has_values(thread)
+        except DamageError:
+            ran = agent_metadata(thread.summary)
+            given = {k: v for k, v in self.metadata.items() if ran.get(k) != v}
+            return set(Labeller(thread.services.store).labels(given)) <= set(thread.summary.labels)
+
+    def _has_metadata(self, thread: Thread) -> bool:
         profile, ran = thread.profile, agent_metadata(thread.summary)
         if ran and ran["assistant_id"] == self.assistant_id:
             ran["assistant_id"] = self.metadata["assistant_id"]
-        return self.status in (None, thread.summary.status) and facts(self.metadata) <= facts(
-            {k: v for k, v in profile.metadata.items() if k not in ran}
-        ) | facts(ran)
+        given = {k: v for k, v in profile.metadata.items() if k not in ran}
+        return facts(self.metadata) <= facts(given) | facts(ran)
+
+    def _has_values(self, thread: Thread) -> bool:
+        if not self.values:
+            return True
+        status_view = status_view_to_show(thread, Agents(thread.services))
+        return _contains(values_of(thread, status_view), self.values)
 
 
 class Order(NamedTuple):
@@ -77,16 +97,16 @@ def agent_metadata(summary: ThreadSummary) -> dict[str, Any]:
 
 
 def count(threads: Threads, wanted: Filter) -> int:
-    if wanted.ids is not None:
-        return len(_read(threads, wanted.ids, wanted))
+    if (ids := _to_scan(threads, wanted)) is not None:
+        return len(_read(threads, ids, wanted))
     return threads.services.workflows.count(_where(threads, wanted))
 
 
 def search(
     threads: Threads, wanted: Filter, order: Order, limit: int, offset: int = 0
 ) -> SearchPage:
-    if wanted.ids is not None:
-        found = {thread.id: thread for thread in _read(threads, wanted.ids, wanted)}
+    if (ids := _to_scan(threads, wanted)) is not None:
+        found = {thread.id: thread for thread in _read(threads, ids, wanted)}
         page = order.sort([thread.summary for thread in found.values()])[offset : offset + limit]
         return SearchPage([found[summary.thread_id] for summary in page], len(found))
     first, total = _first(threads, _where(threads, wanted), order, offset + limit)
@@ -111,6 +131,31 @@ def for_each(read: Callable[[T], R | None], items: Sequence[T]) -> list[R]:
 
     with ThreadPoolExecutor(_AT_ONCE, thread_name_prefix="agentvisor-search") as pool:
         return [found for found in pool.map(unless_deleted, items) if found is not None]
+
+
+def _to_scan(threads: Threads, wanted: Filter) -> Sequence[str] | None:
+    """The threads that must all be read, or None if the index can decide. It holds no values."""
+    if wanted.ids is not None or not wanted.values:
+        return wanted.ids
+    ids = threads.services.workflows.thread_ids(_where(threads, wanted), MAX_SCANNED + 1)
+    if len(ids) > MAX_SCANNED:
+        raise InvalidError(
+            f"a search by values reads each thread, and can read {MAX_SCANNED:,}: narrow it by "
+            "metadata, status or ids"
+        )
+    return ids
+
+
+def _contains(whole: Any, part: Any) -> bool:
+    if isinstance(part, dict):
+        return isinstance(whole, dict) and all(
+            name in whole and _contains(whole[name], item) for name, item in part.items()
+        )
+    if isinstance(part, list):
+        return isinstance(whole, list) and all(
+            any(_contains(held, item) for held in whole) for item in part
+        )
+    return isinstance(whole, bool) == isinstance(part, bool) and bool(whole == part)
 
 
 def _read(threads: Threads, ids: Sequence[str], wanted: Filter) -> list[Thread]:

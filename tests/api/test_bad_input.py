@@ -90,7 +90,6 @@ def test_a_field_that_would_change_behaviour_is_not_silently_ignored(http, untou
         response = untouched.post("/runs", {"assistant_id": "ask", **field})
         assert next(iter(field)) in refusal(response, status)
     assert "limt" in refusal(http.post("/threads/search", json={"limt": 1}), 422)
-    assert "values" in refusal(http.post("/threads/search", json={"values": {"a": 1}}), 501)
 
 
 def test_what_is_unknown_and_let_through_is_named(http, thread):

@@ -11,7 +11,7 @@ from agentvisor.api.request import Request
 from agentvisor.api.routes.state import apply_updates
 from agentvisor.api.routing import Routes, no_content, paged, respond
 from agentvisor.api.schemas.selection import extracted
-from agentvisor.api.schemas.shapes import thread_json
+from agentvisor.api.schemas.shapes import damaged_thread_json, thread_json
 from agentvisor.api.schemas.threads import (
     Prune,
     ThreadCount,
@@ -20,7 +20,7 @@ from agentvisor.api.schemas.threads import (
     ThreadPatch,
     ThreadSearch,
 )
-from agentvisor.model.errors import AgentVisorError
+from agentvisor.model.errors import AgentVisorError, DamageError
 from agentvisor.threads import edits, search
 from agentvisor.threads.directory import ThreadExistsError
 from agentvisor.threads.thread import Thread
@@ -53,7 +53,10 @@ def search_threads(request: Request, body: ThreadSearch) -> Response[str]:
     )
 
     def show(thread: Thread) -> dict[str, Any]:
-        whole = thread_json(thread, request.agents, with_values=with_values)
+        try:
+            whole = thread_json(thread, request.agents, with_values=with_values)
+        except DamageError as error:  # one thread must not hide the others
+            return damaged_thread_json(thread, error)
         shown = {name: whole.get(name) for name in body.select or whole}
         if body.extract:
             shown["extracted"] = {name: extracted(whole, p) for name, p in body.extract.items()}
@@ -126,5 +129,4 @@ def _create(request: Request, thread_id: str, body: ThreadCreate) -> Thread:
 
 
 def _filter(body: ThreadCount) -> search.Filter:
-    refuse_unsupported(values=body.values)
-    return search.Filter(body.status, body.metadata, body.ids)
+    return search.Filter(body.status, body.metadata, body.ids, values=body.values)

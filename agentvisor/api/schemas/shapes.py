@@ -3,6 +3,7 @@
 from typing import Any
 from urllib.parse import quote
 
+from agentvisor.model.errors import DamageError
 from agentvisor.model.runs import AttemptRecord, Question, RunStatus, StatusView
 from agentvisor.model.secrets import is_secret
 from agentvisor.model.threads import NEVER, ThreadStatus, assistant_id
@@ -52,6 +53,24 @@ def thread_json(thread: Thread, agents: Agents, *, with_values: bool = True) -> 
             "ttl_minutes": ttl.seconds / 60,
             "expires_at": summary.expires_at if summary.expires_at != NEVER else None,
         },
+    }
+
+
+def damaged_thread_json(thread: Thread, error: DamageError) -> dict[str, Any]:
+    """What Temporal alone knows of a thread."""
+    summary = thread.summary
+    return {
+        "thread_id": thread.id,
+        "created_at": summary.created_at,
+        "updated_at": summary.updated_at,
+        "state_updated_at": summary.updated_at,
+        "metadata": agent_metadata(summary),
+        "status": summary.status,
+        "config": {},
+        "values": None,
+        "interrupts": {},
+        "error": {"error": type(error).__name__, "message": str(error)},
+        "ttl": None,
     }
 
 

@@ -75,7 +75,7 @@ class ThreadCount(Body):
     status: ThreadStatus | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)
     ids: list[str] | None = Field(default=None, max_length=MAX_PAGE)
-    values: dict[str, Any] = Field(default_factory=dict, description="Not offered")
+    values: dict[str, Any] = Field(default_factory=dict)
 
 
 class ThreadSearch(ThreadCount):

@@ -2,6 +2,7 @@ import uuid
 
 import pytest
 
+from agentvisor.storage import keys
 from tests.api.client import Thread, body_of
 from tests.support import wait_for
 
@@ -113,3 +114,42 @@ def test_search_follows_a_patch_and_a_deletion(http):
     wait_for(lambda: found(after) == [thread.id])
     http.delete(thread.path)
     assert found(after) == []
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ({"log": ["done"]}, ["done"]),
+        ({"log": ["two", "done"]}, ["done"]),
+        ({"log": []}, ["asked_first", "done", "asked_last"]),
+        ({"log": "done"}, []),
+        ({"absent": None}, []),
+    ],
+    ids=str,
+)
+def test_values_match_by_containment(client, desk, values, expected):
+    assert ids(client.threads.search(metadata=desk, values=values)) == expected
+    assert ids(client.threads.search(metadata=desk, values=values, offset=1)) == expected[1:]
+    assert client.threads.count(metadata=desk, values=values) == len(expected)
+
+
+def test_a_damaged_thread_is_listed_beside_the_others(stack, client, http):
+    mine = {"desk": str(uuid.uuid4())}
+    healthy, damaged = (Thread.create(http, metadata=mine) for _ in range(2))
+    for thread in (healthy, damaged):
+        thread.run("ask", {"log": []})
+    wait_for(lambda: client.threads.count(metadata=mine, status="interrupted") == 2)
+    folder = stack.data_dir / "blobs" / keys.thread_prefix(damaged.id)
+    [profile] = folder.glob(f"*/{keys.PROFILE}")
+    saved = profile.read_bytes()
+    profile.unlink()
+
+    broken, whole = client.threads.search(metadata=mine, status="interrupted")
+    of_another_desk = client.threads.search(metadata={"desk": "other"}, ids=[damaged.id])
+    profile.write_bytes(saved)
+
+    assert whole == healthy.read()
+    assert broken.keys() == whole.keys()
+    assert broken["error"]["error"] == "DamageError"
+    assert "profile" in broken["error"]["message"]
+    assert of_another_desk == []
