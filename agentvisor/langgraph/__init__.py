@@ -1,5 +1,6 @@
 """The LangGraph adapter."""
 
 from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
+from agentvisor.langgraph.store.store import AgentVisorStore
 
-__all__ = ["AgentVisorCheckpointer"]
+__all__ = ["AgentVisorCheckpointer", "AgentVisorStore"]

@@ -31,7 +31,7 @@ class MemoryStore:
     def create(self, key, data):
         return self.objects.setdefault(self.prefix + key, data) == data
 
-    def list(self, prefix="", after=""):
+    def list(self, prefix="", after="", page=1000):
         for name, data in sorted(self.objects.items()):
             if name.startswith(self.prefix + prefix) and name > self.prefix + after:
                 yield BlobInfo(name.removeprefix(self.prefix), len(data))
@@ -65,7 +65,7 @@ class FaultyStore:
     def create(self, key, data):
         return self._call("create", key, lambda: self.inner.create(key, data))
 
-    def list(self, prefix="", after=""):
+    def list(self, prefix="", after="", page=1000):
         return iter(self._call("list", prefix, lambda: list(self.inner.list(prefix, after))))
 
     def delete(self, keys):

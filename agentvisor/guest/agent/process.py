@@ -30,6 +30,7 @@ from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.log.log import Log
 from agentvisor.storage.log.retain import Limits
+from agentvisor.store import store as stores
 
 _MAX_MESSAGE_CHARACTERS = 16 * 1024
 _MAX_TRACEBACK_CHARACTERS = 256 * 1024
@@ -45,6 +46,7 @@ class AgentProcess:
     def serve(self) -> None:
         job = self._job
         projects.current = job.project
+        stores.current = stores.Store(self._store)
         if isinstance(job, RunJob):
             telemetry.about_process(**job.ticket.ids)
             self._link.send(self._run(job)._replace(blocked_types=blocked_types()))

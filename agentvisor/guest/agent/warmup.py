@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from agentvisor.model.base import Frozen
+from agentvisor.store.config import StoreConfig
 
 _USUAL_IMPORTS = (
     "agentvisor.checkpoint",
@@ -21,5 +22,6 @@ _USUAL_IMPORTS = (
 def warm_up() -> None:
     for name in _USUAL_IMPORTS:
         import_module(name)
+    StoreConfig.model_rebuild()
     for model in Frozen.__subclasses__():
         model.model_rebuild()

@@ -17,6 +17,7 @@ from langgraph.pregel import Pregel
 
 from agentvisor.langgraph.hosted.allowlist import allowlist_of
 from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
+from agentvisor.langgraph.store.hosted import hosted_store
 from agentvisor.model.errors import InvalidError
 
 Graph = Pregel[Any, Any, Any, Any]
@@ -59,6 +60,9 @@ async def hosted_graph(
         saver = AgentVisorCheckpointer(serde=serde)
         saver.serde = saver.with_allowlist(allowlist_of(graph)).serde
         graph.checkpointer = saver
+        if graph.store is None:
+            graph.store = await stack.enter_async_context(hosted_store())
+            stack.callback(setattr, graph, "store", None)
         yield graph, saver
 
 

@@ -33,8 +33,11 @@ class BlobStore(Protocol):
     def create(self, key: str, data: bytes) -> bool:
         """Write the object unless the key is taken. True if the key now holds `data`."""
 
-    def list(self, prefix: str = "", after: str = "") -> Iterator[BlobInfo]:
-        """The objects whose keys start with `prefix` and sort after `after`, in order."""
+    def list(self, prefix: str = "", after: str = "", page: int = 1000) -> Iterator[BlobInfo]:
+        """The objects whose keys start with `prefix` and sort after `after`, in order.
+
+        They are fetched `page` at a time, as the caller asks for them.
+        """
 
     def delete(self, keys: Iterable[str]) -> None:
         """Remove the objects. An absent one counts as removed."""

@@ -47,7 +47,7 @@ class FolderStore:
             return True
         return self.get(key) == data
 
-    def list(self, prefix: str = "", after: str = "") -> Iterator[BlobInfo]:
+    def list(self, prefix: str = "", after: str = "", page: int = 1000) -> Iterator[BlobInfo]:
         with self._reporting("list", prefix):
             keys = sorted(self._keys(prefix[: prefix.rfind("/") + 1]))
             for key in keys:

@@ -101,16 +101,17 @@ class S3Store:
             time.sleep(pause)
         raise UnavailableError(f"cannot write {self.url}{key}: racing writes never settled")
 
-    def list(self, prefix: str = "", after: str = "") -> Iterator[BlobInfo]:
+    def list(self, prefix: str = "", after: str = "", page: int = 1000) -> Iterator[BlobInfo]:
         pages = self.client.get_paginator("list_objects_v2")
-        name = self.prefix + prefix
+        start: dict[str, Any] = {"StartAfter": self.prefix + after} if after else {}
         with self._reporting("list", prefix):
-            for page in (
-                pages.paginate(Bucket=self.bucket, Prefix=name, StartAfter=self.prefix + after)
-                if after
-                else pages.paginate(Bucket=self.bucket, Prefix=name)
+            for listing in pages.paginate(
+                Bucket=self.bucket,
+                Prefix=self.prefix + prefix,
+                PaginationConfig={"PageSize": page},
+                **start,
             ):
-                for item in page.get("Contents", ()):
+                for item in listing.get("Contents", ()):
                     yield BlobInfo(item["Key"].removeprefix(self.prefix), item["Size"])
 
     def delete(self, keys: Iterable[str]) -> None:

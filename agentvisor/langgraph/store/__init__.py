@@ -1,0 +1,1 @@
+"""LangGraph's store interface over the long-term store."""

@@ -1,0 +1,1 @@
+"""Long-term memory on the bucket: items in namespaces. It needs no framework and no Temporal."""
