@@ -3,11 +3,12 @@
 import queue
 import threading
 from contextlib import contextmanager
+from unittest.mock import patch
 
 from agentvisor.hosting import marks
 from agentvisor.model.attempts import Kind, Report, Ticket
 from agentvisor.model.classify import Evidence
-from agentvisor.model.runs import RunSpec
+from agentvisor.model.runs import Question, RunSpec, StatusView
 from agentvisor.runs.read import get_run, wait_for_run
 from agentvisor.runs.start import RunCaller, start_run
 from agentvisor.storage.format.records import Checkpoint
@@ -17,6 +18,7 @@ from agentvisor.temporal.services import Services
 from agentvisor.temporal.tokens import TaskToken
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.directory import Threads
+from agentvisor.threads.status_view import Located
 from agentvisor.worker.worker import ThreadWorker
 
 
@@ -66,9 +68,18 @@ class WorkflowHarness:
     def delivery(self):
         return Delivery(self, self.events.get(timeout=60))
 
-    def start(self, thread_id="t", key=None, **spec):
+    def start(self, thread_id="t", key=None, lacks_scope=None, agent="a", **spec):
         thread, agents = self.threads.get_or_create(thread_id), Agents(self.services)
-        return start_run(thread, agents, RunSpec(agent="a", **spec), RunCaller(idempotency_key=key))
+        caller = RunCaller(idempotency_key=key, lacks_scope=lacks_scope)
+        return start_run(thread, agents, RunSpec(agent=agent, **spec), caller)
+
+    def answer(self, thread_id="t", **spec):
+        """Start a run that answers a question, as if one were open where the log stands."""
+        thread = self.threads.get(thread_id)
+        asked = Located(StatusView(questions=[Question(id="q")]), thread.summary.pointer.position)
+        with patch("agentvisor.runs.start.locate", return_value=asked):
+            spec = RunSpec(agent="a", **spec)
+            return start_run(thread, Agents(self.services), spec, RunCaller(), {"q": "yes"})
 
     def read(self, run):
         return get_run(run.thread.again(), run.id)

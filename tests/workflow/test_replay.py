@@ -4,8 +4,10 @@
 one, run this file with `SAVE_HISTORY_AS=name`.
 """
 
+import json
 import os
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from temporalio.api.enums.v1 import EventType
@@ -14,17 +16,12 @@ from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.worker import Replayer
 from temporalio.workflow import NondeterminismError
 
-from agentvisor.hosting import marks
-from agentvisor.model.attempts import Kind, Report
-from agentvisor.model.classify import Evidence
-from agentvisor.model.pointer import Proposal
-from agentvisor.runs.read import cancel_run
+from agentvisor.model.runs import RunOrder, Strategy
 from agentvisor.temporal.worker.activities import Activities
 from agentvisor.worker.worker import WORKFLOWS, workflow_runner
-from agentvisor.workflow.amendments import Reprieve
-from agentvisor.workflow.messages import Discard, Purge
+from agentvisor.workflow.amendments import Change
 from agentvisor.workflow.thread import ThreadWorkflow
-from tests.support import wait_for
+from tests.workflow.lives import LIVES, histories_of
 
 HISTORIES = Path(__file__).with_name("histories")
 WORKFLOW_NAMES = {workflow.__name__ for workflow in WORKFLOWS}
@@ -53,7 +50,7 @@ async def replay(history):
 
 
 def saved():
-    paths = sorted(HISTORIES.glob("*.json"))
+    paths = sorted(HISTORIES.rglob("*.json"))
     assert paths
     return [WorkflowHistory.from_json(path.stem, path.read_text()) for path in paths]
 
@@ -81,6 +78,25 @@ def test_the_saved_histories_hold_every_command():
     assert of_threads >= THREAD_EVENTS
 
 
+def arguments_of(update):
+    requests = (
+        event.workflow_execution_update_accepted_event_attributes.accepted_request.input
+        for history in saved()
+        for event in history.events
+    )
+    return [json.loads(each.args.payloads[0].data) for each in requests if each.name == update]
+
+
+def test_the_saved_histories_hold_every_kind_of_order_and_amendment():
+    orders = arguments_of("submit")
+    assert {order["strategy"] for order in orders} == set(get_args(Strategy))
+    for field in RunOrder.model_fields.keys() - {"cancel", "assistant_id"}:
+        assert any(order.get(field) for order in orders), field
+    assert {each["action"] for each in arguments_of("cancel")} == {"interrupt", "rollback"}
+    kinds = {change.model_fields["kind"].default for change in get_args(Change)}
+    assert {each["change"]["kind"] for each in arguments_of("amend")} == kinds
+
+
 async def test_replay_notices_a_changed_workflow(monkeypatch):
     async def no_pause(_):
         pass
@@ -90,63 +106,32 @@ async def test_replay_notices_a_changed_workflow(monkeypatch):
         await test_saved_histories_replay()
 
 
-async def test_an_eventful_life_replays(configure, monkeypatch):
+@pytest.mark.parametrize("life", LIVES, ids=lambda life: life.__name__)
+async def test_an_eventful_life_replays(life, configure, monkeypatch):
     name = os.environ.get("SAVE_HISTORY_AS")
     monkeypatch.setattr("agentvisor.temporal.worker.webhooks.notify", lambda *_: None)
     monkeypatch.setattr("os.getpid", lambda: 1)
     monkeypatch.setattr("socket.gethostname", lambda: "worker")
     # A backoff that is over before its attempt has been recorded starts no timer.
-    backoff = "8s" if name else "50ms"
-    harness = configure(temporal_run_restart_initial_interval=backoff, storage_gc_grace=1)
+    backoff = "3s" if name else "50ms"
+    harness = configure(
+        temporal_run_restart_initial_interval=backoff,
+        temporal_run_restart_max_interval=backoff,
+        storage_gc_grace=1,
+    )
     with harness.working():
-        _restart_and_roll_back(harness, monkeypatch)
-        _cancel_and_notify(harness)
-        impatient = configure(temporal_heartbeat_timeout=1, temporal_run_restart_max_elapsed=0)
-        thread = harness.join(impatient.start()).thread
-        pointer, workflows = thread.summary.pointer, harness.services.workflows
-        workflows.publish("t", Proposal(pointer=pointer, replaces=pointer.layout))
-        workflows.amend(thread.generation, Reprieve())
-        workflows.start_discard(Discard(key="response"), after=0.1)
-        workflows.start_purge(Purge(**thread.generation.model_dump(), gc_grace=1, sweeps=(0.1, 2)))
-        histories = wait_for(lambda: harness.services.temporal.call(_all_histories(harness), 30))
+        life(harness, configure, monkeypatch)
+        histories = histories_of(harness)
     for number, history in enumerate(histories, 1):
         await replay(history)
         if name:
-            with (HISTORIES / f"{name}-{number}.json").open("x") as file:
-                file.write(history.to_json() + "\n")
+            path = HISTORIES / name / f"{life.__name__}-{number}.json"
+            path.parent.mkdir(exist_ok=True)
+            with path.open("x") as file:
+                # A stack trace would hold the paths of the machine that made it.
+                events = json.loads(history.to_json(), object_hook=_without_stack_trace)
+                file.write(json.dumps(events, separators=(",", ":")) + "\n")
 
 
-def _restart_and_roll_back(harness, monkeypatch):
-    harness.start()
-    harness.delivery().begin().token.fail(Evidence(lambda_error="Runtime.OutOfMemory"))
-    harness.delivery().begin().save("1").end(Kind.HANDOFF)
-    last, doomed = harness.delivery().begin(), harness.start()
-    last.save("2").end(Kind.PAUSED)
-    harness.delivery().begin().save("3")
-    with monkeypatch.context() as patch:
-        patch.setattr("agentvisor.workflow.thread._CANCEL_PATIENCE", 0.1)
-        cancel_run(doomed, rollback=True)
-        harness.join(doomed)
-
-
-def _cancel_and_notify(harness):
-    cancel_run(harness.start(after_seconds=300))
-    run, delivery = harness.start(webhook="http://127.0.0.1/hook"), harness.delivery().begin()
-    cancel_run(run)
-    delivery.token.complete(Report(ending=marks.ending_of(Evidence(cut="cancel"))))
-    harness.join(run)
-
-
-def _all_histories(harness):
-    async def fetch(client):
-        query = f"TaskQueue = '{harness.services.settings.temporal.task_queue}'"
-        found = [execution async for execution in client.list_workflows(query)]
-        is_over = all(each.close_time for each in found)
-        if not is_over or {each.workflow_type for each in found} != WORKFLOW_NAMES:
-            return None
-        return [
-            await client.get_workflow_handle(each.id, run_id=each.run_id).fetch_history()
-            for each in sorted(found, key=lambda each: each.start_time)
-        ]
-
-    return fetch
+def _without_stack_trace(fields):
+    return {name: value for name, value in fields.items() if name != "stackTrace"}

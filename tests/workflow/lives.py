@@ -1,0 +1,146 @@
+"""Eventful lives of a thread, whose histories are saved for each release and replayed."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import pytest
+
+from agentvisor.hosting import marks
+from agentvisor.model.attempts import Kind, Pulse, Report
+from agentvisor.model.classify import Evidence
+from agentvisor.model.errors import ConflictError, NotFoundError
+from agentvisor.model.pointer import Proposal
+from agentvisor.model.threads import ThreadTtl
+from agentvisor.runs.read import cancel_run
+from agentvisor.storage.log.segment import segment_key
+from agentvisor.temporal.tokens import Reply
+from agentvisor.workflow.amendments import Claim, Compacted, Condemn, Propose, Reprieve, Trimmed
+from agentvisor.workflow.messages import Discard, Purge
+from tests.support import wait_for
+
+
+def obey_cancel(delivery, kind=Kind.CANCELLED):
+    wait_for(lambda: delivery.token.heartbeat(Pulse(at=datetime.now(UTC))) is Reply.CANCELLED)
+    delivery.end(kind)
+
+
+def restarts(harness, configure, monkeypatch):
+    harness.start()
+    harness.delivery().begin().token.fail(Evidence(lambda_error="Runtime.OutOfMemory"))
+    harness.delivery().begin().save("1").end(Kind.HANDOFF)
+    last, doomed = harness.delivery().begin(), harness.start()
+    last.save("2").end(Kind.PAUSED)
+    harness.delivery().begin().save("3")
+    with monkeypatch.context() as patch:
+        patch.setattr("agentvisor.workflow.thread._CANCEL_PATIENCE", 0.1)
+        cancel_run(doomed, rollback=True)
+        harness.join(doomed)
+    run, delivery = harness.start(webhook="http://127.0.0.1/hook"), harness.delivery().begin()
+    cancel_run(run)
+    delivery.token.complete(Report(ending=marks.ending_of(Evidence(cut="cancel"))))
+    harness.join(run)
+    impatient = configure(temporal_heartbeat_timeout=1, temporal_run_restart_max_elapsed=0)
+    harness.join(impatient.start())
+
+
+def answers(harness, *_):
+    run = harness.start(lacks_scope="approve")
+    harness.delivery().begin().save("1").end(Kind.PAUSED)
+    harness.join(run)
+    run, delivery = harness.answer(strategy="reject"), harness.delivery().begin()
+    cancel_run(run, rollback=True)
+    obey_cancel(delivery)
+    harness.join(run)
+    run, delivery = harness.answer(), harness.delivery().begin().save("2")
+    passing = harness.start(lacks_scope="approve")
+    delivery.end(Kind.PAUSED)
+    if (
+        wait_for(lambda: harness.read(passing).status.has_ended or harness.events.qsize())
+        is not True
+    ):
+        harness.delivery().begin().end()
+    harness.join(passing)
+
+
+def displacements(harness, *_):
+    first, delivery = harness.start(), harness.delivery().begin().save("1")
+    cancel_run(harness.start(agent="b"))
+    harness.start(strategy="interrupt")
+    last = harness.start(strategy="rollback")
+    obey_cancel(delivery)
+    delivery = harness.delivery().begin()
+    cancel_run(last)
+    obey_cancel(delivery, Kind.CRASH)
+    harness.join(first), harness.join(last)
+    run = harness.start()
+    harness.delivery().begin().end(Kind.CRASH)
+    wait_for(lambda: harness.read(run).attempts)
+    with suppress(NotFoundError):
+        cancel_run(run)
+    harness.join(run)
+
+
+def delays(harness, *_):
+    run = harness.start(after_seconds=3)
+    harness.delivery().begin().end()
+    harness.join(run)
+    cancel_run(harness.start(after_seconds=300, agent="b"))
+    harness.start(after_seconds=300)
+    run = harness.start(strategy="interrupt")
+    harness.delivery().begin().end()
+    harness.join(run)
+    thread = harness.start(after_seconds=300).thread
+    for number in range(55):  # past the history's limit
+        thread = harness.threads.revise(thread, {"number": number}, None)
+
+
+def budgets(harness, configure, _):
+    run = configure(temporal_run_restart_max_elapsed=4).start()
+    harness.delivery().token.fail(Evidence(lambda_error="TooManyRequestsException"))
+    for number in range(6):
+        harness.delivery().begin().save(str(number)).end(Kind.HANDOFF)
+    harness.delivery().begin().save("last").token.fail(Evidence(lambda_error="Runtime.ExitError"))
+    if wait_for(lambda: harness.read(run).status.has_ended or harness.events.qsize()) is not True:
+        harness.delivery().begin().end()
+    harness.join(run)
+    run, delivery = harness.start(), harness.delivery().begin()
+    run.thread.store.put(segment_key(delivery.log.position), b"damaged")
+    delivery.token.fail(Evidence(lambda_error="Runtime.ExitError"))
+    harness.join(run)
+
+
+def amendments(harness, *_):
+    run, workflows = harness.start(), harness.services.workflows
+    harness.delivery().begin().save("1").end()
+    thread = harness.join(run).thread
+    pointer, target = thread.summary.pointer, thread.generation
+    workflows.publish("t", Proposal(pointer=pointer, replaces=pointer.layout))
+    workflows.amend(target, Propose(proposal=Proposal(pointer=pointer)))
+    workflows.amend(target, Claim())
+    with pytest.raises(ConflictError):
+        workflows.amend(target, Claim())
+    workflows.amend(target, Compacted(position=pointer.position, run_count=1, sweep_at=None))
+    thread = harness.threads.revise(thread, {"a": 1}, ThreadTtl(seconds=9, strategy="keep_latest"))
+    workflows.amend(target, Trimmed(position=pointer.position))
+    workflows.amend(target, Condemn(idle_since=thread.summary.updated_at))
+    workflows.amend(target, Reprieve())
+    workflows.start_discard(Discard(key="response"), after=0.1)
+    workflows.start_purge(Purge(**target.model_dump(), gc_grace=1, sweeps=(0.1, 2)))
+    wait_for(lambda: not thread.store.get("profile") and not list(thread.store.list()))
+
+
+LIVES = [restarts, answers, displacements, delays, budgets, amendments]
+
+
+def histories_of(harness):
+    """Of every workflow that the harness's worker has run, the open ones too."""
+    query = f"TaskQueue = '{harness.services.settings.temporal.task_queue}'"
+
+    async def fetch(client):
+        found = [execution async for execution in client.list_workflows(query)]
+        return [
+            await client.get_workflow_handle(each.id, run_id=each.run_id).fetch_history()
+            for each in sorted(found, key=lambda each: each.start_time)
+        ]
+
+    return wait_for(lambda: harness.services.temporal.call(fetch, 30))
