@@ -462,6 +462,7 @@ Resources:
           OnFailure: {Type: Lambda, Destination: !GetAtt GuestFailureFunction.Arn}
       Environment:
         Variables:
+          AGENTVISOR_FUNCTIONS_API: !Sub ${AWS::StackName}-api
           AGENTVISOR_PROJECT_ENV_SECRET: !Ref AgentSecret
 
   GuestFailureFunction:
@@ -647,6 +648,10 @@ Resources:
             Statement:
               # Lambda delivers the on-failure record under this role.
               - {Effect: Allow, Action: "lambda:InvokeFunction", Resource: !GetAtt GuestFailureFunction.Arn}
+              # For an agent's own calls to the API.
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-api
               - !If
                 - HasAgentSecret
                 - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref AgentSecret}

@@ -1,8 +1,11 @@
-"""Listening to an agent process, and lending it the supervisor's way to the pointer."""
+"""Listening to an agent process, and lending it the supervisor's way to the pointer and API."""
 
 import time
 
+from agentvisor.guest.api_relay import ApiRelay
 from agentvisor.guest.messages import (
+    ApiAnswer,
+    ApiCall,
     Exited,
     PointerReply,
     Publish,
@@ -15,9 +18,11 @@ from agentvisor.guest.processes import Child
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.storage.log.log import Pointers
 
+_NO_USER = "a client with no URL works only during a run, and not while state is read or edited"
+
 
 def listen(
-    child: Child, pointers: Pointers | None, until: float
+    child: Child, pointers: Pointers | None, until: float, relay: ApiRelay | None = None
 ) -> StepSaved | RunDone | QueryDone | Exited | None:
     """The child's next piece of news, or None once the monotonic clock reaches `until`."""
     while True:
@@ -31,6 +36,10 @@ def listen(
                     child.send(PointerReply(pointers.read()))
                 except AgentVisorError as error:
                     child.send(PointerReply(None, str(error)))
+            case ApiCall() if relay:
+                relay.start(message)
+            case ApiCall(number):
+                child.send(ApiAnswer(number, problem=_NO_USER))
             case _:
                 return message
         if time.monotonic() >= until:

@@ -28,12 +28,13 @@ def main(supervisor: Connection) -> None:
     os.environ.update(project_environment)  # before the frameworks, which read it as they load
     if settings.serde.strict:
         os.environ["LANGGRAPH_STRICT_MSGPACK"] = "true"
-    from agentvisor.guest.agent import frameworks
+    from agentvisor.guest.agent import frameworks, own_api
     from agentvisor.guest.agent.process import AgentProcess
     from agentvisor.guest.agent.warmup import warm_up
     from agentvisor.langgraph.hosted import allowlist
 
     allowlist.install(settings.serde.allowed_types)
+    own_api.install()
     telemetry.start("guest", settings)
     warm_up()
     frameworks.preload(settings.project.config)

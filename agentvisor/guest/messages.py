@@ -45,6 +45,24 @@ class PointerReply(NamedTuple):
     problem: str | None = None
 
 
+class ApiCall(NamedTuple):
+    number: int
+    """Pairs it with its answer, since several can be under way."""
+    method: str
+    target: str
+    headers: dict[str, str]
+    body: bytes
+
+
+class ApiAnswer(NamedTuple):
+    number: int
+    status: int = 0
+    headers: dict[str, str] | None = None
+    body: bytes = b""
+    problem: str | None = None
+    """Why there is no response."""
+
+
 class StepSaved(NamedTuple):
     longest_step: float
 
@@ -68,4 +86,4 @@ class Exited(NamedTuple):
     code: int
 
 
-FromAgent = Publish | ReadPointer | StepSaved | RunDone | QueryDone | Exited
+FromAgent = Publish | ReadPointer | ApiCall | StepSaved | RunDone | QueryDone | Exited

@@ -5,11 +5,12 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.reduction import send_handle
 
-from agentvisor.guest.messages import Exited, FromAgent, PointerReply, QueryJob, RunJob
+from agentvisor.guest.messages import ApiAnswer, Exited, FromAgent, PointerReply, QueryJob, RunJob
 from agentvisor.model.errors import UnavailableError
 from agentvisor.model.settings import Settings
 
@@ -27,9 +28,10 @@ class Child:
         self._fork_server = fork_server
         self._watched = [connection, fork_server]
         self._exit: Exited | None = None
+        self._sending = threading.Lock()
 
-    def send(self, message: RunJob | QueryJob | PointerReply) -> None:
-        with suppress(OSError):  # `receive` reports a child that is gone
+    def send(self, message: RunJob | QueryJob | PointerReply | ApiAnswer) -> None:
+        with self._sending, suppress(OSError):  # `receive` reports a child that is gone
             self._connection.send(message)
 
     def receive(self, timeout: float) -> FromAgent | None:
@@ -58,7 +60,8 @@ class Child:
             if not self._fork_server.poll(_EXIT_GRACE_SECONDS):
                 self.kill()
             self._exit = self._read_exit()
-        self._connection.close()
+        with self._sending:
+            self._connection.close()
 
     def _read_exit(self) -> Exited:
         try:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 
+from agentvisor.guest.api_relay import ApiRelay
 from agentvisor.guest.conversation import listen
 from agentvisor.guest.heartbeats import Heartbeats
 from agentvisor.guest.messages import Exited, OpenThread, RunDone, RunJob, StepSaved
@@ -97,7 +98,9 @@ class Supervisor:
             hand_off_by = self._cut_at if self._cut_at < budget_at else math.inf
             opened = OpenThread(thread.id, thread.summary.pending_writes, log.hand_over())
             child.send(RunJob(project, opened, ticket, hand_off_by, self._margin))
-            evidence = self._watch(child, heartbeats, budget_at)
+            evidence = self._watch(
+                child, ApiRelay(child, thread, ticket.run_id), heartbeats, budget_at
+            )
         finally:
             if self._done is None:
                 child.kill()
@@ -114,7 +117,9 @@ class Supervisor:
         self._fork_server.prepare(project.environment)
         return project
 
-    def _watch(self, child: Child, heartbeats: Heartbeats, budget_at: float) -> Evidence | None:
+    def _watch(
+        self, child: Child, relay: ApiRelay, heartbeats: Heartbeats, budget_at: float
+    ) -> Evidence | None:
         """Until the agent ends or must be stopped. None if the attempt was settled meanwhile.
 
         The agent is heard out first, or a supervisor that had stalled would take an exception
@@ -123,7 +128,7 @@ class Supervisor:
         progressed = False
         while True:
             moment, reply = time.monotonic(), heartbeats.reply
-            match news := listen(child, self._pointers, moment + _CHECK_SECONDS):
+            match news := listen(child, self._pointers, moment + _CHECK_SECONDS, relay):
                 case StepSaved(longest_step):
                     progressed, self._longest_step = True, longest_step
                 case RunDone(kind):

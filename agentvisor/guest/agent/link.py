@@ -1,13 +1,22 @@
 """The agent process's end of the socket to its supervisor."""
 
+import itertools
 import os
 import queue
 import signal
 import threading
+from concurrent.futures import Future
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from agentvisor.guest.messages import FromAgent, PointerReply, Publish, ReadPointer
+from agentvisor.guest.messages import (
+    ApiAnswer,
+    ApiCall,
+    FromAgent,
+    PointerReply,
+    Publish,
+    ReadPointer,
+)
 from agentvisor.model.errors import UnavailableError
 from agentvisor.model.pointer import Pointer, Proposal
 
@@ -18,6 +27,8 @@ class Link:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._replies: queue.SimpleQueue[PointerReply] = queue.SimpleQueue()
+        self._api_calls: dict[int, Future[ApiAnswer]] = {}
+        self._numbers = itertools.count()
         self._sending = threading.Lock()
         self._asking = threading.Lock()
         threading.Thread(target=self._listen, name="agentvisor-link", daemon=True).start()
@@ -37,9 +48,22 @@ class Link:
             raise UnavailableError(reply.problem)
         return reply.pointer
 
+    def call_api(
+        self, method: str, target: str, headers: dict[str, str], body: bytes
+    ) -> Future[ApiAnswer]:
+        number = next(self._numbers)
+        answer = self._api_calls[number] = Future()
+        answer.set_running_or_notify_cancel()  # a call that has been sent cannot be taken back
+        self.send(ApiCall(number, method, target, headers, body))
+        return answer
+
     def _listen(self) -> None:
         try:
             while True:
-                self._replies.put(self._connection.recv())
+                match self._connection.recv():
+                    case ApiAnswer(number) as answer:
+                        self._api_calls.pop(number).set_result(answer)
+                    case reply:
+                        self._replies.put(reply)
         finally:
             os.killpg(0, signal.SIGKILL)  # an agent, and all it started, dies with its supervisor

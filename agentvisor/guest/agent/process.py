@@ -8,6 +8,7 @@ from multiprocessing.connection import Connection
 
 from agentvisor import telemetry
 from agentvisor.environment import THREAD_ID_VARIABLE
+from agentvisor.guest.agent import own_api
 from agentvisor.guest.agent.describing import describe
 from agentvisor.guest.agent.link import Link
 from agentvisor.guest.agent.loading import load_agent
@@ -39,7 +40,7 @@ _MAX_TRACEBACK_CHARACTERS = 256 * 1024
 class AgentProcess:
     def __init__(self, connection: Connection, settings: Settings, store: BlobStore) -> None:
         self._job: RunJob | QueryJob = connection.recv()
-        self._link = Link(connection)
+        self._link = own_api.link = Link(connection)
         self._settings = settings
         self._store = store
 

@@ -97,6 +97,12 @@ def test_the_agent_has_its_packages_and_its_secret_and_no_other(http):
     assert not [name for name in report["environment"] if name.startswith("TEMPORAL_")]
 
 
+def test_an_agent_calls_the_api_with_no_key(http):
+    thread = Thread.create(http)
+    thread.run("call_back", thread.id)
+    assert thread.read()["values"] == "busy"
+
+
 def test_an_agent_survives_a_kill_sleeps_through_a_redeploy_and_is_approved(stack, http):
     with Bank(before_reply=job.Saboteur()) as bank:
         thread = Thread.create(http)

@@ -8,10 +8,15 @@ from typing import TypedDict
 
 import inflection
 from langgraph.graph import START, StateGraph
+from langgraph_sdk import get_sync_client
 
 
 def report(_):
     return {"environment": dict(os.environ), "plural": inflection.pluralize("octopus")}
+
+
+def call_back(thread_id):
+    return get_sync_client().threads.get(thread_id)["status"]
 
 
 def linger(folder):
