@@ -1,6 +1,7 @@
 """The console's files, and what the API has for it. `make test-console` drives the pages."""
 
 import re
+from urllib.parse import urljoin
 
 import pytest
 
@@ -10,7 +11,7 @@ from tests.api.client import refusal
 
 @pytest.fixture
 def assets(http):
-    return "/" + re.search(r'src="(console/\w+)/main.js"', http.get("/console").text)[1]
+    return "/" + re.search(r'src="(console/\w+)/shell/main.js"', http.get("/console").text)[1]
 
 
 def test_the_page_and_all_that_it_needs_are_served_under_the_policy(http, assets):
@@ -28,14 +29,14 @@ def test_the_page_and_all_that_it_needs_are_served_under_the_policy(http, assets
             assert file.content == (FOLDER / name).read_bytes()
             assert file.headers["Content-Security-Policy"] == policy
             assert "immutable" in file.headers["Cache-Control"]
-            wanted += re.findall(r'from "\./([^"]+)"', file.text)
-    assert served == {path.name for path in FOLDER.glob("[!.]*")}
+            wanted += [urljoin(name, link) for link in re.findall(r'from "(\.[^"]+)"', file.text)]
+    assert served == {str(path.relative_to(FOLDER)) for path in FOLDER.rglob("[!.]*.*")}
 
 
 def test_nothing_else_is_served(http, assets):
-    for name in "index.html", "..%2Fhandler.py", "%2Fetc%2Fhostname", "main.js%00":
+    for name in "index.html", "lib/..%2Findex.html", "%2E%2E/errors.py", "shell/main.js%00":
         refusal(http.get(f"{assets}/{name}"), 404)
-    assert "reload" in refusal(http.get("/console/0123456789ab/main.js"), 404)
+    assert "reload" in refusal(http.get("/console/0123456789ab/shell/main.js"), 404)
     assert http.get("/console/").headers["Location"] == "../console"
 
 

@@ -33,9 +33,9 @@ def get_page(request: Request) -> Response[str]:
     return _static(page, "text/html", "no-cache")
 
 
-@routes.add("GET", "/console/<edition>/<name>")
+@routes.add("GET", "/console/<edition>/<folder>/<name>")
 def get_asset(request: Request) -> Response[str]:
-    name = request.path["name"]
+    name = f"{request.path['folder']}/{request.path['name']}"
     if request.path["edition"] != _edition() or name not in _assets():
         raise NotFoundError("the console has no such file: reload its page")
     return _static(_assets()[name], _MEDIA_TYPES[Path(name).suffix], _FOREVER)
@@ -54,8 +54,8 @@ def _static(text: str, media_type: str, caching: str) -> Response[str]:
 
 @cache
 def _assets() -> dict[str, str]:
-    paths = sorted(path for path in FOLDER.iterdir() if path.suffix in _MEDIA_TYPES)
-    return {path.name: path.read_text("utf-8") for path in paths}
+    paths = sorted(path for path in FOLDER.glob("*/*") if path.suffix in _MEDIA_TYPES)
+    return {path.relative_to(FOLDER).as_posix(): path.read_text("utf-8") for path in paths}
 
 
 @cache

@@ -10,7 +10,7 @@ def call(page):
     page.goto("console")
     script = """async ([module, name, given]) => {
         const main = document.querySelector("script").src;
-        return JSON.stringify((await import(new URL(module, main)))[name](...given));
+        return JSON.stringify((await import(new URL(`../threads/${module}`, main)))[name](...given));
     }"""
     return lambda module, name, *given: json.loads(
         page.evaluate(script, [module, name, list(given)])

@@ -3,14 +3,14 @@
 // A page is `(main, signal, id)`. It may return a function that takes the address's options, which
 // is called again when only those change. `signal` aborts when the person leaves.
 
-import { credential } from "./api.js";
-import { inboxPage } from "./inbox.js";
+import { credential } from "../lib/api.js";
+import { inboxPage } from "../inbox/inbox.js";
 import { onKey, showKeys } from "./keyboard.js";
-import { currentPlace } from "./links.js";
+import { currentPlace } from "../lib/links.js";
 import { signInPage } from "./sign-in.js";
 import { offerThemes } from "./theme.js";
-import { threadPage } from "./thread.js";
-import { threadsPage } from "./threads.js";
+import { threadPage } from "../threads/thread.js";
+import { threadsPage } from "../threads/threads.js";
 
 const main = document.querySelector("main");
 const byId = (id) => document.getElementById(id);

@@ -1,6 +1,6 @@
 // What differs between two JSON values.
 
-import { isObject, own, same } from "./json.js";
+import { isObject, own, same } from "../lib/json.js";
 
 /** `[{path, before, after}]`. What was added has no `before`, and what was removed no `after`. */
 export function diff(before, after, path = "") {

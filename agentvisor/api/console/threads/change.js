@@ -1,10 +1,10 @@
 // The change that one step made to the state.
 
-import { isMessage, messageView } from "./conversation.js";
+import { isMessage, messageView } from "../widgets/conversation.js";
 import { diff } from "./diff.js";
-import { el, h } from "./dom.js";
-import { gradually, valueView } from "./value.js";
-import { empty } from "./widgets.js";
+import { el, h } from "../lib/dom.js";
+import { gradually, valueView } from "../widgets/value.js";
+import { empty } from "../widgets/widgets.js";
 
 export function changeView(before, after) {
   const changes = diff(before, after);

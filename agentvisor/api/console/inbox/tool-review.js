@@ -1,9 +1,9 @@
 // LangChain's human-in-the-loop questions: a batch of tool calls, or one call (`per_call` mode).
 
-import { el, fill, h } from "./dom.js";
-import { field, resolved, valueFields } from "./fields.js";
-import { isObject } from "./json.js";
-import { textView, valueView } from "./value.js";
+import { el, fill, h } from "../lib/dom.js";
+import { field, resolved, valueFields } from "../widgets/fields.js";
+import { isObject } from "../lib/json.js";
+import { textView, valueView } from "../widgets/value.js";
 
 const DECISIONS = { approve: "As proposed", edit: "Edit", reject: "Reject", respond: "Reply" };
 // The middleware's own description only repeats the name and the arguments.

@@ -3,11 +3,11 @@
 // A form is `{body, inputs, choices, hint}`. A choice is `{label, intent, answer}`: `intent` is
 // "approve" or "reject" where that is known, and `answer()` gives the JSON to send.
 
-import { h } from "./dom.js";
-import { field, resolved, schemaFields } from "./fields.js";
-import { asText, isObject, without } from "./json.js";
+import { h } from "../lib/dom.js";
+import { field, resolved, schemaFields } from "../widgets/fields.js";
+import { asText, isObject, without } from "../lib/json.js";
 import { toolReview, toolsOf } from "./tool-review.js";
-import { textView, valueView } from "./value.js";
+import { textView, valueView } from "../widgets/value.js";
 
 const HEADLINES = ["question", "prompt", "message", "title", "description"];
 const VERDICTS = ["approved", "approve", "confirmed", "confirm", "accepted", "accept"];

@@ -1,13 +1,13 @@
 // One question's card: answering it, and saying what became of it.
 
 import { formFor, verdict } from "./answers.js";
-import { threadApi } from "./api.js";
-import { el, fill, h } from "./dom.js";
-import { jsonField } from "./fields.js";
-import { ago, clipped } from "./format.js";
-import { asText, own, same } from "./json.js";
-import { threadLink } from "./links.js";
-import { action, button, messageArea, note, tags } from "./widgets.js";
+import { threadApi } from "../lib/api.js";
+import { el, fill, h } from "../lib/dom.js";
+import { jsonField } from "../widgets/fields.js";
+import { ago, clipped } from "../lib/format.js";
+import { asText, own, same } from "../lib/json.js";
+import { threadLink } from "../lib/links.js";
+import { action, button, messageArea, note, tags } from "../widgets/widgets.js";
 
 const RECENT_RUNS = 20;
 const STYLES = { approve: "primary", reject: "danger" };

@@ -1,7 +1,7 @@
 // Shortcuts. None of them answers a question: they move the focus, and Enter does the rest.
 
-import { h } from "./dom.js";
-import { button, dialog } from "./widgets.js";
+import { h } from "../lib/dom.js";
+import { button, dialog } from "../widgets/widgets.js";
 
 const HELP = [
   [["j", "k"], "Next or previous question, thread or checkpoint"],

@@ -1,6 +1,6 @@
 // From what is typed in the search box to the API's filter.
 
-import { parse } from "./json.js";
+import { parse } from "../lib/json.js";
 
 const WORD = String.raw`"(?:[^"\\]|\\.)*"`;
 const TERM = new RegExp(String.raw`(${WORD}|[^\s="]+)=(${WORD}|(?:${WORD}|\S)*)`, "g");

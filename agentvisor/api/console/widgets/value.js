@@ -1,8 +1,8 @@
 // Any JSON value, laid out to be read. What is long or deep is one click away, never left out.
 
-import { h } from "./dom.js";
-import { count, number } from "./format.js";
-import { asText, isScalar } from "./json.js";
+import { h } from "../lib/dom.js";
+import { count, number } from "../lib/format.js";
+import { asText, isScalar } from "../lib/json.js";
 import { button, disclosure } from "./widgets.js";
 
 const OPEN_LEVELS = 3;

@@ -1,6 +1,6 @@
 // A list of question cards, oldest first. A poll never rebuilds one, so a draft is never lost.
 
-import { h } from "./dom.js";
+import { h } from "../lib/dom.js";
 import { QuestionCard, questionsOf } from "./question.js";
 
 export class QuestionList {

@@ -1,11 +1,11 @@
 // A thread's runs: what began each, who answered what, and why each attempt ended.
 
-import { headline, verdict } from "./answers.js";
-import { h } from "./dom.js";
-import { ago, clipped, duration } from "./format.js";
-import { answerer } from "./question.js";
-import { textView, valueView } from "./value.js";
-import { badge, disclosure, empty, note } from "./widgets.js";
+import { headline, verdict } from "../inbox/answers.js";
+import { h } from "../lib/dom.js";
+import { ago, clipped, duration } from "../lib/format.js";
+import { answerer } from "../inbox/question.js";
+import { textView, valueView } from "../widgets/value.js";
+import { badge, disclosure, empty, note } from "../widgets/widgets.js";
 
 const STATUSES = {
   pending: ["Queued", "plain"],

@@ -2,19 +2,19 @@
 //
 // Opening it reads no state, so it takes as long on any thread. The inspector does, on demand.
 
-import { threadApi } from "./api.js";
-import { el, fill, h, redraw } from "./dom.js";
-import { ago } from "./format.js";
+import { threadApi } from "../lib/api.js";
+import { el, fill, h, redraw } from "../lib/dom.js";
+import { ago } from "../lib/format.js";
 import { Inspector } from "./inspector.js";
-import { threadLink, threadsLink } from "./links.js";
-import { keepLive } from "./live.js";
-import { questionsOf } from "./question.js";
-import { QuestionList } from "./questions.js";
+import { threadLink, threadsLink } from "../lib/links.js";
+import { keepLive } from "../lib/live.js";
+import { questionsOf } from "../inbox/question.js";
+import { QuestionList } from "../inbox/questions.js";
 import { isUnderWay, runsView } from "./runs.js";
 import { confirmCancel, offerBranch } from "./steering.js";
 import { Tree, stepName } from "./tree.js";
-import { textView } from "./value.js";
-import { action, button, messageArea, note, statusBadge, tags } from "./widgets.js";
+import { textView } from "../widgets/value.js";
+import { action, button, messageArea, note, statusBadge, tags } from "../widgets/widgets.js";
 
 const TABS = {
   runs: "Runs",

@@ -1,8 +1,8 @@
 // Asking for whichever credential the API's refusal calls for.
 
-import { countThreads, credential } from "./api.js";
-import { el, h } from "./dom.js";
-import { action, messageArea, note, sentence } from "./widgets.js";
+import { countThreads, credential } from "../lib/api.js";
+import { el, h } from "../lib/dom.js";
+import { action, messageArea, note, sentence } from "../widgets/widgets.js";
 
 const KEY = {
   label: "API key",

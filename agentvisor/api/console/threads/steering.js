@@ -1,9 +1,9 @@
 // The dialogs that change a thread's course: cancelling a run, and branching from a checkpoint.
 
-import { h } from "./dom.js";
-import { field, valueFields } from "./fields.js";
-import { isObject, isScalar } from "./json.js";
-import { action, button, dialog, messageArea, note } from "./widgets.js";
+import { h } from "../lib/dom.js";
+import { field, valueFields } from "../widgets/fields.js";
+import { isObject, isScalar } from "../lib/json.js";
+import { action, button, dialog, messageArea, note } from "../widgets/widgets.js";
 
 export function confirmCancel(api, run, onDone) {
   dialog("Cancel this run?", (close) => {

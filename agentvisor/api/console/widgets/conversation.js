@@ -1,8 +1,8 @@
 // Messages as a conversation. It reads LangChain's, OpenAI's, Bedrock's and Gemini's shapes.
 
-import { h } from "./dom.js";
-import { number } from "./format.js";
-import { asText, isObject } from "./json.js";
+import { h } from "../lib/dom.js";
+import { number } from "../lib/format.js";
+import { asText, isObject } from "../lib/json.js";
 import { textView, valueView } from "./value.js";
 import { button, empty } from "./widgets.js";
 

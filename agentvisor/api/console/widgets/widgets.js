@@ -1,9 +1,9 @@
 // The small parts that every page uses.
 
-import { el, fill, h } from "./dom.js";
-import { clipped } from "./format.js";
-import { asText, without } from "./json.js";
-import { threadsLink } from "./links.js";
+import { el, fill, h } from "../lib/dom.js";
+import { clipped } from "../lib/format.js";
+import { asText, without } from "../lib/json.js";
+import { threadsLink } from "../lib/links.js";
 
 export const THREAD_STATUSES = {
   interrupted: ["Paused", "warn"],

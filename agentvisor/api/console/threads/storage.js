@@ -1,8 +1,8 @@
 // The bytes that a thread takes.
 
-import { h } from "./dom.js";
-import { bytes, number } from "./format.js";
-import { gradually } from "./value.js";
+import { h } from "../lib/dom.js";
+import { bytes, number } from "../lib/format.js";
+import { gradually } from "../widgets/value.js";
 
 export function storageView(usage) {
   const figure = (label, value) => h("div", h("dt", label), h("dd", value));

@@ -1,7 +1,7 @@
 // Inputs for JSON values. Each is `{node, read}`, and `read` throws if what was typed will not do.
 
-import { el, h } from "./dom.js";
-import { asText, isObject, isScalar, own, parse, pretty, same } from "./json.js";
+import { el, h } from "../lib/dom.js";
+import { asText, isObject, isScalar, own, parse, pretty, same } from "../lib/json.js";
 
 /** A schema with its local `$ref` followed, and "or null" taken off. */
 export function resolved(schema, root = schema) {

@@ -1,7 +1,7 @@
 // Keeping a page current. It polls, since a buffered Lambda has no way to push.
 
 import { fill, h } from "./dom.js";
-import { failure, loading } from "./widgets.js";
+import { failure, loading } from "../widgets/widgets.js";
 
 const USUAL = 3000;
 const UNATTENDED = 30_000;

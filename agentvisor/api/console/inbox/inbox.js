@@ -1,13 +1,13 @@
 // The inbox: open questions, oldest first, and beside them whatever else has stopped.
 
-import { countThreads, searchThreads, threadApi } from "./api.js";
-import { el, h, redraw } from "./dom.js";
-import { ago, clipped, count, number } from "./format.js";
-import { threadLink, threadsLink } from "./links.js";
-import { keepLive } from "./live.js";
+import { countThreads, searchThreads, threadApi } from "../lib/api.js";
+import { el, h, redraw } from "../lib/dom.js";
+import { ago, clipped, count, number } from "../lib/format.js";
+import { threadLink, threadsLink } from "../lib/links.js";
+import { keepLive } from "../lib/live.js";
 import { questionsOf } from "./question.js";
 import { QuestionList } from "./questions.js";
-import { action, button, empty, messageArea } from "./widgets.js";
+import { action, button, empty, messageArea } from "../widgets/widgets.js";
 
 const PAGE = 25;
 const MOST_PAGES = 8;

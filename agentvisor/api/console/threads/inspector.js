@@ -1,11 +1,11 @@
 // The panes that look into one checkpoint. Each fetches what it needs only when it is shown.
 
 import { changeView } from "./change.js";
-import { conversationView } from "./conversation.js";
-import { fill, h } from "./dom.js";
+import { conversationView } from "../widgets/conversation.js";
+import { fill, h } from "../lib/dom.js";
 import { storageView } from "./storage.js";
-import { valueView } from "./value.js";
-import { empty, failure, loading, note } from "./widgets.js";
+import { valueView } from "../widgets/value.js";
+import { empty, failure, loading, note } from "../widgets/widgets.js";
 
 const REMEMBERED = 6;
 

@@ -1,11 +1,11 @@
 // A thread's checkpoints, a page at a time, drawn as a tree.
 
-import { verdict } from "./answers.js";
-import { el, h, redraw, svg } from "./dom.js";
-import { count } from "./format.js";
+import { verdict } from "../inbox/answers.js";
+import { el, h, redraw, svg } from "../lib/dom.js";
+import { count } from "../lib/format.js";
 import { layOut } from "./lanes.js";
-import { answerer } from "./question.js";
-import { action, messageArea } from "./widgets.js";
+import { answerer } from "../inbox/question.js";
+import { action, messageArea } from "../widgets/widgets.js";
 
 const PAGE = 40;
 const ROW = 44; // as in thread.css

@@ -1,14 +1,14 @@
 // Threads, by status and metadata, the latest to have moved first.
 
-import { headline } from "./answers.js";
-import { countThreads, searchThreads } from "./api.js";
-import { el, h, redraw } from "./dom.js";
+import { headline } from "../inbox/answers.js";
+import { countThreads, searchThreads } from "../lib/api.js";
+import { el, h, redraw } from "../lib/dom.js";
 import { readingsOf } from "./filter.js";
-import { ago, clipped, number } from "./format.js";
-import { threadLink, threadsLink } from "./links.js";
-import { keepLive } from "./live.js";
-import { questionsOf } from "./question.js";
-import { THREAD_STATUSES, empty, statusBadge, tags } from "./widgets.js";
+import { ago, clipped, number } from "../lib/format.js";
+import { threadLink, threadsLink } from "../lib/links.js";
+import { keepLive } from "../lib/live.js";
+import { questionsOf } from "../inbox/question.js";
+import { THREAD_STATUSES, empty, statusBadge, tags } from "../widgets/widgets.js";
 
 const PAGE = 25;
 
