@@ -10,7 +10,8 @@ def call(page):
     page.goto("console")
     script = """async ([module, name, given]) => {
         const main = document.querySelector("script").src;
-        return JSON.stringify((await import(new URL(`../threads/${module}`, main)))[name](...given));
+        const exported = await import(new URL(`../threads/${module}`, main));
+        return JSON.stringify(exported[name](...given));
     }"""
     return lambda module, name, *given: json.loads(
         page.evaluate(script, [module, name, list(given)])
