@@ -67,7 +67,7 @@ class Request:
 
     @property
     def agents(self) -> Agents:
-        return _shared_agents()
+        return _shared_agents().asked_by(self.caller.user)
 
     @cached_property
     def thread(self) -> Thread:

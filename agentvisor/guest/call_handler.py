@@ -69,7 +69,7 @@ def _answer(services: Services, fork_server: ForkServer, query: Query, until: fl
         opened = OpenThread(thread.id, thread.summary.pending_writes, log.hand_over())
     child = fork_server.fork()
     try:
-        child.send(QueryJob(project, opened, query.agent, query.name, query.arguments))
+        child.send(QueryJob(project, opened, query.agent, query.name, query.arguments, query.user))
         news = listen(child, thread.pointers if thread else None, until)
     finally:
         child.kill()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from agentvisor.model.attempts import Kind, Ticket
 from agentvisor.model.pointer import Pointer, Proposal
 from agentvisor.model.runs import Failure
+from agentvisor.model.users import User
 from agentvisor.project.config import Project
 from agentvisor.storage.log.log import Handover
 
@@ -30,6 +31,7 @@ class QueryJob(NamedTuple):
     agent: str
     name: str
     arguments: dict[str, object]
+    user: User | None = None
 
 
 class Publish(NamedTuple):

@@ -4,6 +4,7 @@ from typing import Any
 
 from langgraph.config import get_config
 
+from agentvisor.langgraph import private_api
 from agentvisor.langgraph.saver.address import Address, configurable
 from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
 
@@ -13,20 +14,19 @@ def current_step() -> list[Any] | None:
         config = get_config()
     except RuntimeError:
         return None
-    given = configurable(config)
-    task = getattr(given.get("__pregel_runtime"), "execution_info", None)
+    task = private_api.task_of(config)
     if task is None:
         return None
-    saver = given.get("__pregel_checkpointer")
+    saver = private_api.checkpointer_of(config)
     if not isinstance(saver, AgentVisorCheckpointer):
         return [task.thread_id, task.task_id]
     thread_id = Address.of(config).thread_id
     saved = {
         namespace: checkpoint_id
-        for namespace, checkpoint_id in given["checkpoint_map"].items()
+        for namespace, checkpoint_id in configurable(config)["checkpoint_map"].items()
         if saver.backend.has_loaded(config, namespace)
     }
-    if given.get("__pregel_durability") != "exit":
+    if private_api.durability_of(config) != "exit":
         # A task's id derives from its checkpoint's, and survives a crash only if that does.
         # LangGraph starts an entrypoint, or a branch, without waiting for the save.
         saver.backend.await_saved(config, list(saved.items()))

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from agentvisor.model.base import Frozen
+from agentvisor.model.users import User
 
 
 class Query(Frozen):
@@ -14,6 +15,8 @@ class Query(Frozen):
     agent: str | None = None
     thread_id: str | None = None
     arguments: dict[str, Any] = Field(default_factory=dict)
+    user: User | None = None
+    """Who asks. A graph factory is told."""
 
 
 class Answer(Frozen):

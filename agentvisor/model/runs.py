@@ -159,6 +159,14 @@ class StatusView(Frozen):
     """Large values are kept in the log under this id instead, as a delta on the last run's."""
     next: list[str] = Field(default_factory=list)
     questions: list[Question] = Field(default_factory=list)
+    output_keys: list[str] | None = None
+    """For a graph whose output is only a part of its state."""
+
+    def output(self, values: Any) -> Any:
+        """What a run returns of these values."""
+        if self.output_keys is None or not isinstance(values, dict):
+            return values
+        return {key: value for key, value in values.items() if key in self.output_keys}
 
     @property
     def waiting(self) -> bool:

@@ -1,13 +1,15 @@
 """Asking a guest what only the agent's code can tell. The caller never imports that code."""
 
 import base64
+import copy
 import threading
 import time
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 from agentvisor.model.errors import InvalidError, error_from
 from agentvisor.model.guest_calls import Answer, Query
+from agentvisor.model.users import User
 from agentvisor.storage import documents
 from agentvisor.temporal.services import Services, shared_services
 from agentvisor.threads.thread import Thread
@@ -20,10 +22,19 @@ class Agents:
         self._services = services
         self._checked_at: dict[str, float] = {}
         self._checking = threading.Lock()
+        self._user: User | None = None
 
     @classmethod
     def from_environment(cls) -> "Agents":
         return cls(shared_services())
+
+    def asked_by(self, user: User | None) -> "Agents":
+        """The same agents, whose factories are told of this user."""
+        if user is None:
+            return self
+        theirs = copy.copy(self)
+        theirs._user = user
+        return theirs
 
     def names(self) -> list[str]:
         return list(self.declared())
@@ -32,9 +43,9 @@ class Agents:
         """Each agent's description, by its name."""
         return dict(self.ask(Query(name="agents")).value)
 
-    @cached_property
+    @property
     def langgraph_version(self) -> str:
-        return str(self.ask(Query(name="version")).value)
+        return _langgraph_version(self._services)
 
     def describe(self, agent: str, aspect: str, arguments: dict[str, Any]) -> Any:
         return self.ask(Query(name=aspect, agent=agent, arguments=arguments)).value
@@ -71,6 +82,7 @@ class Agents:
         return self.ask(Query(name=name, agent=agent, thread_id=thread.id, arguments=arguments))
 
     def ask(self, query: Query) -> Answer:
+        query = query.evolve(user=self._user)
         event = {"query": base64.b64encode(documents.encode(query)).decode()}
         reply = self._services.functions.ask_guest(event)
         if "error" in reply:
@@ -81,3 +93,8 @@ class Agents:
         answer = documents.require(self._services.store, reply["key"], Answer)
         self._services.store.delete([reply["key"]])
         return answer
+
+
+@cache
+def _langgraph_version(services: Services) -> str:
+    return str(Agents(services).ask(Query(name="version")).value)

@@ -124,7 +124,7 @@ def result_json(run: Run) -> Any:
             or {"error": "Cancelled", "message": "the run was cancelled"}
         }
     status_view = run.result()
-    values = values_of(run.thread, status_view)
+    values = status_view.output(values_of(run.thread, status_view))
     if not status_view.questions:
         return values
     asked = {"__interrupt__": [question_json(question) for question in status_view.questions]}

@@ -3,10 +3,12 @@
 import asyncio
 import inspect
 from collections.abc import Mapping
+from contextlib import AsyncContextDecorator, ContextDecorator
 from typing import Any
 
 from agentvisor.hosting.host import Host, Outcome
 from agentvisor.langgraph.hosted.ambient import call_on_thread
+from agentvisor.langgraph.hosted.factories import is_graph
 from agentvisor.langgraph.saver import calls
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import InvalidError
@@ -17,6 +19,8 @@ from agentvisor.saves.entries import Saved, is_hosts, is_on_a_graph
 from agentvisor.saves.inspection import RESULT
 from agentvisor.saves.loop import attend
 from agentvisor.saves.turn import STEPS, Turn
+
+_CONTEXT_MANAGERS = (ContextDecorator, AsyncContextDecorator)
 
 
 class FunctionAgent(SavingAgent):
@@ -39,8 +43,13 @@ class FunctionAgent(SavingAgent):
             turn.begin()
         turn.stops_at_saves = turn.stops_after_steps = True
         calls.current = calls.Calls(turn.attempt)
-        result = jsonable(call_on_thread(turn.thread_id, call))
-        return {} if turn.asked else {RESULT: result}
+        result = call_on_thread(turn.thread_id, call)
+        if is_graph(result) or isinstance(result, _CONTEXT_MANAGERS):
+            raise InvalidError(
+                f"agent {self.name!r} returned a {type(result).__name__}, but nothing marks it as "
+                "a graph factory: name its parameter `config`, or annotate what it returns"
+            )
+        return {} if turn.asked else {RESULT: jsonable(result)}
 
     def show(self, saved: Saved) -> dict[str, Any]:
         keys = [name for name in saved.held if not is_hosts(name)]

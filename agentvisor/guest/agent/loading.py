@@ -6,8 +6,9 @@ from agentvisor.guest.agent import frameworks
 from agentvisor.guest.agent.function import FunctionAgent
 from agentvisor.hosting.host import Agent
 from agentvisor.langgraph.hosted.agent import GraphAgent
-from agentvisor.langgraph.hosted.source import is_graph_source
+from agentvisor.langgraph.hosted.factories import is_factory, is_graph
 from agentvisor.model.errors import InvalidError, how_to_install
+from agentvisor.model.users import User
 from agentvisor.project.config import Project
 from agentvisor.project.importing import load_object
 
@@ -16,7 +17,7 @@ class AgentImportError(InvalidError):
     pass
 
 
-def load_agent(project: Project, name: str) -> Agent:
+def load_agent(project: Project, name: str, reader: User | None = None) -> Agent:
     declared = project.agent(name)
     os.chdir(project.folder)
     try:
@@ -27,10 +28,10 @@ def load_agent(project: Project, name: str) -> Agent:
             f"agent {name!r} failed to import from {declared.reference}: "
             f"{type(error).__name__}: {error}" + (f". {how_to_install(extra)}" if extra else "")
         ) from error
-    if is_graph_source(source):
-        return GraphAgent(name, source)
     if agent := frameworks.adapted(name, source):
         return agent
+    if is_graph(source) or is_factory(source):
+        return GraphAgent(name, source, reader)
     if callable(source):
         return FunctionAgent(name, source)
     raise AgentImportError(

@@ -95,7 +95,7 @@ class AgentProcess:
     def _query(self, job: QueryJob) -> QueryDone:
         try:
             host = hosts.current = Host(self._open(job.thread, 0), None) if job.thread else None
-            agent = load_agent(job.project, job.agent)
+            agent = load_agent(job.project, job.agent, job.user)
             if host:
                 value = agent.query(host, job.name, job.arguments)
             elif job.name != "check":

@@ -4,22 +4,24 @@ import asyncio
 import json
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
-from langgraph._internal._config import ensure_config
 from langgraph.errors import GraphDrained, is_invalid_resume
 from langgraph.runtime import RunControl
 from langgraph.types import Command, Send
 
 from agentvisor.hosting.host import Attempt, Host, Outcome
-from agentvisor.langgraph.hosted import breakpoints, inspection, outline
+from agentvisor.langgraph import patches, private_api
+from agentvisor.langgraph.hosted import breakpoints, inspection, outline, run_config
 from agentvisor.langgraph.hosted.questions import Questions
 from agentvisor.langgraph.hosted.source import Graph, hosted_graph
 from agentvisor.langgraph.hosted.streaming import Narrator
 from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
 from agentvisor.langgraph.saver.codec import Codec
 from agentvisor.model.attempts import Kind
+from agentvisor.model.users import User
 from agentvisor.storage.format.records import ROOT
 from agentvisor.storage.log.view import View
 
@@ -29,29 +31,34 @@ _MAX_SYNC_NODES_AT_ONCE = 64
 
 
 class GraphAgent:
-    """Graphs always run on an event loop, which suits sync nodes and async ones alike."""
+    """Graphs always run on an event loop, which suits sync nodes and async ones alike.
 
-    def __init__(self, name: str, source: object) -> None:
+    `reader` is the user who asked, when the graph is wanted for a query or a description.
+    """
+
+    def __init__(self, name: str, source: object, reader: User | None = None) -> None:
         self._name = name
         self._source = source
+        self._reader = reader
 
     def run(self, host: Host, attempt: Attempt) -> Outcome:
         return _run_on_loop(self._run(host, attempt))
 
     def query(self, host: Host, name: str, arguments: dict[str, Any]) -> Any:
         async def query() -> Any:
-            config: RunnableConfig = {
-                "configurable": {"thread_id": host.session.thread_id, "graph_id": self._name}
-            }
-            async with hosted_graph(self._source, config) as (graph, _):
+            config = run_config.for_reading(self._name, host.session.thread_id, self._reader)
+            access = "threads.update" if name == "edit" else "threads.read"
+            runtime = partial(private_api.ReadRuntime, access_context=access)
+            async with hosted_graph(self._source, config, runtime) as (graph, _):
                 return await inspection.BY_NAME[name](graph, host, **arguments)
 
         return _run_on_loop(query())
 
     def describe(self, aspect: str, arguments: dict[str, Any]) -> Any:
         async def describe() -> Any:
-            config: RunnableConfig = {"configurable": {"graph_id": self._name}}
-            async with hosted_graph(self._source, config) as (graph, _):
+            config = run_config.for_reading(self._name, None, self._reader)
+            runtime = partial(private_api.ReadRuntime, access_context="assistants.read")
+            async with hosted_graph(self._source, config, runtime) as (graph, _):
                 if aspect == "graph":
                     return await outline.drawing(graph, config, **arguments)
                 if aspect == "subgraphs":
@@ -61,8 +68,13 @@ class GraphAgent:
         return _run_on_loop(describe())
 
     async def _run(self, host: Host, attempt: Attempt) -> Outcome:
-        config = self._config(host, attempt)
-        async with hosted_graph(self._source, config) as (graph, saver):
+        config = run_config.for_run(self._name, host.session.thread_id, attempt)
+        runtime = partial(
+            private_api.ExecutionRuntime,
+            access_context="threads.create_run",
+            context=run_config.given_context(attempt.spec),
+        )
+        async with hosted_graph(self._source, config, runtime) as (graph, saver):
             # A run with no input can get far inside a subgraph, and have nothing marked as applied.
             is_held = await breakpoints.has_reached_one(graph, config, attempt.run_id, attempt.spec)
             try:
@@ -76,25 +88,9 @@ class GraphAgent:
                 return Outcome(Kind.AGENT_ERROR, await inspection.status_view(graph, host), error)
             status_view = await inspection.status_view(graph, host)
             if is_held:  # the attempt that reached the breakpoint may not have lived to say so
-                attempt.events.emit_state("values", status_view.values)
+                attempt.events.emit_state("values", status_view.output(status_view.values))
                 attempt.events.emit("updates", {"__interrupt__": []})
             return Outcome(Kind.PAUSED if status_view.waiting else Kind.FINISHED, status_view)
-
-    def _config(self, host: Host, attempt: Attempt) -> RunnableConfig:
-        spec = attempt.spec
-        identity = {
-            "thread_id": host.session.thread_id,
-            "run_id": attempt.run_id,
-            "graph_id": self._name,
-        }
-        given = spec.config.get("configurable") or {}
-        theirs = {k: v for k, v in given.items() if not k.startswith(("__", "checkpoint_"))}
-        config = {
-            **spec.config,
-            "configurable": theirs | identity,
-            "metadata": {**spec.config.get("metadata", {}), **spec.metadata, **identity},
-        }
-        return cast(RunnableConfig, config)
 
 
 class _Invocation:
@@ -122,7 +118,8 @@ class _Invocation:
             self._graph,
             self._input(),
             config,
-            context=spec.context,
+            context=run_config.context_for(self._graph.context_schema, spec),
+            output_keys=self._graph.output_channels,
             interrupt_before=spec.interrupt_before,
             interrupt_after=spec.interrupt_after,
             durability=spec.durability,
@@ -153,32 +150,18 @@ class _Invocation:
 
     def _limit(self, config: RunnableConfig) -> int:
         """LangGraph starts the recursion limit afresh on each invocation. A run has only one."""
-        limit = {**ensure_config(self._graph.config), **config}["recursion_limit"]
+        limit = private_api.recursion_limit(self._graph, config)
         start = self._attempt.spec.checkpoint_id or self._attempt.base
 
         def step(view: View, checkpoint_id: str | None) -> int:
             entry = view.stored((ROOT, checkpoint_id)) if checkpoint_id else None
             return int(json.loads(entry.checkpoint.metadata).get("step", -2)) if entry else -2
 
-        partly_spent = _PartlySpent(cast(int, limit))
+        partly_spent = patches.PartlySpent(limit)
         partly_spent.taken = self._host.session.log.read(
             lambda view: step(view, view.snapshot.head_id) - step(view, start)
         )
         return partly_spent
-
-
-class _PartlySpent(int):
-    """A recursion limit that is smaller for the root graph alone.
-
-    Each graph adds the limit to its step number as it starts, and the root starts first. A plain
-    smaller number would be handed down to the subgraphs, which have spent none of theirs.
-    """
-
-    taken = 0
-
-    def __radd__(self, step: int) -> int:
-        taken, self.taken = self.taken, 0
-        return step + int(self) - taken
 
 
 def _update(update: Any) -> Any:

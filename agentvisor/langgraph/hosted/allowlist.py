@@ -7,12 +7,12 @@ code. The fork server turns on LangGraph's strict mode, which loads a refused va
 from collections.abc import Iterable
 from typing import Any
 
-from langgraph._internal._serde import build_serde_allowlist
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.event_hooks import SerdeEvent, register_serde_event_listener
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel import Pregel
+
+from agentvisor.langgraph import patches, private_api
 
 Allowlist = set[tuple[str, ...]]
 
@@ -26,7 +26,7 @@ _blocked: set[str] = set()
 def install(allowed_types: Iterable[str]) -> None:
     """Once for the process. It also covers a checkpointer that a plain function makes."""
     _configured.update(tuple(name.split(":", 1)) for name in allowed_types)
-    BaseCheckpointSaver.serde = JsonPlusSerializer().with_msgpack_allowlist(_configured)
+    patches.set_default_serde(JsonPlusSerializer().with_msgpack_allowlist(_configured))
     register_serde_event_listener(_note)
 
 
@@ -34,12 +34,10 @@ def allowlist_of(graph: Pregel[Any, Any, Any, Any]) -> Allowlist:
     """The configured types, and those that the graph's schemas and its subgraphs' name."""
     allowed = set(_configured)
     for each in (graph, *(subgraph for _, subgraph in graph.get_subgraphs(recurse=True))):
-        if known := getattr(each, "_serde_allowlist", None):
+        if known := private_api.compiled_allowlist(each):
             allowed |= known
-        elif isinstance(each, CompiledStateGraph):  # `with_config` drops what `compile` found
-            allowed |= build_serde_allowlist(
-                schemas=list(each.builder.schemas), channels=dict(each.channels)
-            )
+        elif isinstance(each, CompiledStateGraph):
+            allowed |= private_api.types_named_by(each.builder.schemas, each.channels)
     return allowed
 
 

@@ -44,7 +44,13 @@ async def status_view(graph: Graph, host: Host) -> StatusView:
         values=jsonable(snapshot.values),
         next=[task.name for task in snapshot.tasks],
         questions=list(questions.values()),
+        output_keys=_output_keys(graph),
     )
+
+
+def _output_keys(graph: Graph) -> list[str] | None:
+    keys = graph.output_channels
+    return None if isinstance(keys, str) or keys == graph.stream_channels else list(keys)
 
 
 async def state(

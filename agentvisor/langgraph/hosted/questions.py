@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 from langgraph.checkpoint.serde.types import ERROR, INTERRUPT, RESUME
 
+from agentvisor.langgraph.private_api import ERROR_SOURCE
 from agentvisor.langgraph.saver.codec import OWN_CHANNEL, Codec
 from agentvisor.storage.format.records import ROOT, Blob, Entry, Write
 from agentvisor.storage.log.changes import SaveWrites
 from agentvisor.storage.log.view import View
 
-_NOT_OUTPUT = (ERROR, INTERRUPT, RESUME, "__error_source_node__")
+_NOT_OUTPUT = (ERROR, INTERRUPT, RESUME, ERROR_SOURCE)
 
 
 class _Holder(NamedTuple):

@@ -1,7 +1,7 @@
 """The forms that an entry of `langgraph.json` may take: a graph, a builder, or a factory."""
 
 import inspect
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
@@ -15,7 +15,9 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
+from agentvisor.langgraph.hosted import factories
 from agentvisor.langgraph.hosted.allowlist import allowlist_of
+from agentvisor.langgraph.saver.address import configurable
 from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
 from agentvisor.langgraph.store.hosted import hosted_store
 from agentvisor.model.errors import InvalidError
@@ -23,28 +25,16 @@ from agentvisor.model.errors import InvalidError
 Graph = Pregel[Any, Any, Any, Any]
 
 
-def is_graph_source(source: object) -> bool:
-    """A function is a factory if it takes nothing, takes a config, or says it returns a graph."""
-    if isinstance(source, Pregel | StateGraph):
-        return True
-    if not inspect.isfunction(source):
-        return False
-    signature = inspect.signature(source)
-    returned = str(signature.return_annotation)
-    if any(name in returned for name in ("StateGraph", "Pregel", "CompiledGraph")):
-        return True
-    return all(map(_is_config, signature.parameters.values()))
-
-
 @asynccontextmanager
 async def hosted_graph(
-    source: Any, config: RunnableConfig
+    source: Any, config: RunnableConfig, runtime: Callable[..., object]
 ) -> AsyncIterator[tuple[Graph, AgentVisorCheckpointer]]:
+    """`runtime` makes a factory's `ServerRuntime`, given its `user` and `store`."""
     async with AsyncExitStack() as stack:
-        graph = source
-        if inspect.isfunction(source):
-            parameters = inspect.signature(source).parameters.values()
-            graph = source(*(config for parameter in parameters if _is_config(parameter)))
+        graph, store = source, await stack.enter_async_context(hosted_store())
+        if not factories.is_graph(source):
+            user = configurable(config)["langgraph_auth_user"]
+            graph = factories.call(source, config, runtime(user=user, store=store))
         if inspect.isawaitable(graph):
             graph = await graph
         if isinstance(graph, AbstractAsyncContextManager):
@@ -61,10 +51,6 @@ async def hosted_graph(
         saver.serde = saver.with_allowlist(allowlist_of(graph)).serde
         graph.checkpointer = saver
         if graph.store is None:
-            graph.store = await stack.enter_async_context(hosted_store())
+            graph.store = store
             stack.callback(setattr, graph, "store", None)
         yield graph, saver
-
-
-def _is_config(parameter: inspect.Parameter) -> bool:
-    return parameter.name == "config" or "RunnableConfig" in str(parameter.annotation)

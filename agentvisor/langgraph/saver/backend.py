@@ -20,6 +20,7 @@ from langgraph.checkpoint.serde.types import ERROR
 
 from agentvisor.hosting import host as hosts
 from agentvisor.hosting.session import Session, Sessions
+from agentvisor.langgraph.private_api import is_in_task
 from agentvisor.langgraph.saver import calls
 from agentvisor.langgraph.saver.address import Address, scopes
 from agentvisor.langgraph.saver.codec import Codec
@@ -27,7 +28,6 @@ from agentvisor.langgraph.saver.held import CALLER
 from agentvisor.langgraph.saver.invocations import (
     Invocation,
     Invocations,
-    is_nested,
     is_running_graph,
 )
 from agentvisor.langgraph.saver.metadata import merge_metadata
@@ -72,7 +72,7 @@ class Backend:
         at = Address.of(config)
         outer = self._invocations.continued(at.thread_id, config)
         session = self.sessions.open(at.thread_id, refresh=outer is None)
-        starts_run = outer is None and is_running_graph(config) and not is_nested(config)
+        starts_run = outer is None and is_running_graph(config) and not is_in_task(config)
         call = None
         if starts_run and session and calls.current:
             call = session.log.read(partial(calls.current.begin, branches=bool(at.checkpoint_id)))

@@ -17,9 +17,9 @@ from langgraph.checkpoint.base import (
     DeltaChannelHistory,
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
-from langgraph.checkpoint.serde.types import _Transcript, _TranscriptRef
 
 from agentvisor.hosting.session import Sessions
+from agentvisor.langgraph.private_api import Transcript, TranscriptRef
 from agentvisor.langgraph.saver import transcripts
 from agentvisor.langgraph.saver.address import Address
 from agentvisor.langgraph.saver.backend import Backend, no_such_checkpoint
@@ -137,7 +137,7 @@ class AgentVisorCheckpointer(BaseCheckpointSaver[Any]):
             raise no_such_checkpoint(at.thread_id, at.checkpoint_id)
         return {channel: {"writes": []} for channel in channels}
 
-    def get_transcript(self, *, config: RunnableConfig, ref: _TranscriptRef) -> _Transcript:
+    def get_transcript(self, *, config: RunnableConfig, ref: TranscriptRef) -> Transcript:
         at = Address.of(config)
         read = partial(
             transcripts.read, namespace=at.namespace, ref=ref, load=Codec(self.serde).load
@@ -222,7 +222,7 @@ class AgentVisorCheckpointer(BaseCheckpointSaver[Any]):
             self.get_delta_channel_history, config=config, channels=channels
         )
 
-    async def aget_transcript(self, *, config: RunnableConfig, ref: _TranscriptRef) -> _Transcript:
+    async def aget_transcript(self, *, config: RunnableConfig, ref: TranscriptRef) -> Transcript:
         return await self._off_loop(self.get_transcript, config=config, ref=ref)
 
     async def adelete_thread(self, thread_id: str) -> None:

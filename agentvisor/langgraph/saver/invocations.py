@@ -5,21 +5,18 @@ conflict even when both share a saver, and a `get_state` in between hides nothin
 """
 
 import threading
-from collections import OrderedDict
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
+from cachetools import LRUCache
 from langchain_core.runnables import RunnableConfig
 
 from agentvisor.hosting.session import Session
-from agentvisor.langgraph.saver.address import Address, configurable
+from agentvisor.langgraph.private_api import control_of, is_in_task, task_of
+from agentvisor.langgraph.saver.address import Address
 from agentvisor.langgraph.saver.calls import GraphCall
 from agentvisor.langgraph.saver.held import HeldWrites
 from agentvisor.storage.log.writer import Cursor
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 _MAX_REMEMBERED = 20_000
 _LATEST, _UNBOUND = object(), object()
@@ -53,64 +50,34 @@ def expect_read() -> None:
 
 
 def is_running_graph(config: RunnableConfig) -> bool:
-    return _control(config) is not None
-
-
-def is_nested(config: RunnableConfig) -> bool:
-    return "__pregel_task_id" in configurable(config)
+    return control_of(config) is not None
 
 
 def _outer_thread_id(config: RunnableConfig) -> str | None:
     """The thread of the node that called this graph. It may have named another for the call."""
-    node = getattr(configurable(config).get("__pregel_runtime"), "execution_info", None)
+    node = task_of(config)
     return str(node.thread_id) if node and node.thread_id is not None else None
-
-
-def _control(config: RunnableConfig) -> object | None:
-    """A run's `RunControl`, which its subgraphs share. None for `update_state` and direct calls."""
-    return getattr(configurable(config).get("__pregel_runtime"), "control", None)
-
-
-class Recent(Generic[K, V]):
-    """Forgets what was used longest ago, since a saver is never told that a run has ended."""
-
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._items: OrderedDict[K, V] = OrderedDict()
-        self._lock = threading.Lock()
-
-    def get(self, key: K) -> V | None:
-        with self._lock:
-            if key in self._items:
-                self._items.move_to_end(key)
-            return self._items.get(key)
-
-    def put(self, key: K, value: V) -> V:
-        with self._lock:
-            self._items[key] = value
-            self._items.move_to_end(key)
-            if len(self._items) > self._size:
-                self._items.popitem(last=False)
-            return value
 
 
 class Invocations:
     def __init__(self) -> None:
-        self._known: Recent[tuple[str, object], Invocation] = Recent(_MAX_REMEMBERED)
+        # Bounded, since a saver is never told that a run has ended. Even a read needs the lock.
+        self._known: LRUCache[tuple[str, object], Invocation] = LRUCache(_MAX_REMEMBERED)
         self._lock = threading.Lock()
 
     def begin(self, thread_id: str, config: RunnableConfig, invocation: Invocation) -> None:
-        if (control := _control(config)) is None:
+        if (control := control_of(config)) is None:
             _last_read.get({})[self, thread_id] = invocation
         else:
-            self._known.put((thread_id, control), invocation)
-            self._known.put((thread_id, _LATEST), invocation)
+            with self._lock:
+                self._known[thread_id, control] = self._known[thread_id, _LATEST] = invocation
 
     def running(self, thread_id: str, config: RunnableConfig) -> Invocation | None:
-        found = self._known.get((thread_id, _control(config)))
-        if found is None and is_nested(config) and _outer_thread_id(config) in (None, thread_id):
-            return self._known.get((thread_id, _LATEST))  # it was given a control of its own
-        return found
+        with self._lock:
+            found = self._known.get((thread_id, control_of(config)))
+            if not found and is_in_task(config) and _outer_thread_id(config) in (None, thread_id):
+                return self._known.get((thread_id, _LATEST))  # it was given a control of its own
+            return found
 
     def continued(self, thread_id: str, config: RunnableConfig) -> Invocation | None:
         """Whose read this is, unless it begins an invocation."""
@@ -118,7 +85,7 @@ class Invocations:
         if found and found.will_read_head:
             found.will_read_head = False
             return found
-        return found if is_nested(config) else None
+        return found if is_in_task(config) else None
 
     def bound(self, at: Address, config: RunnableConfig) -> Invocation | None:
         """Whose save this is. A direct call is held to its last read only if it builds on that."""
@@ -143,4 +110,5 @@ class Invocations:
             ):
                 return known
             cursor = cursor or Cursor(session.log.position)
-            return self._known.put(key, Invocation(session.generation, cursor))
+            self._known[key] = made = Invocation(session.generation, cursor)
+            return made

@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 
 import msgspec
 from langgraph.checkpoint.base import TranscriptConflictError
-from langgraph.checkpoint.serde.types import (
-    _Transcript,
-    _TranscriptEntry,
-    _TranscriptRef,
-    _TranscriptWrite,
-)
 
+from agentvisor.langgraph.private_api import (
+    Transcript,
+    TranscriptEntry,
+    TranscriptRef,
+    TranscriptWrite,
+)
 from agentvisor.model.errors import InvalidError
 from agentvisor.storage.format.records import Blob, Entry, Key, Value
 from agentvisor.storage.log.view import View
 
-POINTERS = (_TranscriptWrite, _TranscriptRef)
+POINTERS = (TranscriptWrite, TranscriptRef)
 
 _PREFIX = "transcript:"
 # Each entry is its message id and its serialized value, left encoded until it is wanted.
@@ -50,22 +50,22 @@ def is_transcript(encoding: str) -> bool:
     return encoding.startswith(_PREFIX)
 
 
-def reference(encoding: str) -> _TranscriptRef:
+def reference(encoding: str) -> TranscriptRef:
     label = _Label.parse(encoding)
-    return _TranscriptRef(label.id, label.head)
+    return TranscriptRef(label.id, label.head)
 
 
 def read(
-    view: View | None, namespace: str, ref: _TranscriptRef, load: Callable[[Blob], Any]
-) -> _Transcript:
+    view: View | None, namespace: str, ref: TranscriptRef, load: Callable[[Blob], Any]
+) -> Transcript:
     stored = _stored(view, namespace, ref.transcript_id) if view else None
     if ref.head > len(stored or ()):
         raise InvalidError(f"transcript {ref.transcript_id} has no entry {ref.head}")
     decoded = map(_entry.decode, (stored or [])[: ref.head])
     entries = [
-        _TranscriptEntry(seq, name, load(blob)) for seq, (name, blob) in enumerate(decoded, 1)
+        TranscriptEntry(seq, name, load(blob)) for seq, (name, blob) in enumerate(decoded, 1)
     ]
-    return _Transcript(ref.transcript_id, entries, len(stored or ()) > ref.head)
+    return Transcript(ref.transcript_id, entries, len(stored or ()) > ref.head)
 
 
 class Appender:
@@ -81,7 +81,7 @@ class Appender:
         self._written: set[str] = set()
 
     def save(
-        self, channel: str, pointer: _TranscriptWrite | _TranscriptRef, *, changed: bool
+        self, channel: str, pointer: TranscriptWrite | TranscriptRef, *, changed: bool
     ) -> Blob | Value:
         write = _as_write(pointer)
         name = write.transcript_id
@@ -100,14 +100,14 @@ class Appender:
         label = _Label(name, write.head, len(stored) + len(added))
         return Blob(label.encoding(), msgspec.msgpack.encode([*stored, *added]))
 
-    def _carried(self, write: _TranscriptWrite) -> list[msgspec.Raw]:
+    def _carried(self, write: TranscriptWrite) -> list[msgspec.Raw]:
         name = write.transcript_id
         stored = _stored(self._view, self._key[0], name)
         if stored is None or not 0 <= write.head <= len(stored):
             raise _refusal(name, "a carried pointer must name stored entries")
         return stored
 
-    def _continued(self, write: _TranscriptWrite) -> list[msgspec.Raw]:
+    def _continued(self, write: TranscriptWrite) -> list[msgspec.Raw]:
         name = write.transcript_id
         if (stored := _stored(self._view, self._key[0], name)) is None:
             return self._inherited(write)
@@ -115,7 +115,7 @@ class Appender:
         _require(follows, name, "it must go on from the parent checkpoint's head")
         return stored
 
-    def _inherited(self, write: _TranscriptWrite) -> list[msgspec.Raw]:
+    def _inherited(self, write: TranscriptWrite) -> list[msgspec.Raw]:
         name, parent, shared = write.transcript_id, write.parent_transcript_id, write.fork_seq or 0
         _require(write.base == shared, name, "a new one starts at its fork, or at 0")
         if parent is None:
@@ -125,7 +125,7 @@ class Appender:
         _require(is_held, name, "the parent checkpoint does not hold what it forks from")
         return (_stored(self._view, self._key[0], parent) or [])[:shared]
 
-    def _replay(self, entry: Entry, channel: str, write: _TranscriptWrite) -> Value:
+    def _replay(self, entry: Entry, channel: str, write: TranscriptWrite) -> Value:
         name, value = write.transcript_id, entry.values.get(channel)
         if not (value and _points_at(value, name) and reference(value.encoding).head == write.head):
             raise _refusal(name, "a checkpoint saved again cannot change its pointer")
@@ -141,13 +141,13 @@ class Appender:
         return reference(value.encoding).head if value else None
 
 
-def _as_write(pointer: _TranscriptWrite | _TranscriptRef) -> _TranscriptWrite:
-    if isinstance(pointer, _TranscriptRef):
-        return _TranscriptWrite(pointer.transcript_id, pointer.head, pointer.head)
+def _as_write(pointer: TranscriptWrite | TranscriptRef) -> TranscriptWrite:
+    if isinstance(pointer, TranscriptRef):
+        return TranscriptWrite(pointer.transcript_id, pointer.head, pointer.head)
     return pointer
 
 
-def _check_shape(write: _TranscriptWrite, *, changed: bool) -> None:
+def _check_shape(write: TranscriptWrite, *, changed: bool) -> None:
     """The rules that need nothing stored."""
     name = write.transcript_id
     _require(changed or not write.entries, name, "it has entries on an unchanged channel")

@@ -1,0 +1,79 @@
+"""All that AgentVisor uses of LangGraph without a public name.
+
+A release of LangGraph may change any of it, so each name here has a test of what it relies on.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal._config import ensure_config
+from langgraph._internal._serde import build_serde_allowlist
+from langgraph.checkpoint.serde.types import _Transcript as Transcript
+from langgraph.checkpoint.serde.types import _TranscriptEntry as TranscriptEntry
+from langgraph.checkpoint.serde.types import _TranscriptRef as TranscriptRef
+from langgraph.checkpoint.serde.types import _TranscriptWrite as TranscriptWrite
+from langgraph.pregel import Pregel
+from langgraph.runtime import ExecutionInfo, RunControl
+from langgraph_sdk.runtime import _ExecutionRuntime as ExecutionRuntime
+from langgraph_sdk.runtime import _ReadRuntime as ReadRuntime
+
+__all__ = [
+    "ERROR_SOURCE",
+    "ExecutionRuntime",
+    "ReadRuntime",
+    "Transcript",
+    "TranscriptEntry",
+    "TranscriptRef",
+    "TranscriptWrite",
+    "checkpointer_of",
+    "compiled_allowlist",
+    "control_of",
+    "durability_of",
+    "is_in_task",
+    "recursion_limit",
+    "task_of",
+    "types_named_by",
+]
+
+ERROR_SOURCE = "__error_source_node__"
+"""The channel that a failed task writes to when its node has an error handler."""
+
+
+def is_in_task(config: RunnableConfig) -> bool:
+    return _key(config, "__pregel_task_id") is not None
+
+
+def task_of(config: RunnableConfig) -> ExecutionInfo | None:
+    return getattr(_key(config, "__pregel_runtime"), "execution_info", None)
+
+
+def control_of(config: RunnableConfig) -> RunControl | None:
+    """A run's control, which its subgraphs share. None for `update_state` and direct calls."""
+    return getattr(_key(config, "__pregel_runtime"), "control", None)
+
+
+def checkpointer_of(config: RunnableConfig) -> object:
+    return _key(config, "__pregel_checkpointer")
+
+
+def durability_of(config: RunnableConfig) -> object:
+    return _key(config, "__pregel_durability")
+
+
+def recursion_limit(graph: Pregel[Any, Any, Any, Any], config: RunnableConfig) -> int:
+    """The config's, or else the graph's own, or else LangGraph's default."""
+    return config.get("recursion_limit", ensure_config(graph.config)["recursion_limit"])
+
+
+def compiled_allowlist(graph: object) -> set[tuple[str, ...]]:
+    """The classes that `compile` found in strict mode. `with_config` drops them."""
+    return set(getattr(graph, "_serde_allowlist", None) or ())
+
+
+def types_named_by(schemas: Iterable[Any], channels: Mapping[str, Any]) -> set[tuple[str, ...]]:
+    return build_serde_allowlist(schemas=list(schemas), channels=dict(channels))
+
+
+def _key(config: RunnableConfig, name: str) -> Any:
+    return (config.get("configurable") or {}).get(name)
