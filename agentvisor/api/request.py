@@ -15,6 +15,7 @@ from pydantic import BaseModel, RootModel, ValidationError
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
 from agentvisor.api.auth.filters import MetadataFilter
 from agentvisor.api.channel import EVENT_KEY, Channel
+from agentvisor.assistants.directory import Assistants
 from agentvisor.model.errors import InvalidError
 from agentvisor.runs.start import RunCaller
 from agentvisor.temporal.services import shared_services
@@ -68,6 +69,10 @@ class Request:
     @property
     def agents(self) -> Agents:
         return _shared_agents().asked_by(self.caller.user)
+
+    @property
+    def assistants(self) -> Assistants:
+        return Assistants(shared_services().store, self.agents, self.caller.owner)
 
     @cached_property
     def thread(self) -> Thread:

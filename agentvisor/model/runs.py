@@ -90,6 +90,8 @@ class RunSpec(Frozen):
     agent: str
     assistant_id: str | None = None
     """None for the agent's default assistant."""
+    assistant_version: int | None = None
+    """The version whose settings are merged in below. None for a default that was never edited."""
     input: Any = None
     answers: dict[str, Any] = Field(default_factory=dict)
     """By interrupt id."""
@@ -118,8 +120,10 @@ class RunSpec(Frozen):
         return RunSpec(
             agent=self.agent,
             assistant_id=self.assistant_id,
+            assistant_version=self.assistant_version,
             config=self.config,
             context=self.context,
+            metadata=self.metadata,
             interrupt_before=self.interrupt_before,
             interrupt_after=self.interrupt_after,
             durability=self.durability,

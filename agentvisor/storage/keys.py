@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 
 THREADS = "threads/"
 RESPONSES = "responses/"
+ASSISTANTS = "assistants/"
+ASSISTANT_VERSIONS = "assistant-versions/"
 PROFILE = "profile"
 DELETED = "deleted"
 STATUS_VIEW = "standing"

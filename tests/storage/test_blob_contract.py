@@ -55,6 +55,25 @@ def test_a_race_to_create_has_one_winner(store):
             assert store.get(key) == bytes([won.index(True)])
 
 
+def test_swap_replaces_only_what_it_expects_and_knows_its_own_retry(store):
+    assert not store.swap("k", b"first", b"second")
+    assert store.get("k") is None
+    store.put("k", b"first")
+    assert store.swap("k", b"first", b"second")
+    assert not store.swap("k", b"first", b"third")
+    assert store.swap("k", b"first", b"second")
+    assert store.get("k") == b"second"
+
+
+def test_a_race_to_swap_has_one_winner(store):
+    with ThreadPoolExecutor(8) as pool:
+        for key in "abcde":
+            store.put(key, b"old")
+            won = list(pool.map(lambda n, key=key: store.swap(key, b"old", bytes([n])), range(8)))
+            assert won.count(True) == 1
+            assert store.get(key) == bytes([won.index(True)])
+
+
 def test_a_listing_is_ordered_and_sized(store):
     for key in ("log/2", "log/10", "logs/1", "a", "log/1"):
         store.put(key, key.encode())

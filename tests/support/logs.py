@@ -31,6 +31,11 @@ class MemoryStore:
     def create(self, key, data):
         return self.objects.setdefault(self.prefix + key, data) == data
 
+    def swap(self, key, old, new):
+        if self.get(key) == old:
+            self.put(key, new)
+        return self.get(key) == new
+
     def list(self, prefix="", after="", page=1000):
         for name, data in sorted(self.objects.items()):
             if name.startswith(self.prefix + prefix) and name > self.prefix + after:
@@ -64,6 +69,9 @@ class FaultyStore:
 
     def create(self, key, data):
         return self._call("create", key, lambda: self.inner.create(key, data))
+
+    def swap(self, key, old, new):
+        return self._call("swap", key, lambda: self.inner.swap(key, old, new))
 
     def list(self, prefix="", after="", page=1000):
         return iter(self._call("list", prefix, lambda: list(self.inner.list(prefix, after))))

@@ -1,51 +1,57 @@
-"""Assistants, which cannot be edited: there is one for each declared agent."""
+"""Assistants: making, finding, editing and removing them, and describing their agents."""
 
-from datetime import UTC, datetime
-from typing import Any, Literal
+import uuid
+from contextlib import suppress
+from typing import Any
 
 from aws_lambda_powertools.event_handler import Response
-from pydantic import Field
 
 from agentvisor.api.request import Request
-from agentvisor.api.routing import Routes, paged, respond
-from agentvisor.api.schemas.common import Body, Model, Paging
-from agentvisor.model.errors import NotFoundError
-from agentvisor.model.threads import assistant_id
+from agentvisor.api.routing import Routes, no_content, paged, respond
+from agentvisor.api.schemas.assistants import (
+    AssistantCount,
+    AssistantCreate,
+    AssistantPatch,
+    AssistantSearch,
+    DeleteOptions,
+    GraphOptions,
+    SubgraphOptions,
+    VersionChoice,
+    VersionSearch,
+    assistant_json,
+    version_json,
+)
+from agentvisor.assistants.directory import AssistantExistsError
+from agentvisor.model.assistants import Assistant
+from agentvisor.model.errors import ForbiddenError, NotFoundError
+from agentvisor.model.threads import ThreadStatus, assistant_id
+from agentvisor.runs.read import cancel_run, get_run
+from agentvisor.threads import search
+from agentvisor.threads.labels import facts
+from agentvisor.threads.thread import Thread
 
 routes = Routes()
 
-# Clients expect times, and a declaration has none.
-_ALWAYS = datetime.fromtimestamp(0, UTC)
 
-AssistantField = Literal[
-    "assistant_id", "graph_id", "name", "description", "config", "context", "metadata", "version",
-    "created_at", "updated_at",
-]  # fmt: skip
-
-
-class AssistantCount(Body):
-    graph_id: str | None = None
-    name: str | None = Field(default=None, description="A part of the name, in any case")
-    metadata: dict[str, Any] = Field(default_factory=dict)
-
-
-class AssistantSearch(AssistantCount, Paging):
-    sort_by: Literal["assistant_id", "graph_id", "name", "created_at", "updated_at"] = "created_at"
-    sort_order: Literal["asc", "desc"] = "desc"
-    select: list[AssistantField] = Field(default_factory=list)
-
-
-class GraphOptions(Model):
-    xray: int | bool = Field(default=False, description="How many levels of subgraphs to open")
-
-
-class SubgraphOptions(Model):
-    recurse: bool = False
+@routes.add("POST", "/assistants")
+def create_assistant(request: Request, body: AssistantCreate) -> Response[str]:
+    new_id = body.assistant_id or uuid.uuid4()
+    value = _value_of(body) | {"assistant_id": new_id, "if_exists": body.if_exists}
+    allowed = request.authorize("assistants", "create", value)
+    settings = {"name": body.name} | _changes(body, value)
+    try:
+        assistant = request.assistants.create(str(new_id), **settings)
+    except AssistantExistsError:
+        found = request.assistants.find(str(new_id)) if body.if_exists == "do_nothing" else None
+        if found is None or not allowed.admits(found.current.metadata):
+            raise
+        assistant = found
+    return respond(assistant_json(assistant))
 
 
 @routes.add("POST", "/assistants/search")
 def search_assistants(request: Request, body: AssistantSearch) -> Response[str]:
-    found = _matching(request, body)
+    found = [assistant_json(each) for each in _matching(request, body)]
     found.sort(key=lambda each: each[body.sort_by], reverse=body.sort_order == "desc")
     end = body.offset + body.limit
     page = [{name: each[name] for name in body.select or each} for each in found[body.offset : end]]
@@ -59,7 +65,48 @@ def count_assistants(request: Request, body: AssistantCount) -> Response[str]:
 
 @routes.add("GET", "/assistants/<assistant_id>")
 def get_assistant(request: Request) -> Response[str]:
-    return respond(_named(request))
+    return respond(assistant_json(_named(request, "read")))
+
+
+@routes.add("PATCH", "/assistants/<assistant_id>")
+def patch_assistant(request: Request, body: AssistantPatch) -> Response[str]:
+    value = _value_of(body)
+    assistant = _named(request, "update", value)
+    return respond(assistant_json(request.assistants.revise(assistant, **_changes(body, value))))
+
+
+@routes.add("DELETE", "/assistants/<assistant_id>")
+def delete_assistant(request: Request, options: DeleteOptions) -> Response[str]:
+    """The assistant goes last, so that a call which fails half way can be repeated."""
+    assistant = _named(request, "delete")
+    request.assistants.check_may_change(assistant)
+    status = None if options.delete_threads else ThreadStatus.BUSY
+    wanted = search.Filter(status, {"assistant_id": assistant.id})
+    for thread in search.find_all(request.threads, wanted):
+        with suppress(NotFoundError):  # it has just gone
+            if options.delete_threads and _may_delete(request, thread):
+                request.threads.delete(thread)
+            else:
+                _cancel_runs_of(assistant, thread)
+    request.assistants.delete(assistant)
+    return no_content()
+
+
+@routes.add("POST", "/assistants/<assistant_id>/versions")
+def get_versions(request: Request, body: VersionSearch) -> Response[str]:
+    assistant, page = _named(request, "read"), slice(body.offset, body.offset + body.limit)
+    if wanted := facts(body.metadata):
+        versions = request.assistants.versions(assistant)
+        versions = [each for each in versions if wanted <= facts(each.metadata)][page]
+    else:
+        versions = request.assistants.versions(assistant, page)
+    return respond([version_json(assistant, each) for each in versions])
+
+
+@routes.add("POST", "/assistants/<assistant_id>/latest")
+def set_latest(request: Request, body: VersionChoice) -> Response[str]:
+    assistant = _named(request, "update", {"version": body.version, "metadata": {}})
+    return respond(assistant_json(request.assistants.make_current(assistant, body.version)))
 
 
 @routes.add("GET", "/assistants/<assistant_id>/graph")
@@ -79,41 +126,73 @@ def get_subgraphs(request: Request, options: SubgraphOptions) -> Response[str]:
     return _described(request, "subgraphs", namespace=namespace, recurse=options.recurse)
 
 
+def runnable(request: Request, name: str) -> Assistant:
+    """Anyone may run a default assistant, and any other that they may read."""
+    assistant = request.assistants.runnable(name)
+    return assistant if assistant.is_default else _authorized(request, assistant, "read", {})
+
+
 def _described(request: Request, aspect: str, **arguments: Any) -> Response[str]:
-    return respond(request.agents.describe(_named(request)["graph_id"], aspect, arguments))
+    agent = _named(request, "read").current.agent
+    return respond(request.agents.describe(agent, aspect, arguments))
 
 
-def _named(request: Request) -> dict[str, Any]:
-    given = request.path["assistant_id"]
-    for assistant in _assistants(request):
-        if given in (assistant["assistant_id"], assistant["graph_id"]):
-            return assistant
-    raise NotFoundError(f"assistant {given!r} was not found")
+def _named(request: Request, action: str, value: dict[str, Any] | None = None) -> Assistant:
+    assistant = request.assistants.get(request.path["assistant_id"])
+    return _authorized(request, assistant, action, value or {})
 
 
-def _matching(request: Request, wanted: AssistantCount) -> list[dict[str, Any]]:
+def _authorized(
+    request: Request, assistant: Assistant, action: str, value: dict[str, Any]
+) -> Assistant:
+    value["assistant_id"] = uuid.UUID(assistant.id)
+    if not request.authorize("assistants", action, value).admits(assistant.current.metadata):
+        raise NotFoundError(f"assistant {assistant.id!r} was not found")
+    return assistant
+
+
+def _value_of(body: AssistantPatch) -> dict[str, Any]:
+    """As an auth handler expects it, with every key."""
+    value = body.model_dump(include=set(AssistantPatch.model_fields))
+    return value | {"config": body.config.model_dump(exclude_unset=True)}
+
+
+def _changes(body: AssistantPatch, value: dict[str, Any]) -> dict[str, Any]:
+    """What the caller gave, and what an auth handler has added."""
+    return {
+        "agent" if name == "graph_id" else name: value[name]
+        for name in AssistantPatch.model_fields
+        if name in body.model_fields_set or value[name]
+    }
+
+
+def _matching(request: Request, wanted: AssistantCount) -> list[Assistant]:
+    value = wanted.model_dump()
+    allowed = request.authorize("assistants", "search", value)
+    name, metadata = (wanted.name or "").casefold(), facts(value["metadata"])
     return [
         each
-        for each in _assistants(request)
-        if wanted.graph_id in (None, each["graph_id"])
-        and (wanted.name or "").lower() in each["name"].lower()
-        and all(each["metadata"].get(name) == value for name, value in wanted.metadata.items())
+        for each in request.assistants.all()
+        if wanted.graph_id in (None, each.current.agent)
+        and name in each.current.name.casefold()
+        and metadata <= facts(each.current.metadata)
+        and allowed.admits(each.current.metadata)
     ]
 
 
-def _assistants(request: Request) -> list[dict[str, Any]]:
-    return [
-        {
-            "assistant_id": assistant_id(name),
-            "graph_id": name,
-            "name": name,
-            "description": description,
-            "config": {},
-            "context": {},
-            "metadata": {"created_by": "system"},
-            "version": 1,
-            "created_at": _ALWAYS,
-            "updated_at": _ALWAYS,
-        }
-        for name, description in request.agents.declared().items()
-    ]
+def _may_delete(request: Request, thread: Thread) -> bool:
+    try:
+        allowed = request.authorize("threads", "delete", {"thread_id": thread.id})
+    except ForbiddenError:
+        return False
+    return allowed.admits(thread.profile.metadata)
+
+
+def _cancel_runs_of(assistant: Assistant, thread: Thread) -> None:
+    # The last first, or cancelling one would start the next.
+    for run_id in filter(None, [*reversed(thread.summary.queued_runs), thread.summary.active_run]):
+        with suppress(NotFoundError):  # it has just ended
+            run = get_run(thread, run_id)
+            spec = run.request.spec
+            if assistant.id == (spec.assistant_id or assistant_id(spec.agent)):
+                cancel_run(run)

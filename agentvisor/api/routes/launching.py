@@ -7,11 +7,13 @@ from typing import Any
 
 from agentvisor.api.errors import refuse_unsupported
 from agentvisor.api.request import Request
+from agentvisor.api.routes.assistants import runnable
 from agentvisor.api.schemas.common import check_routable
 from agentvisor.api.schemas.runs import RunCreate
+from agentvisor.assistants.inheritance import inheriting, intent_of
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import RunSpec, StreamMode
-from agentvisor.model.threads import MAX_TTL_SECONDS, ThreadTtl, assistant_id
+from agentvisor.model.threads import MAX_TTL_SECONDS, ThreadTtl
 from agentvisor.runs.answers import Answers, Unaddressed
 from agentvisor.runs.read import Run
 from agentvisor.runs.start import RunCaller, digest, start_run
@@ -19,7 +21,6 @@ from agentvisor.threads.thread import Thread
 
 _STATELESS_SECONDS = 3600
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Launch:
@@ -42,7 +43,8 @@ class Launch:
         self._thread = (
             request.thread if self._has_thread and body.if_not_exists == "reject" else None
         )
-        self._spec = _spec(body, _agent(request, body.assistant_id), modes)
+        self._assistant = runnable(request, body.assistant_id)
+        self._spec = _spec(body, self._assistant.current.agent, modes)
         self._answers = _answers(body.command.resume)
         self._is_fresh = self._answers is None and self._spec.checkpoint_id is None
         if self._has_thread and body.on_completion == "delete":
@@ -63,30 +65,24 @@ class Launch:
             spec = spec.evolve(is_stateless=not is_needed)
         elif self._thread is None and self._is_fresh:
             # Only a run that needs nothing of a thread may bring one into being.
-            thread = request.threads.get_or_create(check_routable(request.path["thread_id"]))
+            thread_id = check_routable(request.path["thread_id"])
+            thread = request.threads.get_or_create(thread_id, spec.metadata)
         else:
             thread = request.thread
-        return start_run(thread, request.agents, spec, call, self._answers)
+        intent = intent_of(spec, self._assistant)
+        spec = inheriting(spec, request.assistants, self._assistant, thread)
+        return start_run(thread, request.agents, spec, call, self._answers, intent)
 
     def _thread_of_its_own(self, call: RunCaller) -> Thread:
         key = call.idempotency_key
         thread_id = digest(call.caller, key) if key else str(uuid.uuid4())
         threads = self._request.threads
         if self._body.on_completion == "keep":
-            return threads.get_or_create(thread_id)
+            return threads.get_or_create(thread_id, self._spec.metadata)
         # A webhook is read from the thread each time that it is tried.
         tried_for = threads.services.settings.webhooks.max_elapsed if self._spec.webhook else 0
         seconds = min(max(_STATELESS_SECONDS, tried_for), MAX_TTL_SECONDS)
-        return threads.get_or_create(thread_id, ttl=ThreadTtl(seconds=seconds))
-
-
-def _agent(request: Request, name: str) -> str:
-    if _UUID.fullmatch(name):
-        name = next(
-            (agent for agent in request.agents.names() if assistant_id(agent) == name), name
-        )
-    request.agents.check(name)
-    return name
+        return threads.get_or_create(thread_id, self._spec.metadata, ttl=ThreadTtl(seconds=seconds))
 
 
 def _spec(body: RunCreate, agent: str, modes: Sequence[StreamMode]) -> RunSpec:

@@ -19,12 +19,6 @@ _PARTS = {
         "GET PATCH DELETE /runs/crons/<cron_id>",
         "POST /threads/<thread_id>/runs/crons",
     ),
-    "making, editing or versioning assistants": (
-        "POST /assistants",
-        "PATCH DELETE /assistants/<assistant_id>",
-        "POST /assistants/<assistant_id>/versions",
-        "POST /assistants/<assistant_id>/latest",
-    ),
     "the second streaming protocol": (
         "POST /threads/<thread_id>/commands",
         "GET POST /threads/<thread_id>/stream/events",

@@ -33,6 +33,9 @@ class BlobStore(Protocol):
     def create(self, key: str, data: bytes) -> bool:
         """Write the object unless the key is taken. True if the key now holds `data`."""
 
+    def swap(self, key: str, old: bytes, new: bytes) -> bool:
+        """Replace the object if it still holds `old`. True if the key now holds `new`."""
+
     def list(self, prefix: str = "", after: str = "", page: int = 1000) -> Iterator[BlobInfo]:
         """The objects whose keys start with `prefix` and sort after `after`, in order.
 

@@ -47,6 +47,12 @@ class FolderStore:
             return True
         return self.get(key) == data
 
+    def swap(self, key: str, old: bytes, new: bytes) -> bool:
+        with self._staged(key, new) as partial, self._locked(fcntl.LOCK_EX):
+            if (stored := self.get(key)) == old:
+                partial.replace(self._folder / key)
+        return stored in (old, new)
+
     def list(self, prefix: str = "", after: str = "", page: int = 1000) -> Iterator[BlobInfo]:
         with self._reporting("list", prefix):
             keys = sorted(self._keys(prefix[: prefix.rfind("/") + 1]))
@@ -58,8 +64,13 @@ class FolderStore:
     def delete(self, keys: Iterable[str]) -> None:
         folders = set()
         for key in keys:
-            with self._reporting("delete", key):
-                (self._folder / key).unlink(missing_ok=True)
+            # The lock keeps a swap that has read the object from bringing it back.
+            with (
+                self._reporting("delete", key),
+                suppress(FileNotFoundError),
+                self._locked(fcntl.LOCK_SH),
+            ):
+                (self._folder / key).unlink()
             folders.add((self._folder / key).parent)
         for folder in folders:
             self._remove_if_empty(folder)
@@ -89,6 +100,15 @@ class FolderStore:
             finally:
                 partial.unlink(missing_ok=True)
             _sync_folder(folder)
+
+    @contextmanager
+    def _locked(self, mode: int) -> Iterator[None]:
+        descriptor = os.open(self._root, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, mode)
+            yield
+        finally:
+            os.close(descriptor)
 
     def _remove_if_empty(self, folder: Path) -> None:
         with suppress(OSError):

@@ -23,6 +23,7 @@ _PARALLELISM = 96
 _MAX_KEYS_PER_DELETE = 1000
 _WORTH_ASKING = 2**20
 _RACE_PAUSES = (0.02, 0.1, 0.3, 1.0)
+_OUTRACED = ("PreconditionFailed", "ConditionalRequestConflict")
 _MISCONFIGURED = ("NoSuchBucket", "AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch")
 
 
@@ -92,7 +93,7 @@ class S3Store:
                     )
                     return True
                 except ClientError as error:
-                    if _code(error) not in ("PreconditionFailed", "ConditionalRequestConflict"):
+                    if _code(error) not in _OUTRACED:
                         raise
             # A retry whose first response was lost collides with itself, and a race may have
             # no winner yet. Only what is there tells.
@@ -100,6 +101,23 @@ class S3Store:
                 return stored == data
             time.sleep(pause)
         raise UnavailableError(f"cannot write {self.url}{key}: racing writes never settled")
+
+    def swap(self, key: str, old: bytes, new: bytes) -> bool:
+        name = self.prefix + key
+        with self._reporting("write", key):
+            try:
+                # Under a KMS key an ETag is no hash of the content, so it has to be read.
+                found = self.client.get_object(Bucket=self.bucket, Key=name)
+                if (stored := found["Body"].read()) != old:
+                    return stored == new
+                self.client.put_object(
+                    Bucket=self.bucket, Key=name, Body=new, IfMatch=found["ETag"]
+                )
+                return True
+            except ClientError as error:
+                if _code(error) not in (*_OUTRACED, "NoSuchKey"):
+                    raise
+        return self.get(key) == new  # a retry whose first response was lost collides with itself
 
     def list(self, prefix: str = "", after: str = "", page: int = 1000) -> Iterator[BlobInfo]:
         pages = self.client.get_paginator("list_objects_v2")

@@ -1,1 +1,1 @@
-"""The worker: it runs the workflows and their activities."""
+"""The activities of the workflows that serve threads."""
