@@ -150,10 +150,8 @@ class Assistants:
 
     def _declared_as(self, name: str) -> Assistant | None:
         for agent, description in self._agents.declared().items():
-            if name == agent or name.lower() in (
-                assistant_id(agent),
-                langgraph_assistant_id(agent),
-            ):
+            ids = assistant_id(agent), langgraph_assistant_id(agent)
+            if name == agent or name.lower() in ids:
                 return self.default_of(agent, description)
         return None
 

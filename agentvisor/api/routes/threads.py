@@ -47,7 +47,7 @@ def create_thread(request: Request, body: ThreadCreate) -> Response[str]:
 def search_threads(request: Request, body: ThreadSearch) -> Response[str]:
     by = "updated_at" if body.sort_by == "state_updated_at" else body.sort_by
     order = search.Order(by, descending=body.sort_order == "desc")
-    page = search.search(request.threads, _filter(body), order, body.limit, body.offset)
+    page = search.search(request.threads, _filter(request, body), order, body.limit, body.offset)
     with_values = "values" in (body.select or ["values"]) or any(
         path.startswith("values") for path in body.extract.values()
     )
@@ -67,7 +67,7 @@ def search_threads(request: Request, body: ThreadSearch) -> Response[str]:
 
 @routes.add("POST", "/threads/count")
 def count_threads(request: Request, body: ThreadCount) -> Response[str]:
-    return respond(search.count(request.threads, _filter(body)))
+    return respond(search.count(request.threads, _filter(request, body)))
 
 
 @routes.add("POST", "/threads/prune")
@@ -128,5 +128,9 @@ def _create(request: Request, thread_id: str, body: ThreadCreate) -> Thread:
     return thread.again()
 
 
-def _filter(body: ThreadCount) -> search.Filter:
-    return search.Filter(body.status, body.metadata, body.ids, values=body.values)
+def _filter(request: Request, body: ThreadCount) -> search.Filter:
+    named = body.metadata.get("assistant_id")
+    assistant = request.assistants.find(named) if isinstance(named, str) else None
+    return search.Filter(
+        body.status, body.metadata, body.ids, assistant.id if assistant else None, body.values
+    )

@@ -17,7 +17,7 @@ def look(state, config, runtime):
     settings = {k: v for k, v in config["configurable"].items() if isinstance(v, str)}
     metadata = {k: v for k, v in config["metadata"].items() if isinstance(v, str)}
     seen = {"context": runtime.context, "configurable": settings, "metadata": metadata}
-    return {"seen": [seen | {"limit": config["recursion_limit"], "note": state.get("note")}]}
+    return {"seen": [seen | {"limit": config.get("recursion_limit"), "note": state.get("note")}]}
 
 
 def question(state):
