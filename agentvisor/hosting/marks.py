@@ -35,9 +35,18 @@ def end(log: Log, ticket: Ticket, decide: Callable[[AttemptMark | None], Ending]
         ending = (
             ending_of(Evidence(reported=Kind.CONFLICT)) if has_moved(log, ticket) else decide(mark)
         )
+        if mark and log.snapshot.count >= mark.first_order:
+            ending = ending.evolve(progressed=True)
         try_to_commit(
             log, ticket.number, End(ticket.number, ticket.run_id, ending.model_dump_json())
         )
+
+
+def end_abandoned(log: Log, last_settled: int) -> None:
+    """Commit the `end` that settling could not, because the log was damaged at the time."""
+    while (mark := log.snapshot.attempt) and mark.is_open and mark.number <= last_settled:
+        ending = ending_of(Evidence(reported=Kind.DAMAGE), mark)
+        try_to_commit(log, mark.number, End(mark.number, mark.run, ending.model_dump_json()))
 
 
 def has_moved(log: Log, ticket: Ticket) -> bool:

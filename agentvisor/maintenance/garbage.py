@@ -89,7 +89,7 @@ def _check_packs(log: Log, stored: Sequence[BlobInfo]) -> None:
 
 def _run_garbage(thread: Thread, stored: Sequence[BlobInfo]) -> Iterator[Garbage]:
     summary, grace = thread.summary, thread.summary.pointer.gc_grace
-    in_use = {summary.active_run, summary.last_run, *summary.queued_runs}
+    in_use = {summary.last_run, *summary.unended_runs}
     objects = defaultdict(list)
     for info in stored:
         if (run_id := keys.run_of(info.key)) and run_id not in in_use:

@@ -9,13 +9,14 @@ from agentvisor.maintenance.survey import StoredThread, survey
 from agentvisor.model.attempts import Ending, Kind
 from agentvisor.model.errors import DamageError
 from agentvisor.model.pointer import Layout, Pointer
-from agentvisor.model.runs import RunRecord, RunRequest, RunStatus
+from agentvisor.model.runs import RunRecord, RunStatus
 from agentvisor.model.threads import ThreadStatus, ThreadSummary
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore, in_parallel
 from agentvisor.storage.format.records import End
 from agentvisor.storage.log.log import Log, Sighting, TombstoneError, now
 from agentvisor.storage.log.segment import LAYOUTS, SEGMENTS
+from agentvisor.storage.run_documents import read_request
 from agentvisor.temporal.pointers import UnpublishedPointers
 from agentvisor.temporal.services import Services
 from agentvisor.temporal.worker import erasure
@@ -123,7 +124,7 @@ def _restored(summary: ThreadSummary, log: Log, records: dict[str, RunRecord]) -
     )
     if (mark := log.snapshot.attempt) is None:
         return summary
-    request = documents.read(log.store, keys.run_request(mark.run), RunRequest)
+    request = read_request(log.store, mark.run)
     summary = summary.evolve(
         agent=request.spec.agent if request else summary.agent,
         assistant_id=request.spec.assistant_id if request else None,

@@ -34,7 +34,7 @@ def due_for_expiry(services: Services, by: datetime) -> list[str]:
 
 
 def has_expired(summary: ThreadSummary, settings: RetentionSettings, now: datetime) -> bool:
-    if summary.status is ThreadStatus.BUSY:
+    if summary.unended_runs:
         return False
     if summary.expires_at:
         return summary.expires_at <= now

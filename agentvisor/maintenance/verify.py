@@ -7,11 +7,14 @@ from pydantic import BaseModel
 from agentvisor.hosting.leases import Lease
 from agentvisor.maintenance.inspection import Check, damage_found_by, log_damage
 from agentvisor.model.errors import DamageError, NotFoundError
-from agentvisor.model.runs import Failure, RunRecord, RunRequest, RunStatus, StatusView
+from agentvisor.model.runs import Failure, RunRecord, RunStatus, StatusView
 from agentvisor.model.threads import ThreadProfile
 from agentvisor.runs.read import is_shown
 from agentvisor.storage import documents, keys
+from agentvisor.storage.delta.chunks import Chunks
 from agentvisor.storage.events import EventLog
+from agentvisor.storage.log import loading
+from agentvisor.storage.run_documents import require_request
 from agentvisor.threads.labels import SEARCH_KEY, Labeller
 from agentvisor.threads.status_view import Note
 from agentvisor.threads.thread import Thread
@@ -44,7 +47,18 @@ def _inspect(thread: Thread) -> list[str]:
         partial(documents.read, thread.store, keys.STATUS_VIEW, Note),
         partial(_labels, thread),
     ]
+    if not damage:
+        checks.append(partial(_attempt_has_a_run, thread))
     return [*damage, *damage_found_by(thread.store, checks, 16)]
+
+
+def _attempt_has_a_run(thread: Thread) -> None:
+    mark = loading.load(thread.summary.pointer, Chunks(thread.store)).attempt
+    if mark and mark.is_open and mark.number <= thread.summary.settled_attempts:
+        raise DamageError(
+            f"{thread.store.url}: attempt {mark.number} is open, though run {mark.run} has ended. "
+            "Reading the thread's state closes it"
+        )
 
 
 def _labels(thread: Thread) -> None:
@@ -65,8 +79,8 @@ def _labels(thread: Thread) -> None:
 def _run_checks(thread: Thread) -> list[Check]:
     summary = thread.summary
     stored = {info.key for info in thread.store.list(keys.RUNS)}
-    under_way = {*summary.queued_runs, *filter(None, [summary.active_run])}
-    checks = [_document(thread, keys.run_request(run_id), RunRequest) for run_id in under_way]
+    under_way = summary.unended_runs
+    checks: list[Check] = [partial(require_request, thread.store, each) for each in under_way]
     for run_id in under_way:
         checks += _stream_checks(thread, run_id, stored)
     for run_id in sorted({keys.run_of(key) or "" for key in stored} | {summary.last_run or ""}):
@@ -78,7 +92,7 @@ def _run_checks(thread: Thread) -> list[Check]:
 
 
 def _ended_run_checks(thread: Thread, run_id: str, stored: set[str]) -> list[Check]:
-    request = _document(thread, keys.run_request(run_id), RunRequest)
+    request: Check = partial(require_request, thread.store, run_id)
     try:
         record = documents.require(thread.store, keys.run_record(run_id), RunRecord)
     except DamageError:

@@ -60,6 +60,8 @@ class Ending(Frozen):
     last_alive_at: datetime | None = None
     """The last sign of life, when the guest vanished some time before `ended_at`."""
     longest_step: float = 0
+    progressed: bool = False
+    """The attempt saved a step."""
     waiting: bool = False
     """Work remains that needs a person: an open question or a breakpoint."""
     blocked_types: tuple[str, ...] = ()

@@ -5,16 +5,18 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from agentvisor.model.attempts import Kind
 from agentvisor.model.base import Frozen
+from agentvisor.model.phases import TRANSITIONS, Event, Phase
 from agentvisor.model.settings import RestartSettings
 from agentvisor.model.users import User
 
 Strategy = Literal["enqueue", "reject", "interrupt", "rollback"]
+CancelAction = Literal["interrupt", "rollback"]
 Durability = Literal["sync", "async", "exit"]
 StreamMode = Literal[
     "values", "updates", "messages", "messages-tuple", "custom", "tasks", "checkpoints", "debug",
@@ -57,9 +59,18 @@ class RunOrder(Frozen):
     bound_position: int | None = None
     """For an answer, the log position at which its question was open."""
     start_at: datetime | None = None
-    cancel: Literal["interrupt", "rollback"] | None = None
+    lacks_scope: str | None = None
+    """For a run with no input, the approve scope if its caller does not have it."""
     notify_for: float | None = None
     """For how many seconds its webhook is tried, if it has one."""
+    phase: Phase = Phase.QUEUED
+    cancel: CancelAction | None = None
+
+    def after(self, event: Event) -> Self:
+        return self.evolve(phase=TRANSITIONS[self.phase][event])
+
+    def is_due(self, now: datetime) -> bool:
+        return self.phase is Phase.SCHEDULED and (self.start_at or now) <= now
 
 
 class AttemptRecord(Frozen):

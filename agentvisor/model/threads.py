@@ -9,6 +9,7 @@ from pydantic import Field
 
 from agentvisor.model.base import Frozen
 from agentvisor.model.errors import InvalidError, NotFoundError
+from agentvisor.model.phases import Phase
 from agentvisor.model.pointer import Pointer, Proposal
 
 MAX_THREAD_ID_BYTES = 256
@@ -70,9 +71,13 @@ class ThreadSummary(Frozen):
     run_count: int = 0
     attempt_count: int = 0
     active_run: str | None = None
+    """The run that holds the thread."""
+    phase: Phase | None = None
+    """That run's. A memo of format version 1 has none."""
     queued_runs: tuple[str, ...] = ()
+    """Every other run that has not ended. The next two say which of them are not just queued."""
+    scheduled_runs: tuple[str, ...] = ()
     cancelled_runs: tuple[str, ...] = ()
-    """Queued runs that will be passed over."""
     last_run: str | None = None
     """The latest run to have made an attempt."""
     settled_position: int | None = None
@@ -93,6 +98,25 @@ class ThreadSummary(Frozen):
             return None
         is_trimmed = self.trimmed_position == self.pointer.position
         return NEVER if is_trimmed else self.updated_at + timedelta(seconds=self.ttl.seconds)
+
+    @property
+    def unended_runs(self) -> tuple[str, ...]:
+        return (self.active_run, *self.queued_runs) if self.active_run else self.queued_runs
+
+    @property
+    def settled_attempts(self) -> int:
+        """The workflow has given up every attempt of this number or less."""
+        return self.attempt_count - (self.active_run is not None)
+
+    def phase_of(self, run_id: str) -> Phase:
+        """As the workflow published it. A run that it does not name has ended, or never was."""
+        if run_id == self.active_run:
+            return self.phase or Phase.RUNNING
+        if run_id in self.cancelled_runs:
+            return Phase.ENDING
+        if run_id in self.scheduled_runs:
+            return Phase.SCHEDULED
+        return Phase.QUEUED if run_id in self.queued_runs else Phase.ENDED
 
     def check_not_condemned(self, now: datetime) -> None:
         if self.condemned_until and now < self.condemned_until:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from agentvisor.model.attempts import Kind
-from agentvisor.model.errors import ConflictError, NotFoundError
+from agentvisor.model.errors import NotFoundError
+from agentvisor.model.phases import Phase
 from agentvisor.model.runs import (
     AttemptRecord,
     Failure,
@@ -19,8 +20,8 @@ from agentvisor.model.runs import (
 )
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore, in_parallel
+from agentvisor.storage.run_documents import read_request, require_request
 from agentvisor.threads.thread import Thread
-from agentvisor.workflow.state import Cancellation
 
 _FIRST_POLL, _SLOWEST_POLL = 0.01, 0.5
 _LISTING_PAGE = 1000
@@ -36,6 +37,10 @@ class Run:
     @property
     def id(self) -> str:
         return self.request.run_id
+
+    @property
+    def phase(self) -> Phase:
+        return self.thread.summary.phase_of(self.id)
 
     @property
     def attempts(self) -> tuple[AttemptRecord, ...]:
@@ -64,7 +69,7 @@ class Run:
 def find_run(thread: Thread, run_id: str) -> Run | None:
     """None unless the workflow accepted the run, whatever a caller may have stored for it."""
     record = _record(thread, run_id)
-    if record is None and not _is_under_way(thread, run_id):
+    if record is None and run_id not in thread.summary.unended_runs:
         return None
     return _run(thread, run_id, record)
 
@@ -87,8 +92,7 @@ def list_runs(
     ids = list(_recorded_ids(thread.store))
     found = in_parallel(thread.store, lambda run_id: _record(thread, run_id), ids)
     records = {record.run_id: record for record in found if record and is_shown(thread, record)}
-    summary = thread.summary
-    under_way = [*reversed(summary.queued_runs), *filter(None, [summary.active_run])]
+    under_way = [*reversed(thread.summary.unended_runs)]
     ended = sorted(records.keys() - set(under_way), key=lambda run_id: -records[run_id].number)
 
     def read(ids: list[str]) -> list[Run]:
@@ -103,21 +107,25 @@ def list_runs(
 def last_spec(thread: Thread) -> RunSpec | None:
     """What was asked of the run that is under way, or else of the last to make an attempt."""
     run_id = thread.summary.active_run or thread.summary.last_run
-    request = documents.read(thread.store, keys.run_request(run_id), RunRequest) if run_id else None
+    if run_id is None:
+        return None
+    request = read_request(thread.store, run_id)
+    if request is None and is_shown(thread, _record(thread, run_id)):
+        request = require_request(thread.store, run_id)
     return request.spec if request else None
 
 
 def refreshed(run: Run) -> Run:
     """The run as it is now, for one Describe. Until it ends, its record is not read again."""
     thread = run.thread.again()
-    record = run.record if _is_going(thread, run.id) else _record(thread, run.id)
+    record = run.record if run.id in thread.summary.unended_runs else _record(thread, run.id)
     return _run(thread, run.id, record, run.request)
 
 
 def wait_for_run(run: Run, seconds: float) -> Run:
     """The run once it has ended, or as it is after `seconds`."""
     stop_at = time.monotonic() + seconds
-    while not run.status.has_ended and (left := stop_at - time.monotonic()) > 0:
+    while not _is_settled(run) and (left := stop_at - time.monotonic()) > 0:
         # Never late by more than a tenth of the time that the run has taken.
         age = (datetime.now(UTC) - run.request.created_at).total_seconds()
         time.sleep(min(max(_FIRST_POLL, age / 10), _SLOWEST_POLL, left))
@@ -125,41 +133,22 @@ def wait_for_run(run: Run, seconds: float) -> Run:
     return run
 
 
-def delete_run(run: Run) -> None:
-    """Its checkpoints stay, since they are the thread's. So does its record, marked as deleted."""
-    if run.record is None or _is_under_way(run.thread, run.id):
-        raise ConflictError(f"run {run.id} has not ended: cancel it, and wait, before deleting it")
-    store, record = run.thread.store, keys.run_record(run.id)
-    documents.write(store, record, run.record.evolve(deleted=True))
-    # The thread's last run says where it stands, and what config an answer carries on with.
-    is_needed = run.id == run.thread.summary.last_run
-    prefix = keys.run_events(run.id) if is_needed else f"{keys.RUNS}{run.id}/"
-    store.delete([info.key for info in store.list(prefix) if info.key != record])
-
-
 def is_deleted(thread: Thread, run_id: str) -> bool:
     record = _record(thread, run_id)
     return record is not None and record.deleted
 
 
-def cancel_run(run: Run, *, rollback: bool = False) -> None:
-    cancellation = Cancellation(run_id=run.id, action="rollback" if rollback else "interrupt")
-    run.thread.services.workflows.update(run.thread.id, "cancel", cancellation, f"cancel-{run.id}")
-
-
 def _run(
     thread: Thread, run_id: str, record: RunRecord | None, request: RunRequest | None = None
 ) -> Run:
-    request = request or documents.require(thread.store, keys.run_request(run_id), RunRequest)
+    request = request or require_request(thread.store, run_id)
     summary = thread.summary
-    if run_id in summary.cancelled_runs:
-        status = RunStatus.INTERRUPTED
-    elif run_id in summary.queued_runs:
-        status = RunStatus.PENDING
-    elif run_id == summary.active_run:
+    if run_id == summary.active_run:
         # Even if its record says more: a run ends only when the thread can take an answer.
-        start_at = request.created_at + timedelta(seconds=request.spec.after_seconds)
-        status = RunStatus.PENDING if start_at > datetime.now(UTC) else RunStatus.RUNNING
+        status = RunStatus.RUNNING if summary.phase else _version1_status(request)
+    elif run_id in summary.queued_runs:
+        is_cancelled = summary.phase_of(run_id) is Phase.ENDING
+        status = RunStatus.INTERRUPTED if is_cancelled else RunStatus.PENDING
     elif record is None:
         record = documents.require(thread.store, keys.run_record(run_id), RunRecord)
         status = record.status
@@ -168,6 +157,18 @@ def _run(
     else:
         status = record.status
     return Run(thread, request, status, record)
+
+
+def _version1_status(request: RunRequest) -> RunStatus:
+    """Until its workflow next wakes, such a memo shows a delayed run as holding the thread."""
+    start_at = request.created_at + timedelta(seconds=request.spec.after_seconds)
+    return RunStatus.PENDING if start_at > datetime.now(UTC) else RunStatus.RUNNING
+
+
+def _is_settled(run: Run) -> bool:
+    """A cancelled run is recorded in its turn, which is not waited for behind another run."""
+    is_behind = run.status.has_ended and run.thread.summary.active_run is not None
+    return run.phase is Phase.ENDED or is_behind
 
 
 def _recorded_ids(store: BlobStore) -> Iterator[str]:
@@ -184,14 +185,6 @@ def _recorded_ids(store: BlobStore) -> Iterator[str]:
 
 def _record(thread: Thread, run_id: str) -> RunRecord | None:
     return documents.read(thread.store, keys.run_record(run_id), RunRecord)
-
-
-def _is_under_way(thread: Thread, run_id: str) -> bool:
-    return run_id == thread.summary.active_run or run_id in thread.summary.queued_runs
-
-
-def _is_going(thread: Thread, run_id: str) -> bool:
-    return _is_under_way(thread, run_id) and run_id not in thread.summary.cancelled_runs
 
 
 def is_shown(thread: Thread, record: RunRecord | None) -> bool:

@@ -1,6 +1,7 @@
 """Starting a run: everything is checked and stored before the workflow hears of it."""
 
 import hashlib
+import json
 import uuid
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from agentvisor.runs.answers import Answers, bind
 from agentvisor.runs.read import Run, accepted_run, find_run, is_deleted
 from agentvisor.storage import documents, keys
 from agentvisor.storage.format.records import ROOT
+from agentvisor.storage.run_documents import write_spare
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.status_view import locate
 from agentvisor.threads.thread import Thread
@@ -60,46 +62,67 @@ def start_run(
     intent: object = None,
 ) -> Run:
     """`intent` stands for `spec` in telling a repeat, if the caller did not choose it all."""
-    # Merely carrying on is what takes a thread past a breakpoint.
-    is_waved_on = spec.input is None and thread.summary.status is ThreadStatus.INTERRUPTED
-    if answers is not None or spec.update is not None or spec.goto or is_waved_on:
+    # A run with no input passes a breakpoint, so it needs the approve scope. This is only the
+    # prompt refusal: the workflow decides again when the run's turn comes.
+    is_passing = spec.input is None and thread.summary.status is ThreadStatus.INTERRUPTED
+    if answers is not None or spec.update is not None or spec.goto or is_passing:
         call.check_may_decide()
-    if call.idempotency_key is None:
-        request = _prepare(thread, agents, spec, answers, str(uuid.uuid4()), call)
-        documents.write(thread.store, keys.run_request(request.run_id), request)
-        try:
-            return _submit(thread, request)
-        except (ConflictError, NotFoundError):
-            thread.store.delete([keys.run_request(request.run_id)])
-            raise
+    if call.idempotency_key is not None:
+        return _start_once(thread, agents, spec, call, answers, intent)
+    request = _prepare(thread, agents, spec, answers, str(uuid.uuid4()), call)
+    documents.write(thread.store, keys.run_request(request.run_id), request)
+    try:
+        return _submit(thread, request, call)
+    except (ConflictError, ForbiddenError, NotFoundError):
+        thread.store.delete([keys.run_request(request.run_id)])
+        raise
 
+
+def _start_once(
+    thread: Thread,
+    agents: Agents,
+    spec: RunSpec,
+    call: RunCaller,
+    answers: Answers | None,
+    intent: object,
+) -> Run:
     run_id = digest(thread.generation.generation, call.idempotency_key)
-    fingerprint = digest(intent or spec.model_dump(), answers)
-    key = keys.run_request(run_id)
+    key, fingerprints = keys.run_request(run_id), _fingerprints(spec, answers, intent)
     # A repeat is looked up before anything is bound, or it could answer the next question.
     stored = documents.read(thread.store, key, RunRequest)
+    is_repeat = stored is not None
     if is_deleted(thread, run_id):
         raise ConflictError(f"this Idempotency-Key was used for run {run_id}, which is deleted")
+    if stored is None and (run := find_run(thread, run_id)):
+        stored = run.request
     if stored is None:
         try:
-            stored = _prepare(thread, agents, spec, answers, run_id, call).evolve(
-                fingerprint=fingerprint
-            )
+            stored = _prepare(thread, agents, spec, answers, run_id, call)
+            stored = stored.evolve(fingerprint=fingerprints[0])
         except ConflictError:
             if thread.store.get(key) is None:  # else a twin of this call has just got in
                 raise
         if stored is None or not thread.store.create(key, documents.encode(stored)):
             stored = documents.require(thread.store, key, RunRequest)
-    if stored.fingerprint != fingerprint:
+    if stored.fingerprint not in fingerprints:
         raise InvalidError("this Idempotency-Key was already used for a different request")
     if run := find_run(thread.again(), run_id):
         return run
+    if is_repeat:
+        write_spare(thread.store, stored)
     try:
-        return _submit(thread, stored)
+        return _submit(thread, stored, call)
     except DamageError:  # the workflow remembers more runs than a short history keeps records of
         raise ConflictError(
             f"this Idempotency-Key was used for run {run_id}, which is no longer kept"
         ) from None
+
+
+def _fingerprints(spec: RunSpec, answers: Answers | None, intent: object) -> tuple[str, str]:
+    """Today's, which ignores the order of keys, and the one that format version 1 stored."""
+    asked = documents.to_json([intent or spec.model_dump(exclude_defaults=True), answers])
+    in_order = json.dumps(json.loads(asked), sort_keys=True)
+    return digest(in_order), digest(intent or spec.model_dump(exclude={"assistant_id"}), answers)
 
 
 def _prepare(
@@ -144,7 +167,7 @@ def _shows(thread: Thread, checkpoint_id: str) -> bool:
     return thread.open_log().read(lambda view: view.get(ROOT, checkpoint_id)) is not None
 
 
-def _submit(thread: Thread, request: RunRequest) -> Run:
+def _submit(thread: Thread, request: RunRequest, call: RunCaller) -> Run:
     settings, spec = thread.services.settings.temporal, request.spec
     order = RunOrder(
         run_id=request.run_id,
@@ -158,6 +181,7 @@ def _submit(thread: Thread, request: RunRequest) -> Run:
             heartbeat_timeout=settings.heartbeat_timeout,
         ),
         bound_position=request.bound_position,
+        lacks_scope=call.lacks_scope if spec.input is None else None,
         notify_for=thread.services.settings.webhooks.max_elapsed if spec.webhook else None,
         start_at=request.created_at + timedelta(seconds=spec.after_seconds)
         if spec.after_seconds

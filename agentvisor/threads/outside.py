@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 from weakref import WeakValueDictionary, finalize
 
+from agentvisor.hosting import marks
 from agentvisor.hosting.session import Session
 from agentvisor.storage.log.log import DeletedError, Log, TombstoneError
 from agentvisor.storage.log.writer import Cursor
@@ -45,6 +46,7 @@ class OutsideSessions:
             try:
                 if refresh:
                     known.log.refresh()
+                    self._end_abandoned(known)
                 return self._keep(known)
             except DeletedError:
                 self._forget(thread_id)
@@ -73,6 +75,11 @@ class OutsideSessions:
 
     def close(self) -> None:
         _close_all(self._recent)
+
+    def _end_abandoned(self, session: _OutsideSession) -> None:
+        mark = session.log.snapshot.attempt
+        if mark and mark.is_open and (thread := self._threads.find(session.thread_id)):
+            marks.end_abandoned(session.log, thread.summary.settled_attempts)
 
     def _admit(self, thread: Thread) -> Session | None:
         try:

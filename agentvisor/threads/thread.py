@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from agentvisor.hosting import marks
 from agentvisor.model.errors import NotFoundError
 from agentvisor.model.threads import ThreadProfile, ThreadSummary
 from agentvisor.storage import documents, keys
@@ -45,4 +46,6 @@ class Thread:
 
     def open_log(self, *, prefetch: bool = False, pointers: Pointers | None = None) -> Log:
         log = Log(self.store, pointers or self.pointers, self._sighting, self.services.limits)
-        return log.load(prefetch=prefetch)
+        log.load(prefetch=prefetch)
+        marks.end_abandoned(log, self.summary.settled_attempts)
+        return log

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from agentvisor.model.attempts import Ending, Kind
 from agentvisor.model.base import Frozen
+from agentvisor.model.phases import Event, Phase
 from agentvisor.model.runs import AttemptRecord, RunOrder, RunRecord, RunStatus
 
 _FINAL = {
@@ -16,6 +17,7 @@ _FINAL = {
     Kind.DAMAGE: RunStatus.ERROR,
 }
 _MIN_RESEND_SECONDS = 0.5
+_KEPT_ATTEMPTS = 4
 
 
 class ActiveRun(Frozen):
@@ -26,6 +28,9 @@ class ActiveRun(Frozen):
     status: RunStatus = RunStatus.RUNNING
     reason: str | None = None
     attempts: tuple[AttemptRecord, ...] = ()
+    """The latest few. The run's record in S3 has them all."""
+    earlier_attempts: int = 0
+    began_earlier: bool = False
     waiting: bool = False
     restarts: int = 0
     resends: int = 0
@@ -40,8 +45,25 @@ class ActiveRun(Frozen):
     """With the two above, what the thread goes back to if this run is rolled back."""
 
     @property
+    def phase(self) -> Phase:
+        return self.order.phase
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether any attempt has got as far as the log."""
+        began = (a.started_at and a.kind is not Kind.NOT_STARTED for a in self.attempts)
+        return self.began_earlier or any(began)
+
+    @property
+    def is_to_be_rolled_back(self) -> bool:
+        return self.status.has_ended and self.order.cancel == "rollback"
+
+    @property
     def time_left(self) -> float:
         return self.order.policy.run_timeout - self.spent
+
+    def after(self, event: Event) -> "ActiveRun":
+        return self.evolve(order=self.order.after(event))
 
     def ended(self, status: RunStatus, reason: str | None) -> "ActiveRun":
         return self.evolve(status=status, reason=None if status is RunStatus.SUCCESS else reason)
@@ -54,7 +76,7 @@ class ActiveRun(Frozen):
             updated_at=now,
             attempts=self.attempts,
             reason=self.reason,
-            rolled_back=self.status.has_ended and self.order.cancel == "rollback",
+            rolled_back=self.is_to_be_rolled_back,
         )
 
 
@@ -69,8 +91,12 @@ def after_attempt(run: ActiveRun, number: int, ending: Ending, now: datetime) ->
         ended_at=ending.ended_at,
         blocked_types=ending.blocked_types,
     )
+    attempts = (*run.attempts, attempt)
     run = run.evolve(
-        attempts=(*run.attempts, attempt),
+        attempts=attempts[-_KEPT_ATTEMPTS:],
+        earlier_attempts=run.earlier_attempts + len(attempts[:-_KEPT_ATTEMPTS]),
+        began_earlier=run.has_begun,
+        failing_since=None if ending.progressed else run.failing_since,
         spent=run.spent + (last_alive - (ending.started_at or last_alive)).total_seconds(),
         longest_step=max(run.longest_step, ending.longest_step),
         waiting=ending.waiting,

@@ -3,31 +3,38 @@
 Its size is bounded, so continue-as-new carries it whole.
 """
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import Literal, Self
+from typing import Self
 
-from agentvisor.model.attempts import Kind, Report, Ticket
+from agentvisor.model.attempts import Report, Ticket
 from agentvisor.model.base import Frozen
-from agentvisor.model.errors import ConflictError, NotFoundError
+from agentvisor.model.errors import AgentVisorError, ConflictError, ForbiddenError, NotFoundError
+from agentvisor.model.phases import Event, Phase
 from agentvisor.model.pointer import Proposal
-from agentvisor.model.runs import RunOrder, RunStatus
+from agentvisor.model.runs import CancelAction, RunOrder, RunStatus
 from agentvisor.model.threads import MAX_QUEUED_RUNS, ThreadStatus, ThreadSummary
-from agentvisor.workflow.amendments import Amendment
+from agentvisor.workflow.amendments import Amendment, Condemn
 from agentvisor.workflow.restart import ActiveRun, after_attempt
 
 _REMEMBERED_RUNS = 64
+# As many again may be scheduled, and as many again cancelled and not yet recorded.
+_MAX_ORDERS = 3 * MAX_QUEUED_RUNS
+_ATTEMPTING = (Phase.RUNNING, Phase.STOPPING)
 
 
 class Cancellation(Frozen):
     run_id: str
-    action: Literal["interrupt", "rollback"] = "interrupt"
+    action: CancelAction = "interrupt"
 
 
 class WorkflowState(Frozen):
     thread: ThreadSummary
-    """With the status that the thread has when no run is under way."""
+    """With the status that the thread has when no run holds it."""
     active: ActiveRun | None = None
+    """The run that the workflow is attending to, if only to record that it was cancelled."""
     queue: tuple[RunOrder, ...] = ()
+    """Every other run that has not ended. Scheduled ones are passed over until they are due."""
     accepted: tuple[str, ...] = ()
     """Recent run ids. Temporal forgets update ids at continue-as-new, so these catch repeats."""
 
@@ -36,60 +43,114 @@ class WorkflowState(Frozen):
         assert self.active is not None
         return self.active
 
+    @property
+    def orders(self) -> tuple[RunOrder, ...]:
+        return (self.active.order, *self.queue) if self.active else self.queue
+
+    @property
+    def holder(self) -> RunOrder | None:
+        """The run that has the thread to itself: from its first attempt until it has ended."""
+        run = self.active
+        return run.order if run and (run.attempts or run.phase in _ATTEMPTING) else None
+
+    @property
+    def next_due(self) -> datetime | None:
+        scheduled = (order for order in self.queue if order.phase is Phase.SCHEDULED)
+        return min((order.start_at for order in scheduled if order.start_at), default=None)
+
     def summary(self) -> ThreadSummary:
-        if self.active is None:
-            return self.thread
+        holder = self.holder
+        waiting = [order for order in self.orders if order is not holder]
         return self.thread.evolve(
-            status=ThreadStatus.BUSY,
-            active_run=self.active.order.run_id,
-            queued_runs=tuple(order.run_id for order in self.queue),
-            cancelled_runs=tuple(order.run_id for order in self.queue if order.cancel),
+            status=ThreadStatus.BUSY if self._busy_with() else self.thread.status,
+            active_run=holder.run_id if holder else None,
+            phase=holder.phase if holder else None,
+            queued_runs=tuple(order.run_id for order in waiting),
+            scheduled_runs=tuple(o.run_id for o in waiting if o.phase is Phase.SCHEDULED),
+            cancelled_runs=tuple(order.run_id for order in waiting if order.cancel),
         )
 
     def submitted(self, order: RunOrder, now: datetime) -> Self:
-        if order.run_id in self.accepted:
+        if order.run_id in self.accepted or any(o.run_id == order.run_id for o in self.orders):
             return self
-        if order.generation != self.thread.pointer.generation:
-            raise NotFoundError("the thread was deleted")
+        self._check_generation(order.generation)
         self.thread.check_not_condemned(now)
-        is_answer = order.bound_position is not None
-        if self.active and (is_answer or order.strategy == "reject"):
-            raise ConflictError(f"the thread is busy with run {self.active.order.run_id}")
-        if order.bound_position is not None and order.bound_position < self.thread.pointer.position:
-            raise ConflictError("the thread has moved on since the question was read")
-        if len(self.queue) >= MAX_QUEUED_RUNS:
-            raise ConflictError(f"the thread's queue is full: it holds {MAX_QUEUED_RUNS} runs")
+        if busy_with := self._busy_with():
+            if order.bound_position is not None or order.strategy == "reject":
+                raise ConflictError(f"the thread is busy with run {busy_with.run_id}")
+        elif objection := self._objection_to(order):
+            raise objection
         state = self
         if order.strategy in ("interrupt", "rollback"):
-            for earlier in self._orders():
+            for earlier in self.orders:
                 state = state.cancelled(Cancellation(run_id=earlier.run_id, action=order.strategy))
+        order = order.evolve(phase=self._first_phase(order, now))
+        alike = sum(other.phase is order.phase for other in state.queue)
+        if alike >= MAX_QUEUED_RUNS or len(state.queue) >= _MAX_ORDERS:
+            raise ConflictError(f"the thread's queue is full: it holds {MAX_QUEUED_RUNS} runs")
         accepted = (*self.accepted, order.run_id)[-_REMEMBERED_RUNS:]
-        return state.evolve(queue=(*state.queue, order), accepted=accepted)._advanced(now)
+        if state.thread.agent is None:
+            state = state._with(agent=order.agent, assistant_id=order.assistant_id)
+        return state.evolve(queue=(*state.queue, order), accepted=accepted).advanced(now)
 
     def cancelled(self, cancellation: Cancellation) -> Self:
-        def mark(order: RunOrder) -> RunOrder:
-            chosen = order.run_id == cancellation.run_id and order.cancel is None
-            return order.evolve(cancel=cancellation.action) if chosen else order
+        """Rollback overrides interrupt, for as long as the run has not ended."""
 
-        if all(order.run_id != cancellation.run_id for order in self._orders()):
-            raise NotFoundError(f"run {cancellation.run_id} is not pending or running")
-        active = (
-            self.run if self.run.status.has_ended else self.run.evolve(order=mark(self.run.order))
-        )
-        return self.evolve(active=active, queue=tuple(map(mark, self.queue)))
+        def cancel(order: RunOrder) -> RunOrder:
+            action = "rollback" if order.cancel == "rollback" else cancellation.action
+            return order.after(Event.CANCEL).evolve(cancel=action)
+
+        return self._changing(cancellation.run_id, cancel)
 
     def published(self, proposal: Proposal | None, now: datetime) -> Self:
         if proposal is None:
             return self
-        return self.evolve(thread=self.thread.published(proposal, self.active is not None, now))
+        return self.evolve(thread=self.thread.published(proposal, self.holder is not None, now))
 
     def amended(self, amendment: Amendment, now: datetime) -> Self:
-        if amendment.generation != self.thread.pointer.generation:
-            raise NotFoundError("the thread was deleted")
-        return self.evolve(thread=amendment.change.apply(self.thread, self.active is not None, now))
+        self._check_generation(amendment.generation)
+        change = amendment.change
+        # A scheduled run does not hold its thread, but it does keep it from expiring.
+        is_busy = bool(self.orders if isinstance(change, Condemn) else self.holder)
+        return self.evolve(thread=change.apply(self.thread, is_busy, now))
+
+    def advanced(self, now: datetime) -> Self:
+        """Queue the runs that are due, and attend to the next if none is being attended to."""
+        due = [order for order in self.queue if order.is_due(now)]
+        due.sort(key=lambda order: order.start_at or now)
+        queue = [o for o in self.queue if not o.is_due(now)] + [o.after(Event.DUE) for o in due]
+        order = next((order for order in queue if order.phase is not Phase.SCHEDULED), None)
+        if self.active or order is None:
+            return self.evolve(queue=tuple(queue))
+        queue.remove(order)
+        active = ActiveRun(
+            order=order,
+            number=self.thread.run_count + 1,
+            expected_position=order.bound_position,
+            previous_agent=self.thread.agent,
+            previous_assistant_id=self.thread.assistant_id,
+            previous_run=self.thread.last_run,
+        )
+        state = self._with(run_count=active.number, updated_at=now)
+        return state.evolve(active=active, queue=tuple(queue))
 
     def dispatched(self) -> Self:
-        return self._with(attempt_count=self.thread.attempt_count + 1)
+        """The active run makes its next attempt, unless it has been cancelled or is refused."""
+        run = self.run
+        if run.status.has_ended:
+            return self
+        if run.phase is Phase.ENDING:
+            return self.evolve(
+                active=run.ended(RunStatus.INTERRUPTED, "the caller cancelled the run")
+            )
+        if run.phase is Phase.QUEUED and (objection := self._objection_to(run.order)):
+            refused = run.after(Event.REFUSE).ended(RunStatus.ERROR, str(objection))
+            return self.evolve(active=refused)
+        return self.evolve(active=run.after(Event.DISPATCH))._with(
+            attempt_count=self.thread.attempt_count + 1,
+            agent=run.order.agent,
+            assistant_id=run.order.assistant_id,
+        )
 
     def ticket(self, now: datetime) -> Ticket:
         return Ticket(
@@ -106,57 +167,60 @@ class WorkflowState(Frozen):
 
     def reported(self, report: Report, now: datetime) -> Self:
         run = after_attempt(self.run, self.thread.attempt_count, report.ending, now)
+        run = run.after(Event.FINISH if run.status.has_ended else Event.RETRY)
         state = self.published(report.proposal, now).evolve(
             active=run.evolve(expected_position=report.position)
         )
         return state._with(last_run=run.order.run_id, settled_position=report.position)
 
-    def stopped(self) -> Self:
-        """The active run was cancelled between attempts."""
-        return self.evolve(
-            active=self.run.ended(RunStatus.INTERRUPTED, "the caller cancelled the run")
-        )
-
     def concluded(self, now: datetime) -> Self:
-        run = self.run
-        thread = self.thread.touched(now).evolve(status=self._status_after(run))
-        if run.order.cancel == "rollback":
-            if agent := run.previous_agent:
-                thread = thread.evolve(agent=agent, assistant_id=run.previous_assistant_id)
-            if run.attempts:
-                thread = thread.evolve(last_run=run.previous_run, settled_position=None)
-        return self.evolve(thread=thread, active=None)._advanced(now)
-
-    def _status_after(self, run: ActiveRun) -> ThreadStatus:
-        if run.order.cancel == "rollback":
-            return self.thread.status
-        if run.status is RunStatus.INTERRUPTED:
-            began = any(a.started_at and a.kind is not Kind.NOT_STARTED for a in run.attempts)
-            return ThreadStatus.INTERRUPTED if began else self.thread.status
-        if run.waiting:
-            return ThreadStatus.INTERRUPTED
-        return ThreadStatus.IDLE if run.status is RunStatus.SUCCESS else ThreadStatus.ERROR
-
-    def _advanced(self, now: datetime) -> Self:
-        if self.active or not self.queue:
-            return self
-        order, number = self.queue[0], self.thread.run_count + 1
-        active = ActiveRun(
-            order=order,
-            number=number,
-            not_before=order.start_at,
-            expected_position=order.bound_position,
-            previous_agent=self.thread.agent,
-            previous_assistant_id=self.thread.assistant_id,
-            previous_run=self.thread.last_run,
+        """The active run's record has been stored, so it has ended."""
+        run = self.run.after(Event.RECORD)
+        thread = self.thread.touched(now)
+        is_undone = run.order.cancel == "rollback" or (
+            run.status is RunStatus.INTERRUPTED and not run.has_begun
         )
-        state = self._with(
-            run_count=number, agent=order.agent, assistant_id=order.assistant_id, updated_at=now
-        )
-        return state.evolve(active=active, queue=self.queue[1:])
+        if run.attempts and not is_undone:
+            thread = thread.evolve(status=_status_after(run))
+        if run.attempts and is_undone:
+            thread = thread.evolve(last_run=run.previous_run, settled_position=None)
+        if run.previous_agent and (is_undone or not run.has_begun):
+            thread = thread.evolve(agent=run.previous_agent, assistant_id=run.previous_assistant_id)
+        return self.evolve(thread=thread, active=None).advanced(now)
 
-    def _orders(self) -> tuple[RunOrder, ...]:
-        return (self.active.order, *self.queue) if self.active else ()
+    def _busy_with(self) -> RunOrder | None:
+        queued = (order for order in self.orders if order.phase is Phase.QUEUED)
+        return self.holder or next(queued, None)
+
+    def _objection_to(self, order: RunOrder) -> AgentVisorError | None:
+        """Why the order may not start on the thread as it is now."""
+        if order.bound_position is not None and order.bound_position < self.thread.pointer.position:
+            return ConflictError("the thread has moved on since the question was read")
+        if order.lacks_scope and self.thread.status is ThreadStatus.INTERRUPTED:
+            return ForbiddenError(
+                f"the thread is paused, and carrying on needs the scope {order.lacks_scope}"
+            )
+        return None
+
+    def _first_phase(self, order: RunOrder, now: datetime) -> Phase:
+        return Phase.SCHEDULED if order.start_at and order.start_at > now else Phase.QUEUED
+
+    def _changing(self, run_id: str, change: Callable[[RunOrder], RunOrder]) -> Self:
+        if all(order.run_id != run_id for order in self.orders):
+            raise NotFoundError(f"run {run_id} is not pending or running")
+        if self.active and self.active.order.run_id == run_id:
+            return self.evolve(active=self.active.evolve(order=change(self.active.order)))
+        return self.evolve(queue=tuple(change(o) if o.run_id == run_id else o for o in self.queue))
+
+    def _check_generation(self, generation: str) -> None:
+        if generation != self.thread.pointer.generation:
+            raise NotFoundError("the thread was deleted")
 
     def _with(self, **changes: object) -> Self:
         return self.evolve(thread=self.thread.evolve(**changes))
+
+
+def _status_after(run: ActiveRun) -> ThreadStatus:
+    if run.waiting or run.status is RunStatus.INTERRUPTED:
+        return ThreadStatus.INTERRUPTED
+    return ThreadStatus.IDLE if run.status is RunStatus.SUCCESS else ThreadStatus.ERROR

@@ -5,9 +5,9 @@ Threads sleep for months, so every change here must replay the histories saved u
 """
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, NoReturn, TypeVar
 
 from temporalio import exceptions, workflow
@@ -15,7 +15,8 @@ from temporalio.common import RetryPolicy
 
 from agentvisor.model.attempts import Pulse, Report, Ticket
 from agentvisor.model.classify import Evidence
-from agentvisor.model.errors import AgentVisorError
+from agentvisor.model.errors import AgentVisorError, UnavailableError
+from agentvisor.model.phases import Phase
 from agentvisor.model.pointer import Proposal
 from agentvisor.model.runs import RunOrder
 from agentvisor.workflow.amendments import Amendment
@@ -30,12 +31,16 @@ from agentvisor.workflow.messages import (
 )
 from agentvisor.workflow.retries import UNTIL_IT_WORKS
 from agentvisor.workflow.state import Cancellation, WorkflowState
+from agentvisor.workflow.version1 import Version1State
 
 T = TypeVar("T")
 
 # A worker that has just been woken replays the whole history, so it is kept short.
 _DORMANT_HISTORY = 60
 _BUSY_HISTORY = 300
+# An attempt is bound to its execution, which cannot be renewed under it. Past this, other updates
+# are refused until the attempt ends, so that Temporal's limit of 2,000 never shuts out a cancel.
+_FULL_HISTORY = 3000
 # Nobody wakes a worker for a timer, so this wait is shorter than a worker's idle time.
 _CANCEL_PATIENCE = timedelta(seconds=8)
 _STORAGE_TIMEOUT = timedelta(seconds=25)
@@ -47,37 +52,51 @@ class ThreadWorkflow:
 
     @workflow.init
     def __init__(self, state: WorkflowState) -> None:
-        self._state = self._mirrored = state
+        self._state: WorkflowState = Version1State.of(state)
+        self._mirrored = self._state
+        self._upgrades_tried = 0
 
     @workflow.run
     async def run(self, state: WorkflowState) -> None:
-        mirror = asyncio.create_task(self._mirror())
+        self._upgrade()
+        helpers = [asyncio.create_task(self._mirror()), asyncio.create_task(self._keep_time())]
         while True:
             await workflow.wait_condition(lambda: bool(self._state.active) or self._should_renew())
             if self._should_renew():
-                mirror.cancel()
+                for helper in helpers:
+                    helper.cancel()
                 self._renew()
-            await self._advance()
+            if await self._back_off():
+                await self._advance()
 
     @workflow.update(name="submit")
     def submit(self, order: RunOrder) -> None:
+        self._upgrade()
         with _refusing():
             self._state = self._state.submitted(order, workflow.now())
 
     @submit.validator
     def check_submit(self, order: RunOrder) -> None:
         with _refusing():
-            self._state.submitted(order, workflow.now())
+            self._check_room()
+            self._upgraded().submitted(order, workflow.now())
 
     @workflow.update(name="cancel")
     def cancel(self, cancellation: Cancellation) -> None:
+        self._upgrade()
         with _refusing():
-            self._state = self._state.cancelled(cancellation)
+            self._state = self._state.cancelled(cancellation).advanced(workflow.now())
 
     @workflow.update(name="amend")
     def amend(self, amendment: Amendment) -> None:
+        self._upgrade()
         with _refusing():
             self._state = self._state.amended(amendment, workflow.now())
+
+    @amend.validator
+    def check_amend(self, amendment: Amendment) -> None:
+        with _refusing():
+            self._check_room()
 
     @workflow.signal(name="publish")
     def publish(self, proposal: Proposal) -> None:
@@ -85,14 +104,12 @@ class ThreadWorkflow:
 
     async def _advance(self) -> None:
         """Take the active run through one attempt, and through its end if that was the last."""
-        await self._back_off()
-        if is_stopping := self._is_cancelling():
-            self._state = self._state.stopped()
-        else:
+        self._state = self._state.dispatched()
+        if is_attempt := self._state.run.phase is Phase.RUNNING:
             report = await self._attempt()
             self._state = self._state.reported(report, workflow.now())
         run = self._state.run
-        if run.status.has_ended and run.order.cancel == "rollback" and run.attempts:
+        if run.is_to_be_rolled_back and run.attempts:
             is_answer = run.order.bound_position is not None
             rollback = Rollback(**self._generation(), run_id=run.order.run_id, is_answer=is_answer)
             proposal = await _stubbornly("roll_back", rollback, Proposal)
@@ -106,17 +123,20 @@ class ThreadWorkflow:
                 **self._generation(),
                 record=run.record(workflow.now()),
                 next_attempt_at=run.not_before,
-                is_new_attempt=not is_stopping,
+                is_new_attempt=is_attempt,
+                earlier_attempts=run.earlier_attempts,
             ),
             start_to_close_timeout=_STORAGE_TIMEOUT,
             retry_policy=UNTIL_IT_WORKS,
         )
-        if run.status.has_ended:
+        # A rollback that was asked for meanwhile sends the run through here once more.
+        is_outdated = self._state.run.is_to_be_rolled_back != run.is_to_be_rolled_back
+        if run.status.has_ended and not is_outdated:
             self._state = self._state.concluded(workflow.now())
             await self._announce(run.order)
 
     async def _announce(self, order: RunOrder) -> None:
-        """Only now, so that whoever is told of a question can answer it at once."""
+        """The webhook is sent after the thread is free, or an immediate answer would get 409."""
         if order.notify_for is None:
             return
         with suppress(exceptions.WorkflowAlreadyStartedError):
@@ -127,16 +147,28 @@ class ThreadWorkflow:
                 parent_close_policy=workflow.ParentClosePolicy.ABANDON,
             )
 
-    async def _back_off(self) -> None:
-        not_before = self._state.run.not_before
-        if not_before and not_before > workflow.now() and not self._is_cancelling():
-            with suppress(TimeoutError):
-                await workflow.wait_condition(
-                    self._is_cancelling, timeout=not_before - workflow.now()
-                )
+    async def _back_off(self) -> bool:
+        """Wait until the active run may go on. False if a renewal or an upgrade came first."""
+        not_before, was_version1 = self._state.run.not_before, self._is_version1()
+
+        def is_overtaken() -> bool:
+            return not self._is_version1() and (was_version1 or self._should_renew())
+
+        if not_before:
+            await _until(not_before, lambda: is_overtaken() or self._is_cancelling())
+        return not is_overtaken()
+
+    async def _keep_time(self) -> None:
+        """Queue each scheduled run when it is due, whatever the active run is doing."""
+        while True:
+            await workflow.wait_condition(lambda: self._state.next_due is not None)
+            await self._await_due(self._state.next_due or workflow.now())
+            self._state = self._state.advanced(workflow.now())
+
+    async def _await_due(self, due: datetime) -> None:
+        await _until(due, lambda: self._state.next_due != due)
 
     async def _attempt(self) -> Report:
-        self._state = self._state.dispatched()
         ticket = self._state.ticket(workflow.now())
         guest = workflow.start_activity(
             "dispatch",
@@ -197,6 +229,25 @@ class ThreadWorkflow:
             ]:
                 workflow.upsert_search_attributes(changed)
 
+    def _upgrade(self) -> None:
+        """Leave version 1's rules, unless this is the replay of a task that followed them."""
+        if self._is_version1():
+            # Temporal remembers the verdict on each id, so every try needs its own.
+            self._upgrades_tried += 1
+            if workflow.patched(f"phases-{self._upgrades_tried}"):
+                self._state = self._upgraded()
+
+    def _upgraded(self) -> WorkflowState:
+        state = self._state
+        return state.upgraded(workflow.now()) if isinstance(state, Version1State) else state
+
+    def _is_version1(self) -> bool:
+        return isinstance(self._state, Version1State)
+
+    def _check_room(self) -> None:
+        if workflow.info().get_current_history_length() > _FULL_HISTORY and self._state.holder:
+            raise UnavailableError("the thread has had too many changes during one attempt")
+
     def _should_renew(self) -> bool:
         info = workflow.info()
         limit = _BUSY_HISTORY if self._state.active else _DORMANT_HISTORY
@@ -216,6 +267,12 @@ class ThreadWorkflow:
     def _generation(self) -> dict[str, Any]:
         thread = self._state.thread
         return {"thread_id": thread.thread_id, "generation": thread.pointer.generation}
+
+
+async def _until(moment: datetime, is_over: Callable[[], bool]) -> None:
+    if moment > workflow.now() and not is_over():
+        with suppress(TimeoutError):
+            await workflow.wait_condition(is_over, timeout=moment - workflow.now())
 
 
 async def _stubbornly(activity: str, argument: object, result_type: type[T]) -> T:

@@ -13,7 +13,8 @@ from agentvisor.maintenance.compaction import compact_if_due, due_for_compaction
 from agentvisor.maintenance.garbage import collect
 from agentvisor.model.errors import ConflictError, DamageError
 from agentvisor.model.metrics import Metric
-from agentvisor.runs.read import cancel_run, delete_run, list_runs
+from agentvisor.runs.cancel import cancel_run, delete_run
+from agentvisor.runs.read import list_runs
 from agentvisor.storage import keys
 from agentvisor.temporal.pointers import AttemptPointers
 from agentvisor.workflow.amendments import LEASE, Claim, Propose

@@ -97,6 +97,27 @@ def test_a_paused_writer_cannot_refill_a_collected_number():
     assert ids(sleeper) == ids(world.open()) == [kept]
 
 
+@pytest.mark.parametrize(("later_saves", "limit"), [(0, 0), (3, 0), (3, 1)])
+def test_a_commit_that_was_folded_before_its_writer_woke_is_no_conflict(later_saves, limit):
+    world = World(gc_grace=60, limit=limit)
+
+    def stall(moment, operation, key):
+        if (moment, operation) == ("after", "create"):
+            other = world.open()
+            for _ in range(later_saves):
+                world.save(other, {"v": b"later"})
+            other.fold(full=True)
+            world.time += 61
+
+    sleeper = world.open(FaultyStore(world.store, stall))
+    if limit:  # its checkpoint has been pruned, so nothing tells
+        with pytest.raises(UnavailableError, match="cannot be told"):
+            world.save(sleeper, {"v": b"once"})
+    else:
+        assert world.save(sleeper, {"v": b"once"}) == ids(world.open())[-1]
+        assert ids(sleeper) == ids(world.open())
+
+
 @pytest.mark.parametrize("may_delete", [True, False])
 def test_a_writer_that_was_paused_through_a_deletion_is_told_so(may_delete):
     world = World(gc_grace=60)

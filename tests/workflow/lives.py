@@ -11,7 +11,7 @@ from agentvisor.model.classify import Evidence
 from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.pointer import Proposal
 from agentvisor.model.threads import ThreadTtl
-from agentvisor.runs.read import cancel_run
+from agentvisor.runs.cancel import cancel_run
 from agentvisor.storage.log.segment import segment_key
 from agentvisor.temporal.tokens import Reply
 from agentvisor.workflow.amendments import Claim, Compacted, Condemn, Propose, Reprieve, Trimmed
@@ -44,7 +44,7 @@ def restarts(harness, configure, monkeypatch):
 
 
 def answers(harness, *_):
-    run = harness.start(lacks_scope="approve")
+    run = harness.start(lacks_scope="approve", assistant_id="an-assistant")
     harness.delivery().begin().save("1").end(Kind.PAUSED)
     harness.join(run)
     run, delivery = harness.answer(strategy="reject"), harness.delivery().begin()
@@ -54,11 +54,6 @@ def answers(harness, *_):
     run, delivery = harness.answer(), harness.delivery().begin().save("2")
     passing = harness.start(lacks_scope="approve")
     delivery.end(Kind.PAUSED)
-    if (
-        wait_for(lambda: harness.read(passing).status.has_ended or harness.events.qsize())
-        is not True
-    ):
-        harness.delivery().begin().end()
     harness.join(passing)
 
 
@@ -100,8 +95,7 @@ def budgets(harness, configure, _):
     for number in range(6):
         harness.delivery().begin().save(str(number)).end(Kind.HANDOFF)
     harness.delivery().begin().save("last").token.fail(Evidence(lambda_error="Runtime.ExitError"))
-    if wait_for(lambda: harness.read(run).status.has_ended or harness.events.qsize()) is not True:
-        harness.delivery().begin().end()
+    harness.delivery().begin().end()
     harness.join(run)
     run, delivery = harness.start(), harness.delivery().begin()
     run.thread.store.put(segment_key(delivery.log.position), b"damaged")

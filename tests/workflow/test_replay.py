@@ -90,7 +90,7 @@ def arguments_of(update):
 def test_the_saved_histories_hold_every_kind_of_order_and_amendment():
     orders = arguments_of("submit")
     assert {order["strategy"] for order in orders} == set(get_args(Strategy))
-    for field in RunOrder.model_fields.keys() - {"cancel", "assistant_id"}:
+    for field in RunOrder.model_fields.keys() - {"cancel", "assistant_id", "lacks_scope", "phase"}:
         assert any(order.get(field) for order in orders), field
     assert {each["action"] for each in arguments_of("cancel")} == {"interrupt", "rollback"}
     kinds = {change.model_fields["kind"].default for change in get_args(Change)}
@@ -99,7 +99,7 @@ def test_the_saved_histories_hold_every_kind_of_order_and_amendment():
 
 async def test_replay_notices_a_changed_workflow(monkeypatch):
     async def no_pause(_):
-        pass
+        return True
 
     monkeypatch.setattr(ThreadWorkflow, "_back_off", no_pause)
     with pytest.raises(NondeterminismError):

@@ -8,7 +8,7 @@ from agentvisor.model.settings import RestartSettings
 from agentvisor.workflow.restart import ActiveRun, after_attempt
 
 
-def play(kinds, seconds_each=1, run_timeout=1800, **restart):
+def play(kinds, seconds_each=1, run_timeout=1800, saves=False, **restart):
     """The run after attempts of these kinds, and the pause that followed each."""
     policy = RunPolicy(
         restart=RestartSettings(**restart), run_timeout=run_timeout, heartbeat_timeout=30
@@ -19,6 +19,7 @@ def play(kinds, seconds_each=1, run_timeout=1800, **restart):
         started_at = None if kind == "not_started" else now
         now += timedelta(seconds=seconds_each)
         ending = Ending(kind=Kind(kind), reason="why", started_at=started_at, ended_at=now)
+        ending = ending.evolve(progressed=saves and kind != "not_started")
         if (run := after_attempt(run, number, ending, now)).status.has_ended:
             break
         pauses.append(((run.not_before or now) - now).total_seconds())
@@ -48,6 +49,14 @@ def test_three_restarts_double_from_two_seconds(kind):
     run, pauses = play([kind] * 10)
     assert (run.status, pauses) == ("error", [2, 4, 8])
     assert run.reason == "why, and no restart is left"
+
+
+@pytest.mark.parametrize(("saves", "status"), [(True, "success"), (False, "error")])
+def test_a_saved_step_gives_back_the_time_for_restarts(saves, status):
+    run, _ = play(
+        ["not_started", "crash", "finished"], 700, run_timeout=3000, saves=saves, max_elapsed=600
+    )
+    assert run.status == status
 
 
 def test_the_pause_stops_doubling_at_its_cap():

@@ -9,7 +9,8 @@ from agentvisor.model.attempts import Kind, Pulse, Report
 from agentvisor.model.classify import Evidence
 from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.threads import MAX_QUEUED_RUNS
-from agentvisor.runs.read import cancel_run, list_runs
+from agentvisor.runs.cancel import cancel_run
+from agentvisor.runs.read import list_runs
 from agentvisor.storage.events import EventLog
 from agentvisor.temporal.invoker import InvokeError
 from agentvisor.temporal.tokens import Reply

@@ -24,15 +24,8 @@ from agentvisor.api.streaming.sse import UNFINISHED
 from agentvisor.model.errors import ConflictError, InvalidError, NotFoundError
 from agentvisor.model.runs import RunSpec, RunStatus
 from agentvisor.runs.answers import Answers, Unaddressed
-from agentvisor.runs.read import (
-    Run,
-    cancel_run,
-    delete_run,
-    get_run,
-    last_spec,
-    list_runs,
-    wait_for_run,
-)
+from agentvisor.runs.cancel import cancel_run, delete_run
+from agentvisor.runs.read import Run, get_run, last_spec, list_runs, wait_for_run
 from agentvisor.runs.start import start_run
 from agentvisor.storage.blobs import in_parallel
 from agentvisor.threads.status_view import is_empty
@@ -99,8 +92,7 @@ def cancel_many(request: Request, options: CancelAction, body: CancelMany) -> Re
     if body.thread_id is None:
         raise UnsupportedError("cancelling runs across threads is not supported: give a thread_id")
     thread = request.threads.get(body.thread_id)
-    under_way = filter(None, [thread.summary.active_run, *thread.summary.queued_runs])
-    runs = [get_run(thread, run_id) for run_id in body.run_ids or under_way]
+    runs = [get_run(thread, run_id) for run_id in body.run_ids or thread.summary.unended_runs]
     # The last first, or cancelling one would start the next.
     for run in sorted(runs, key=lambda run: run.request.created_at, reverse=True):
         if not run.status.has_ended and body.status in (None, "all", run.status):

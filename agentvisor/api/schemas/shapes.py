@@ -9,6 +9,7 @@ from agentvisor.model.secrets import is_secret
 from agentvisor.model.threads import NEVER, ThreadStatus, assistant_id
 from agentvisor.runs.read import Run, find_run
 from agentvisor.storage import documents
+from agentvisor.storage.run_documents import read_failure
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.search import agent_metadata
 from agentvisor.threads.status_view import status_view_to_show, values_of
@@ -106,6 +107,7 @@ def run_json(run: Run) -> dict[str, Any]:
             "subgraphs": spec.stream_subgraphs,
         },
         "graph_id": spec.agent,
+        "phase": run.phase,
         "created_by": request.caller,
         "attempts": [_attempt_json(run, n, attempt) for n, attempt in enumerate(run.attempts, 1)],
         "blocked_types": sorted({name for a in run.attempts for name in a.blocked_types}),
@@ -134,10 +136,7 @@ def result_json(run: Run) -> Any:
 def error_json(run: Run) -> dict[str, str] | None:
     if run.status not in (RunStatus.ERROR, RunStatus.TIMEOUT) or run.record is None:
         return None
-    last = run.attempts[-1]
-    if failure := run.failure(last):
-        return {"error": failure.error, "message": failure.message}
-    return {"error": last.kind.value, "message": run.record.reason or last.reason}
+    return read_failure(run.thread.store, run.record).model_dump(exclude={"traceback"})
 
 
 def run_path(thread_id: str, run_id: str) -> str:

@@ -14,7 +14,8 @@ from agentvisor.api.schemas.shapes import result_json, run_path
 from agentvisor.hosting.events import encode
 from agentvisor.hosting.leases import renew_lease
 from agentvisor.model.errors import AgentVisorError, NotFoundError, UnavailableError
-from agentvisor.runs.read import Run, cancel_run, wait_for_run
+from agentvisor.runs.cancel import cancel_run
+from agentvisor.runs.read import Run, wait_for_run
 
 HEARTBEAT_SECONDS = 5.0
 _LOOK_UP_SECONDS = 0.5

@@ -24,13 +24,14 @@ from agentvisor.langgraph.hosted.allowlist import blocked_types
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import AgentVisorError, DamageError, InvalidError, UnavailableError
 from agentvisor.model.guest_calls import Answer
-from agentvisor.model.runs import Failure, RunRequest
+from agentvisor.model.runs import Failure
 from agentvisor.model.settings import Settings
 from agentvisor.project import config as projects
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.log.log import Log
 from agentvisor.storage.log.retain import Limits
+from agentvisor.storage.run_documents import require_request
 from agentvisor.store import store as stores
 
 _MAX_MESSAGE_CHARACTERS = 16 * 1024
@@ -59,9 +60,7 @@ class AgentProcess:
         session = self._open(job.thread, ticket.number)
         host = hosts.current = Host(session, None)
         try:
-            request = documents.require(
-                session.log.store, keys.run_request(ticket.run_id), RunRequest
-            )
+            request = require_request(session.log.store, ticket.run_id)
             for module in self._settings.project.preload:
                 import_module(module)
             agent = load_agent(job.project, request.spec.agent)

@@ -6,10 +6,17 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple, Protocol, Self, TypeVar
 
 from agentvisor import telemetry
-from agentvisor.model.errors import AgentVisorError, ConflictError, DamageError, NotFoundError
+from agentvisor.model.errors import (
+    AgentVisorError,
+    ConflictError,
+    DamageError,
+    NotFoundError,
+    UnavailableError,
+)
 from agentvisor.model.metrics import Metric
 from agentvisor.model.pointer import Layout, Pointer, Proposal
 from agentvisor.storage.blobs import BlobStore
@@ -207,9 +214,11 @@ class Log:
                 self.refresh()
             try:
                 snapshot, data, blocks = self.read(lambda _: self._draft(changes, at, attempt))
-                self._put(snapshot.position, data)
-                self._chunks.remember(blocks)
-                self.snapshot = snapshot
+                if self._put(snapshot.position, data):
+                    self._chunks.remember(blocks)
+                    self.snapshot = snapshot
+                else:
+                    self._find_folded(snapshot)
             finally:
                 self._trim_live_bytes()
             took = round((time.perf_counter() - started) * 1000, 1)
@@ -247,21 +256,42 @@ class Log:
         draft.add(changes)
         return view.snapshot, *encode_segment(view.snapshot, draft.records, encoder.heap)
 
-    def _put(self, number: int, data: bytes) -> None:
+    def _put(self, number: int, data: bytes) -> bool:
+        """False if the put succeeded, but a published fold has already passed its number."""
         sent_at = self._clock()
         if not self.store.create(segment_key(number), data):
             raise _lost_race()
         if self._has_lapsed():
-            # The number may have been used, folded and freed while this writer was paused.
             try:
                 self._read_pointer()
             except DeletedError:
-                with suppress(AgentVisorError):  # a guest may not; the purge outlasts every guest
+                # Guests cannot delete objects. The purge removes this segment later.
+                with suppress(AgentVisorError):
                     self.store.delete([segment_key(number)])
                 raise ConflictError("the thread was deleted") from None
             if self._published.layout.first_segment > number:
-                raise _lost_race()
+                return False
         self._confirmed_at = max(self._confirmed_at, sent_at)
+        return True
+
+    def _find_folded(self, drafted: Snapshot) -> None:
+        """Return only if the fold took in this writer's segment.
+
+        It may instead have taken in a rival's, whose number was freed while this writer was paused.
+        """
+        has_saved = drafted.count > self.snapshot.count
+        self._reload()
+        if self.position == drafted.position:
+            is_ours: bool | None = self.snapshot.checksum == drafted.checksum
+        else:
+            is_ours = self.read(partial(_has_last_save, drafted)) if has_saved else None
+        if is_ours is None:
+            raise UnavailableError(
+                "the thread was compacted during this write, and it cannot be told whether the "
+                "write is in it: read the thread before making it again"
+            )
+        if not is_ours:
+            raise _lost_race()
 
     def _has_lapsed(self) -> bool:
         return self._clock() - self._confirmed_at >= self._published.gc_grace
@@ -325,6 +355,15 @@ class Log:
         head = self.snapshot.heads.get(ROOT)
         essential = set(head.values.values()) if head else set()
         self._live.keep_only(set(self.snapshot.live_values()), essential)
+
+
+def _has_last_save(drafted: Snapshot, view: View) -> bool | None:
+    """Orders are never reused, so the entry of that order tells. None if it has been pruned."""
+    ours = next(entry for entry in drafted.recent.values() if entry.order == drafted.count)
+    found = next(view.all_stored(below=ours.order + 1), None)
+    if found and found.order == ours.order:
+        return found.checkpoint == ours.checkpoint
+    return False if view.snapshot.count < ours.order else None
 
 
 def _lost_race() -> ConflictError:

@@ -14,13 +14,14 @@ from agentvisor.model.attempts import Ending, Kind, Report, Ticket
 from agentvisor.model.classify import Evidence
 from agentvisor.model.errors import DamageError
 from agentvisor.model.pointer import Proposal
-from agentvisor.model.runs import Failure, RunRequest
+from agentvisor.model.runs import Failure, RunRecord
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.events import EventLog
 from agentvisor.storage.log.changes import Change, DropCheckpoints, TrimWrites
 from agentvisor.storage.log.snapshot import AttemptMark
 from agentvisor.storage.log.view import View
+from agentvisor.storage.run_documents import read_request
 from agentvisor.temporal.invoker import InvokeError
 from agentvisor.temporal.pointers import AttemptPointers
 from agentvisor.temporal.services import Services
@@ -104,7 +105,13 @@ class Activities:
     @activity.defn(name="record_run", no_thread_cancel_exception=True)
     def record_run(self, recording: Recording) -> None:
         record, due = recording.record, recording.next_attempt_at
-        documents.write(self._services.store_of(recording), keys.run_record(record.run_id), record)
+        store, key = self._services.store_of(recording), keys.run_record(record.run_id)
+        if recording.earlier_attempts:
+            with suppress(DamageError):  # which costs the record its early attempts, and no more
+                earlier = documents.require(store, key, RunRecord).attempts
+                attempts = (*earlier[: recording.earlier_attempts], *record.attempts)
+                record = record.evolve(attempts=attempts)
+        documents.write(store, key, record)
         if recording.is_new_attempt:
             report_attempt(recording)
         if due and not record.status.has_ended:
@@ -142,7 +149,7 @@ class Activities:
 
 def _fence_events(store: BlobStore, ticket: Ticket) -> None:
     with suppress(DamageError):  # which whoever reads the stream is told of
-        request = documents.read(store, keys.run_request(ticket.run_id), RunRequest)
+        request = read_request(store, ticket.run_id)
         if request and request.spec.stream_modes:
             EventLog(store, ticket.run_id).fence(ticket.number)
 

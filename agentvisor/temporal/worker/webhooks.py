@@ -14,10 +14,11 @@ from urllib.parse import urlsplit
 from temporalio.exceptions import ApplicationError
 
 from agentvisor.model.errors import ConfigError, NotFoundError
-from agentvisor.model.runs import Failure, RunRecord, RunRequest, RunStatus, StatusView
+from agentvisor.model.runs import RunRecord, RunRequest, RunStatus, StatusView
 from agentvisor.model.threads import assistant_id
 from agentvisor.storage import documents, keys
 from agentvisor.storage.results import read_values
+from agentvisor.storage.run_documents import read_failure, read_request
 from agentvisor.temporal.pointers import AttemptPointers
 from agentvisor.temporal.services import Services
 from agentvisor.workflow.messages import Notice
@@ -35,7 +36,7 @@ def notify(services: Services, notice: Notice) -> None:
     """Raises if it should be tried again. Temporal keeps the error, so it never quotes the URL."""
     settings = services.settings.webhooks
     store = services.store_of(notice)
-    request = documents.read(store, keys.run_request(notice.run_id), RunRequest)
+    request = read_request(store, notice.run_id)
     record = documents.read(store, keys.run_record(notice.run_id), RunRecord)
     if request is None or record is None or record.deleted or not request.spec.webhook:
         return
@@ -75,10 +76,7 @@ def _payload(
         result = keys.run_result(record.run_id, record.attempts[-1].number)
         status_view = documents.read(store, result, StatusView) or status_view
     elif record.status is not RunStatus.INTERRUPTED:
-        last = record.attempts[-1]
-        failure = documents.read(store, keys.run_failure(record.run_id, last.number), Failure)
-        failure = failure or Failure(error=last.kind.value, message=record.reason or last.reason)
-        error = failure.model_dump(exclude={"traceback"})
+        error = read_failure(store, record).model_dump(exclude={"traceback"})
     return {
         "type": "run.paused" if status_view.waiting else "run.ended",
         "run_id": record.run_id,

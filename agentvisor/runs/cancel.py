@@ -1,0 +1,31 @@
+"""Cancelling a run, and deleting one that has ended."""
+
+from agentvisor.model.errors import ConflictError
+from agentvisor.model.phases import Phase
+from agentvisor.model.runs import CancelAction
+from agentvisor.runs.read import Run, wait_for_run
+from agentvisor.storage import documents, keys
+from agentvisor.workflow.state import Cancellation
+
+_RECORDING_SECONDS = 5.0
+
+
+def cancel_run(run: Run, *, rollback: bool = False) -> None:
+    action: CancelAction = "rollback" if rollback else "interrupt"
+    cancellation = Cancellation(run_id=run.id, action=action)
+    workflows = run.thread.services.workflows
+    workflows.update(run.thread.id, "cancel", cancellation, f"cancel-{run.id}-{action}")
+
+
+def delete_run(run: Run) -> None:
+    """Its checkpoints stay, since they are the thread's. So does its record, marked as deleted."""
+    if run.status.has_ended:
+        run = wait_for_run(run, _RECORDING_SECONDS)
+    if run.record is None or run.phase is not Phase.ENDED:
+        raise ConflictError(f"run {run.id} has not ended: cancel it, and wait, before deleting it")
+    store, record = run.thread.store, keys.run_record(run.id)
+    documents.write(store, record, run.record.evolve(deleted=True))
+    # The thread's last run says where it stands, and what config an answer carries on with.
+    is_needed = run.id == run.thread.summary.last_run
+    prefix = keys.run_events(run.id) if is_needed else f"{keys.RUNS}{run.id}/"
+    store.delete([info.key for info in store.list(prefix) if info.key != record])
