@@ -68,6 +68,11 @@ class ActiveRun(Frozen):
     def ended(self, status: RunStatus, reason: str | None) -> "ActiveRun":
         return self.evolve(status=status, reason=None if status is RunStatus.SUCCESS else reason)
 
+    def forgiven(self, ending: Ending) -> "ActiveRun":
+        """A saved step starts the time for restarts afresh. So does outlasting a throttle."""
+        was_only_throttled = self.restarts == 0 and ending.kind is not Kind.NOT_STARTED
+        return self.evolve(failing_since=None) if ending.progressed or was_only_throttled else self
+
     def record(self, now: datetime) -> RunRecord:
         return RunRecord(
             run_id=self.order.run_id,
@@ -96,7 +101,6 @@ def after_attempt(run: ActiveRun, number: int, ending: Ending, now: datetime) ->
         attempts=attempts[-_KEPT_ATTEMPTS:],
         earlier_attempts=run.earlier_attempts + len(attempts[:-_KEPT_ATTEMPTS]),
         began_earlier=run.has_begun,
-        failing_since=None if ending.progressed else run.failing_since,
         spent=run.spent + (last_alive - (ending.started_at or last_alive)).total_seconds(),
         longest_step=max(run.longest_step, ending.longest_step),
         waiting=ending.waiting,

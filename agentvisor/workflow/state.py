@@ -7,7 +7,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Self
 
-from agentvisor.model.attempts import Report, Ticket
+from agentvisor.model.attempts import Ending, Report, Ticket
 from agentvisor.model.base import Frozen
 from agentvisor.model.errors import AgentVisorError, ConflictError, ForbiddenError, NotFoundError
 from agentvisor.model.phases import Event, Phase
@@ -166,7 +166,9 @@ class WorkflowState(Frozen):
         )
 
     def reported(self, report: Report, now: datetime) -> Self:
-        run = after_attempt(self.run, self.thread.attempt_count, report.ending, now)
+        run = after_attempt(
+            self._judged(report.ending), self.thread.attempt_count, report.ending, now
+        )
         run = run.after(Event.FINISH if run.status.has_ended else Event.RETRY)
         state = self.published(report.proposal, now).evolve(
             active=run.evolve(expected_position=report.position)
@@ -201,6 +203,9 @@ class WorkflowState(Frozen):
                 f"the thread is paused, and carrying on needs the scope {order.lacks_scope}"
             )
         return None
+
+    def _judged(self, ending: Ending) -> ActiveRun:
+        return self.run.forgiven(ending)
 
     def _first_phase(self, order: RunOrder, now: datetime) -> Phase:
         return Phase.SCHEDULED if order.start_at and order.start_at > now else Phase.QUEUED

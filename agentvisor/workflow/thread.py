@@ -53,7 +53,7 @@ class ThreadWorkflow:
     @workflow.init
     def __init__(self, state: WorkflowState) -> None:
         self._state: WorkflowState = Version1State.of(state)
-        self._mirrored = self._state
+        self._mirrored: WorkflowState = self._state
         self._upgrades_tried = 0
 
     @workflow.run

@@ -7,11 +7,12 @@ handled. Nothing here may change.
 from datetime import datetime
 from typing import Self
 
-from agentvisor.model.attempts import Report
+from agentvisor.model.attempts import Ending
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.model.phases import Event, Phase
 from agentvisor.model.runs import RunOrder
 from agentvisor.model.threads import ThreadStatus, ThreadSummary
+from agentvisor.workflow.restart import ActiveRun
 from agentvisor.workflow.state import Cancellation, WorkflowState
 
 
@@ -39,7 +40,7 @@ class Version1State(WorkflowState):
             thread = thread.evolve(
                 run_count=thread.run_count - 1, agent=active.previous_agent or thread.agent
             )
-            active, queue = None, (active.order, *queue)
+            queue, active = (active.order, *queue), None
         queue = tuple(
             order.evolve(phase=state._first_phase(order, now))
             if order.phase is Phase.QUEUED
@@ -71,8 +72,8 @@ class Version1State(WorkflowState):
             agent=run.order.agent, assistant_id=run.order.assistant_id
         )
 
-    def reported(self, report: Report, now: datetime) -> Self:
-        return super().reported(report.evolve(ending=report.ending.evolve(progressed=False)), now)
+    def _judged(self, ending: Ending) -> ActiveRun:
+        return self.run
 
     def _objection_to(self, order: RunOrder) -> AgentVisorError | None:
         return None

@@ -20,7 +20,7 @@ def play(kinds, seconds_each=1, run_timeout=1800, saves=False, **restart):
         now += timedelta(seconds=seconds_each)
         ending = Ending(kind=Kind(kind), reason="why", started_at=started_at, ended_at=now)
         ending = ending.evolve(progressed=saves and kind != "not_started")
-        if (run := after_attempt(run, number, ending, now)).status.has_ended:
+        if (run := after_attempt(run.forgiven(ending), number, ending, now)).status.has_ended:
             break
         pauses.append(((run.not_before or now) - now).total_seconds())
         now = run.not_before or now
@@ -53,10 +53,12 @@ def test_three_restarts_double_from_two_seconds(kind):
 
 @pytest.mark.parametrize(("saves", "status"), [(True, "success"), (False, "error")])
 def test_a_saved_step_gives_back_the_time_for_restarts(saves, status):
-    run, _ = play(
-        ["not_started", "crash", "finished"], 700, run_timeout=3000, saves=saves, max_elapsed=600
-    )
+    run, _ = play(["crash", "crash", "finished"], 700, run_timeout=3000, saves=saves)
     assert run.status == status
+
+
+def test_an_early_throttle_forfeits_no_restart():
+    assert play(["not_started", "crash", "finished"], 700)[0].status == "success"
 
 
 def test_the_pause_stops_doubling_at_its_cap():
