@@ -28,7 +28,9 @@ class DevStack:
         env: Mapping[str, str] | None = None,
         lambda_timeout: float | None = None,
         concurrency: int | None = None,
+        python: str = sys.executable,
     ) -> None:
+        self.python = python
         self.project_dir = Path(project_dir)
         self.data_dir = Path(data_dir)
         self.port, self.temporal_port, self.ui_port = free_ports(3)
@@ -59,7 +61,7 @@ class DevStack:
         }
         arguments = [f"{flag}={value}" for flag, value in flags.items() if value is not None]
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "agentvisor", "dev", *arguments],
+            [self.python, "-m", "agentvisor", "dev", *arguments],
             cwd=self.project_dir,
             env=os.environ | self.extra_env,
             stdin=subprocess.DEVNULL,
@@ -115,7 +117,8 @@ class DevStack:
     def command(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         """Run another `agentvisor` command, pointed at this stack."""
         return subprocess.run(
-            [sys.executable, "-m", "agentvisor", *arguments],
+            [self.python, "-m", "agentvisor", *arguments],
+            cwd=self.project_dir,
             env=os.environ | self.env,
             capture_output=True,
             text=True,

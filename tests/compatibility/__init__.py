@@ -1,0 +1,1 @@
+"""What users stored, and wrote, against a release keeps working."""
