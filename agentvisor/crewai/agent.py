@@ -12,7 +12,7 @@ from typing import Any
 from crewai import Crew
 from crewai.flow.async_feedback import HumanFeedbackPending
 
-from agentvisor.crewai import feedback, tasks
+from agentvisor.crewai import feedback, patches, tasks
 from agentvisor.crewai.packing import pack, pack_fields, unpack
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.jsonable import jsonable
@@ -58,11 +58,11 @@ class FlowAgent(SavingAgent):
             return {_STATE: fields, _IS_STARTED: True}
 
         packing = Packing(pack, unpack, state)
-        for name, method in flow._methods.items():
-            flow._methods[name] = _replayed(turn, name, method, packing)
+        patches.wrap_flow_methods(flow, lambda name, method: _replayed(turn, name, method, packing))
         tasks.install(turn)
         feedback.install(turn, flow)
-        _outlast_its_methods(turn, type(flow))
+        # `kickoff` closes its event loop as soon as `kickoff_async` ends, even mid-step.
+        patches.wrap_flow_kickoff(flow, lambda work: turn.running.see_out(work, ends_the_loop=True))
         if turn.get(_STATE) is None:  # its defaults, such as `id`, would differ on a restart
             turn.save({_STATE: state()[_STATE]})
         # A replayed method changes nothing, so the state starts as the last of them left it.
@@ -86,16 +86,6 @@ def _prepare(turn: Turn) -> dict[str, Any]:
     turn.begin()
     turn.stops_after_steps = True
     return turn.input or {}
-
-
-def _outlast_its_methods(turn: Turn, kind: Any) -> None:
-    """`kickoff` closes its event loop as soon as `kickoff_async` has ended."""
-    start = kind.kickoff_async
-
-    async def kickoff_async(*args: Any, **kwargs: Any) -> Any:
-        return await turn.running.see_out(start(*args, **kwargs), ends_the_loop=True)
-
-    kind.kickoff_async = kickoff_async
 
 
 def _replayed(turn: Turn, name: str, method: Callable[..., Any], packing: Packing) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 from crewai.flow.flow_config import flow_config
 
+from agentvisor.crewai import patches
 from agentvisor.model.jsonable import jsonable
 from agentvisor.saves.turn import Packing, Turn, digest
 
@@ -25,16 +26,15 @@ def feedback_in(answer: Any, approval: str) -> str:
 
 def install(turn: Turn, flow: Any) -> None:
     flow_config.hitl_provider = flow_config.input_provider = _Person(turn)
-    classify = type(flow)._collapse_to_outcome
 
-    def collapse(flow: Any, feedback: str, outcomes: Sequence[str], llm: Any) -> Any:
+    def choose_once(feedback: str, outcomes: Sequence[str], choose: patches.Work) -> Any:
         """A model picks the route, so its choice is a step: a restart must take the same one."""
         if feedback in outcomes:
             return feedback
         label = f"outcome@{digest(feedback, list(outcomes))}"  # branches get here in any order
-        return turn.once(label, lambda: classify(flow, feedback, outcomes, llm), Packing())
+        return turn.once(label, choose, Packing())
 
-    type(flow)._collapse_to_outcome = collapse
+    patches.wrap_route_choice(flow, choose_once)
 
 
 class _Person:

@@ -10,8 +10,8 @@ from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import RunSpec, StatusView
 from agentvisor.saves import turn as turns
 from agentvisor.saves.entries import Saved
-from agentvisor.saves.inheritance import extend_to_threads
 from agentvisor.saves.inspection import Queries, interrupts
+from agentvisor.saves.patches import extend_to_threads
 from agentvisor.saves.running import Stop
 from agentvisor.saves.turn import Turn
 

@@ -36,6 +36,9 @@ STEPS = "__steps__"
 step = inherited("agentvisor_step", "")
 """The name of the running step, which is the same when the step is repeated."""
 
+before_save: list[Callable[[str, str], None]] = []
+"""Told of each finished step: its name, and an id that is the same only when it is repeated."""
+
 
 class Record(Frozen):
     id: str
@@ -122,6 +125,8 @@ class Turn:
         return None if is_last_turns else self.read(lambda saved: saved.get(name))
 
     def save(self, values: Mapping[str, Any], *, latest_key: str = "") -> str:
+        for listener in before_save:
+            listener(latest_key or step.get() or "save", str(current_step()))
         with writing:
             checkpoint_id = self._commit(encode_all(values), "loop", latest_key=latest_key)
             self._has_worked = True

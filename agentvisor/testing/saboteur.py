@@ -3,9 +3,7 @@
 import os
 import signal
 import threading
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from agentvisor.environment import THREAD_ID_VARIABLE
 from agentvisor.langgraph.watching import watch_nodes
@@ -15,7 +13,6 @@ from agentvisor.testing.plan import FOLDER_VARIABLE, Files, PlannedStep
 _files = Files(Path(os.environ[FOLDER_VARIABLE]), os.environ[THREAD_ID_VARIABLE])
 _plan = _files.read_plan()
 _lock = threading.Lock()
-_save = turn.Turn.save
 
 
 def _step_finished(name: str, identity: str) -> None:
@@ -28,12 +25,6 @@ def _step_finished(name: str, identity: str) -> None:
             os.kill(os.getpid(), signal.SIGKILL)
 
 
-def _save_watched(self: turn.Turn, values: Mapping[str, Any], *, latest_key: str = "") -> str:
-    """An agent that is not a graph has finished a step when it asks for a save."""
-    _step_finished(latest_key or turn.step.get() or "save", str(turn.current_step()))
-    return _save(self, values, latest_key=latest_key)
-
-
 os.environ.update(_plan.environment)
 watch_nodes(_step_finished)
-turn.Turn.save = _save_watched  # type: ignore[method-assign]
+turn.before_save.append(_step_finished)
