@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from agentvisor.model.errors import ConfigError, UnavailableError
 
 if TYPE_CHECKING:
+    from aws_lambda_powertools.utilities.parameters import SecretsProvider
     from botocore.client import BaseClient
     from mypy_boto3_secretsmanager import SecretsManagerClient
 
@@ -16,7 +17,7 @@ Client = TypeVar("Client", bound="BaseClient")
 STALE_SECONDS = 45.0
 """Temporal's keep-alive interval and timeout together: longer, and a freeze could have hidden a
 dead connection. NAT gateways and load balancers wait longer than this before they drop one."""
-SECRET_TRUST_SECONDS = 300.0
+SECRET_TRUST_SECONDS = 300
 
 _LASTING = (
     "AccessDeniedException",
@@ -24,8 +25,9 @@ _LASTING = (
     "InvalidRequestException",
     "ResourceNotFoundException",
 )
+"""Secrets Manager has refused, and asking again will not help."""
 
-_variables: dict[str, tuple[float, dict[str, str]]] = {}
+_last_read: dict[str, dict[str, str]] = {}
 
 
 class Idleness:
@@ -65,33 +67,31 @@ def secrets_client() -> "SecretsManagerClient":
     return reconnecting(boto3.Session().client("secretsmanager", config=config))
 
 
-def secret_variables(secret_id: str) -> dict[str, str]:
-    """The variables in a secret that holds a JSON object. An outage keeps the last ones read."""
-    read_at, variables = _variables.get(secret_id, (None, {}))
-    if read_at is None or time.time() - read_at >= SECRET_TRUST_SECONDS:
-        try:
-            variables = _parse(secret_id, _read(secret_id))
-            _variables[secret_id] = time.time(), variables
-        except UnavailableError:
-            if read_at is None:
-                raise
-    return variables
-
-
-def _read(secret_id: str) -> str:
-    from botocore.exceptions import BotoCoreError, ClientError
-
+def read_secret(secret_id: str, max_age: int) -> str:
+    """A secret's text, as it was at most `max_age` seconds ago."""
     try:
-        return secrets_client().get_secret_value(SecretId=secret_id).get("SecretString", "")
-    except (BotoCoreError, ClientError) as error:
-        kind = ConfigError if _is_lasting(error) else UnavailableError
+        return str(_cached_secrets(secrets_client()).get(secret_id, max_age))
+    except Exception as error:  # Powertools wraps whatever boto3 has raised
+        code = (getattr(error.__context__, "response", None) or {}).get("Error", {}).get("Code")
+        kind = ConfigError if code in _LASTING else UnavailableError
         raise kind(f"cannot read the secret {secret_id}: {error}") from error
 
 
-def _is_lasting(error: BaseException) -> bool:
-    """Secrets Manager has refused, and asking again will not help."""
-    code = (getattr(error, "response", None) or {}).get("Error", {}).get("Code")
-    return code in _LASTING
+def secret_variables(secret_id: str) -> dict[str, str]:
+    """The variables in a secret that holds a JSON object. An outage keeps the last ones read."""
+    try:
+        _last_read[secret_id] = _parse(secret_id, read_secret(secret_id, SECRET_TRUST_SECONDS))
+    except UnavailableError:
+        if secret_id not in _last_read:
+            raise
+    return _last_read[secret_id]
+
+
+@cache
+def _cached_secrets(client: "SecretsManagerClient") -> "SecretsProvider":
+    from aws_lambda_powertools.utilities.parameters import SecretsProvider  # slow to import
+
+    return SecretsProvider(boto3_client=client)
 
 
 def _parse(secret_id: str, text: str) -> dict[str, str]:

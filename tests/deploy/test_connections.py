@@ -6,10 +6,12 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
 import trustme
+from botocore.stub import Stubber
 from temporalio.api.workflowservice.v1 import SetWorkerDeploymentCurrentVersionRequest
 
 from agentvisor import aws
@@ -119,13 +121,25 @@ def test_the_first_call_to_s3_after_a_freeze_needs_no_retry(
     assert (response["KeyCount"], response["ResponseMetadata"]["RetryAttempts"]) == (1, 0)
 
 
-def test_the_agents_variables_follow_their_secret(secrets_manager, secret, clock):
+def test_the_agents_variables_follow_their_secret(secrets_manager, secret, monkeypatch):
     secret_id = secret(json.dumps({"KEY": "first", "LIMIT": 3}))
     assert aws.secret_variables(secret_id) == {"KEY": "first", "LIMIT": "3"}
     secrets_manager.put_secret_value(SecretId=secret_id, SecretString='{"KEY": "second"}')
     assert aws.secret_variables(secret_id)["KEY"] == "first"
-    clock.now += aws.SECRET_TRUST_SECONDS + 1
+    clock = SimpleNamespace(now=lambda: datetime.now() + clock.ahead)
+    monkeypatch.setattr("aws_lambda_powertools.utilities.parameters.base.datetime", clock)
+    clock.ahead = timedelta(seconds=aws.SECRET_TRUST_SECONDS + 1)
     assert aws.secret_variables(secret_id) == {"KEY": "second"}
+
+    clock.ahead *= 2
+    with Stubber(secrets_manager) as failing:
+        for code in "InternalServiceError", "InternalServiceError", "AccessDeniedException":
+            failing.add_client_error("get_secret_value", code)
+        assert aws.secret_variables(secret_id) == {"KEY": "second"}
+        with pytest.raises(UnavailableError, match="never-read"):
+            aws.secret_variables("never-read")
+        with pytest.raises(ConfigError, match="AccessDenied"):
+            aws.secret_variables(secret_id)
 
 
 @pytest.mark.parametrize("value", ["sk-bare", '["sk-bare"]', '{"A=B": "sk-bare"}'])

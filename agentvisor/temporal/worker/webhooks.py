@@ -1,18 +1,18 @@
 """Telling a run's webhook that it has ended or paused, signed as Standard Webhooks specifies."""
 
+import asyncio
 import base64
 import binascii
-import hmac
 import logging
-import time
+import ssl
 from contextlib import closing, suppress
 from datetime import UTC, datetime
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
-from urllib.parse import urlsplit
 
+from standardwebhooks import Webhook
 from temporalio.exceptions import ApplicationError
 
+from agentvisor.aws import read_secret
 from agentvisor.model.errors import ConfigError, NotFoundError
 from agentvisor.model.runs import RunRecord, RunRequest, RunStatus, StatusView
 from agentvisor.model.threads import assistant_id
@@ -44,10 +44,10 @@ def notify(services: Services, notice: Notice) -> None:
         logger.warning("run %s: this worker's settings do not allow its webhook", notice.run_id)
         raise ApplicationError("the worker's settings do not allow the webhook")
     body = documents.to_json(_payload(services, notice, request, record))
-    headers = signed(_key(str(settings.secret)), notice.run_id, int(time.time()), body)
+    headers = _signed(str(settings.secret), notice.run_id, body)
     try:
-        status = _post(request.spec.webhook, headers, body)
-    except (OSError, HTTPException, ValueError) as error:
+        status = post(request.spec.webhook, headers, body)
+    except Exception as error:  # its text may quote the URL
         problem = f"the webhook failed with {type(error).__name__}"
     else:
         if 200 <= status < 300 or status == _GONE:
@@ -57,14 +57,32 @@ def notify(services: Services, notice: Notice) -> None:
     raise ApplicationError(problem)
 
 
-def signed(key: bytes, message_id: str, timestamp: int, body: bytes) -> dict[str, str]:
-    signature = hmac.digest(key, f"{message_id}.{timestamp}.".encode() + body, "sha256")
+def post(url: str, headers: dict[str, str], body: bytes, seconds: float = _SECONDS) -> int:
+    """The response's status. `seconds` bounds the whole exchange, however slowly bytes arrive."""
+    import httpx  # slow to import, and most workers never send a webhook
+
+    async def exchange() -> int:
+        # A bare transport, unlike a client, follows no redirect and uses no proxy, so only the
+        # host that was checked is reached. Nor does it log the URL, or read the response's body.
+        async with httpx.AsyncHTTPTransport(verify=ssl.create_default_context()) as transport:
+            request = httpx.Request("POST", url, headers=headers, content=body)
+            response = await asyncio.wait_for(transport.handle_async_request(request), seconds)
+            await response.aclose()
+            return response.status_code
+
+    # `asyncio.run` would go on to wait for a name lookup that hangs.
+    with closing(asyncio.new_event_loop()) as loop:
+        return loop.run_until_complete(exchange())
+
+
+def _signed(secret: str, message_id: str, body: bytes) -> dict[str, str]:
+    now = datetime.now(UTC)
     return {
         "Content-Type": "application/json",
         "User-Agent": "agentvisor",
         "webhook-id": message_id,
-        "webhook-timestamp": str(timestamp),
-        "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(_key(secret)).sign(message_id, now, body.decode()),
     }
 
 
@@ -106,22 +124,10 @@ def _values(services: Services, notice: Notice, status_view: StatusView) -> Any:
     return None
 
 
-def _post(url: str, headers: dict[str, str], body: bytes) -> int:
-    """It follows no redirect and uses no proxy, so only the host that was checked is reached."""
-    parts = urlsplit(url)
-    connect = HTTPSConnection if parts.scheme == "https" else HTTPConnection
-    with closing(connect(parts.netloc, timeout=_SECONDS)) as connection:
-        target = f"{parts.path or '/'}?{parts.query}".removesuffix("?")
-        connection.request("POST", target, body, headers)
-        return connection.getresponse().status
-
-
 def _key(secret: str) -> bytes:
     """`secret` is the key itself, or names it in Secrets Manager."""
     if not secret.startswith(_SECRET_PREFIX):
-        from aws_lambda_powertools.utilities.parameters import get_secret  # slow to import
-
-        secret = str(get_secret(secret, max_age=60)).strip()
+        secret = read_secret(secret, max_age=60).strip()
     with suppress(binascii.Error):
         key = base64.b64decode(secret.removeprefix(_SECRET_PREFIX), validate=True)
         if len(key) >= _MIN_KEY_BYTES:
