@@ -1,1 +1,1 @@
-"""The HTTP API, as API Gateway handlers. It never imports an agent or its framework."""
+"""The HTTP API, as one ASGI app. It never imports an agent or its framework."""

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from aws_lambda_powertools.event_handler import Response
-
 from agentvisor.api.auth.caller import UnauthenticatedError
-from agentvisor.api.routing import respond
+from agentvisor.api.routing import Response, respond
 from agentvisor.model.errors import (
     AgentVisorError,
     ConflictError,
@@ -46,7 +44,7 @@ def refuse_unsupported(**fields: object) -> None:
         raise UnsupportedError(f"{given[0]} is not supported")
 
 
-def error_response(error: AgentVisorError) -> Response[str]:
+def error_response(error: AgentVisorError) -> Response:
     status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
     body: dict[str, Any] = {"detail": str(error)}
     if isinstance(error, AmbiguousAnswerError):

@@ -28,8 +28,7 @@ def document(routes: Sequence[Route], version: str, auth_mode: str) -> dict[str,
     schemas = found["$defs"] | {"Error": _ERROR}
     paths: dict[str, dict[str, Any]] = {}
     for route in routes:
-        path = _PATH_PARAMETER.sub(r"{\1}", route.rule)
-        paths.setdefault(path, {})[route.method.lower()] = _operation(route, schemas)
+        paths.setdefault(route.template, {})[route.method.lower()] = _operation(route, schemas)
     schemes = {mode: scheme for mode, scheme in _CREDENTIALS.items() if mode == auth_mode}
     return {
         "openapi": "3.1.0",

@@ -1,20 +1,20 @@
 """One request, as a route sees it."""
 
-import base64
 import json
 import math
 import time
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, NoReturn, TypeVar, get_origin
 from urllib.parse import unquote
 
-from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEvent
 from pydantic import BaseModel, RootModel, ValidationError
+from starlette.requests import HTTPConnection
+from starlette.types import Scope
 
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
 from agentvisor.api.auth.filters import MetadataFilter
-from agentvisor.api.channel import EVENT_KEY, Channel
+from agentvisor.api.invocation import GATEWAY_SECONDS, Channel, Invocation
 from agentvisor.assistants.directory import Assistants
 from agentvisor.model.errors import InvalidError
 from agentvisor.runs.start import RunCaller
@@ -27,25 +27,29 @@ from agentvisor.threads.thread import Thread
 M = TypeVar("M", bound=BaseModel)
 
 MAX_NESTING = 100
-_GATEWAY_SECONDS = 29
+_DIRECT_SECONDS = 24
+"""Within the time for which a direct invoker waits."""
 _TIME_TO_ANSWER = 3
 
 
 class Request:
-    def __init__(
-        self,
-        event: APIGatewayProxyEvent,
-        path: dict[str, str],
-        seconds: float,
-        caller: Caller | None,
-    ) -> None:
+    def __init__(self, http: HTTPConnection, body: bytes, caller: Caller | None) -> None:
         """`caller` is None on a public route."""
-        self.event = event
-        self.path = {name: _decoded(name, value) for name, value in path.items()}
-        self.ignored = set(event.query_string_parameters)
+        self.headers = http.headers
+        self.raw_body = body
+        self.raw_path = encoded_path(http.scope)
+        self.path = {name: _decoded(name, value) for name, value in http.path_params.items()}
+        self.ignored = set(http.query_params)
         """The fields and parameters that nothing has read, which the response will name."""
         self._caller = caller
-        self._answer_by = time.monotonic() + min(seconds, _GATEWAY_SECONDS) - _TIME_TO_ANSWER
+        self._query = http.query_params
+        self._threads: Threads | None = None
+        self._thread: Thread | None = None
+        invocation = Invocation.of(http.scope)
+        is_direct = invocation.acting_for is not None
+        self._channel = None if is_direct else invocation.channel
+        seconds = min(invocation.seconds, _DIRECT_SECONDS if is_direct else GATEWAY_SECONDS)
+        self._answer_by = time.monotonic() + seconds - _TIME_TO_ANSWER
 
     @property
     def caller(self) -> Caller:
@@ -53,18 +57,18 @@ class Request:
             raise UnauthenticatedError("a public route serves no data")
         return self._caller
 
-    @cached_property
+    @property
     def threads(self) -> Threads:
         """A route's only way to a thread. It holds those that the caller may see, and no others."""
-        owner = self.caller.owner
-        return OwnedThreads(shared_services(), owner) if owner else Threads(shared_services())
+        if self._threads is None:
+            services, owner = shared_services(), self.caller.owner
+            self._threads = OwnedThreads(services, owner) if owner else Threads(services)
+        return self._threads
 
     @property
     def channel(self) -> Channel | None:
         """None where a response must be whole before any of it is sent."""
-        channel = self.event.raw_event.get(EVENT_KEY)
-        is_enabled = shared_services().settings.streaming.enabled
-        return channel if is_enabled and isinstance(channel, Channel) else None
+        return self._channel if shared_services().settings.streaming.enabled else None
 
     @property
     def agents(self) -> Agents:
@@ -74,13 +78,15 @@ class Request:
     def assistants(self) -> Assistants:
         return Assistants(shared_services().store, self.agents, self.caller.owner)
 
-    @cached_property
+    @property
     def thread(self) -> Thread:
-        return self.threads.get(self.path["thread_id"])
+        # Not `cached_property`, which before Python 3.12 has one lock for all requests.
+        self._thread = self._thread or self.threads.get(self.path["thread_id"])
+        return self._thread
 
     @property
     def call(self) -> RunCaller:
-        key = self.event.headers.get("idempotency-key") or None
+        key = self.headers.get("idempotency-key") or None
         return RunCaller(self.caller.name, key, self.caller.lacks_scope, self.caller.user)
 
     def authorize(self, resource: str, action: str, value: dict[str, Any]) -> MetadataFilter:
@@ -95,15 +101,6 @@ class Request:
     def seconds_left(self) -> float:
         """How long a route may wait before the gateway would give up on it."""
         return self._answer_by - time.monotonic()
-
-    @cached_property
-    def raw_body(self) -> bytes:
-        body = self.event.body or ""
-        return (
-            base64.b64decode(body)
-            if self.event.is_base64_encoded
-            else body.encode(errors="surrogatepass")
-        )
 
     def json(self) -> Any:
         try:
@@ -126,13 +123,19 @@ class Request:
 
     def query(self, model: type[M]) -> M:
         """A list is given by repeating its parameter, or with commas."""
-        given: dict[str, Any] = dict(self.event.query_string_parameters)
+        given: dict[str, Any] = dict(self._query)
         for name, field in model.model_fields.items():
             if name in given and get_origin(field.annotation) is list:
-                values = self.event.multi_value_query_string_parameters.get(name) or [given[name]]
+                values = self._query.getlist(name)
                 given[name] = [item for value in values for item in value.split(",") if item]
         self.ignored -= model.model_fields.keys()
         return _validated(model, given)
+
+
+def encoded_path(scope: Scope) -> str:
+    """The path as the client wrote it, less any prefix under which the API is served."""
+    path: str = scope["raw_path"].decode()
+    return path.removeprefix(scope.get("root_path", ""))
 
 
 @cache

@@ -7,20 +7,27 @@ check them, and what the OpenAPI document says of them.
 import json
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from aws_lambda_powertools.event_handler import Response
+import anyio
 from pydantic import BaseModel
+from starlette.responses import Response as Response
 
 from agentvisor.api.request import Request
 
-View = Callable[..., Response[str]]
+T = TypeVar("T")
+View = Callable[..., Response]
 
 
 class Route(NamedTuple):
     method: str
     rule: str
     view: View
+
+    @property
+    def template(self) -> str:
+        """The rule as Starlette and OpenAPI write it."""
+        return self.rule.replace("<", "{").replace(">", "}")
 
     @property
     def body(self) -> type[BaseModel] | None:
@@ -30,7 +37,7 @@ class Route(NamedTuple):
     def options(self) -> type[BaseModel] | None:
         return self.view.__annotations__.get("options")
 
-    def serve(self, request: Request) -> Response[str]:
+    def serve(self, request: Request) -> Response:
         given = {"options": request.query(self.options)} if self.options else {}
         if self.body:
             given["body"] = request.body(self.body)
@@ -46,16 +53,21 @@ class Routes(list[Route]):
         return register
 
 
-def respond(body: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response[str]:
+def respond(body: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     """A lone surrogate, which the clients' parser refuses even as an escape, becomes `?`."""
     text = json.dumps(body, separators=(",", ":"), ensure_ascii=False, default=datetime.isoformat)
-    return Response(status, "application/json", text.encode(errors="replace").decode(), headers)
+    return Response(text.encode(errors="replace"), status, headers, "application/json")
 
 
-def paged(items: list[Any], next_offset: int, total: int) -> Response[str]:
+def paged(items: list[Any], next_offset: int, total: int) -> Response:
     more = {"X-Pagination-Next": str(next_offset)} if next_offset < total else {}
     return respond(items, headers={"X-Pagination-Total": str(total), **more})
 
 
-def no_content() -> Response[str]:
-    return Response(204, body="")
+def no_content() -> Response:
+    return Response(status_code=204)
+
+
+async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
+    """Views block. Each has a thread, or those that wait for a run would hold up the rest."""
+    return await anyio.to_thread.run_sync(function, *arguments, limiter=anyio.CapacityLimiter(1))

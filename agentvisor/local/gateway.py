@@ -1,73 +1,92 @@
-"""API Gateway's REST proxy integration: HTTP in, a Lambda event to the handler, HTTP out."""
+"""API Gateway's part on one machine, and that of Lambda for the api function."""
 
-import logging
-import threading
+import asyncio
 import uuid
-from datetime import UTC, datetime
-from queue import Empty, SimpleQueue
+from contextlib import suppress
 from typing import Any
 
-from agentvisor.api.channel import Channel
-from agentvisor.local.lambdas.context import ACCOUNT, Context, Handler
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from agentvisor.api.handler import buffered
+from agentvisor.api.invocation import GATEWAY_SECONDS, Channel, Invocation
+from agentvisor.local.lambdas.context import Handler
 from agentvisor.local.lambdas.invocations import MAX_SYNC_BYTES
-from agentvisor.local.ports import LOOPBACK
-from agentvisor.web.proxy import event_from, resource_of, response_from
-from agentvisor.web.server import Request, Response
-
-log = logging.getLogger(__name__)
-
-_FUNCTION = "agentvisor-api"
-_STAGE = "local"
+from agentvisor.local.server import Server, refusal
 
 
 class Gateway:
     """Keeps AWS's limits on time and size, so that what works here works there.
 
-    With `streams`, a route may also send a body that has neither limit, as behind the adapter.
+    A streamed body has neither limit, as behind the adapter.
     """
 
-    def __init__(self, handler: Handler, timeout: float = 29, *, streams: bool = False) -> None:
-        self._streams = streams
-        self._handler = handler
+    def __init__(self, app: ASGIApp, timeout: float = GATEWAY_SECONDS) -> None:
+        self._app = app
         self._timeout = timeout
 
-    def __call__(self, request: Request) -> Response:
-        if len(request.body) > MAX_SYNC_BYTES:
-            return Response.message(413, f"The request body is over {MAX_SYNC_BYTES} bytes.")
-        answer: SimpleQueue[Response] = SimpleQueue()
-        threading.Thread(target=lambda: answer.put(self._integrate(request)), daemon=True).start()
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        with suppress(ClientDisconnect):
+            body = bytearray()
+            # An oversized body is read to its end, or its sender would see a reset and not the 413.
+            async for block in Request(scope, receive).stream():
+                body += block[: MAX_SYNC_BYTES + 1 - len(body)]
+            await _Exchange(scope, bytes(body), receive, send).run(self._app, self._timeout)
+        return None
+
+
+class _Exchange:
+    def __init__(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
+        self._scope, self._receive, self._send = scope, receive, send
+        self._unread: bytes | None = body
+        self._is_over = False
+
+    async def run(self, app: ASGIApp, seconds: float) -> None:
+        if len(self._unread or b"") > MAX_SYNC_BYTES:
+            return await self._refuse(413, f"The request body is over {MAX_SYNC_BYTES} bytes.")
+        invocation = Invocation(str(uuid.uuid4()), seconds, Channel(cut=self._cut))
         try:
-            return answer.get(timeout=self._timeout)
-        except Empty:
-            return Response.message(504, "Endpoint request timed out")
+            async with asyncio.timeout(seconds) as self._limit:
+                await app(invocation.within(self._scope), self._replay, self._relay)
+        except TimeoutError:
+            await self._refuse(504, "Endpoint request timed out")
+        return None
 
-    def _integrate(self, request: Request) -> Response:
-        try:
-            context = Context.starting_now(_FUNCTION, self._timeout)
-            channel = Channel() if self._streams else None
-            result = self._handler(event_from(request, _request_context(request), channel), context)
-            response = response_from(result, channel)
-            if len(response.body) > MAX_SYNC_BYTES:
-                raise ValueError(f"the response is over Lambda's limit of {MAX_SYNC_BYTES} bytes")
-            return response
-        except Exception:
-            log.exception("The API failed on %s %s.", request.method, request.path)
-            return Response.message(502, "Internal server error")
+    async def _replay(self) -> Message:
+        body, self._unread = self._unread, None
+        return await self._receive() if body is None else {"type": "http.request", "body": body}
+
+    async def _relay(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self._limit.reschedule(None)
+            if int(Headers(raw=message["headers"]).get("content-length", 0)) > MAX_SYNC_BYTES:
+                await self._refuse(502, f"The response is over {MAX_SYNC_BYTES} bytes.")
+        if not self._is_over:
+            await self._send(message)
+
+    def _cut(self) -> None:
+        """The body lacks its last chunk, so no client can take it for whole."""
+        self._is_over = True
+
+    async def _refuse(self, status: int, text: str) -> None:
+        self._is_over = True
+        await refusal(status, text)(self._scope, self._receive, self._send)
 
 
-def _request_context(request: Request) -> dict[str, Any]:
-    now = datetime.now(UTC)
-    return {
-        "accountId": ACCOUNT,
-        "apiId": _STAGE,
-        "stage": _STAGE,
-        "requestId": str(uuid.uuid4()),
-        "requestTime": now.strftime("%d/%b/%Y:%H:%M:%S %z"),
-        "requestTimeEpoch": int(now.timestamp() * 1000),
-        "domainName": request.headers["Host"],
-        "httpMethod": request.method,
-        "path": request.path,
-        "resourcePath": resource_of(request),
-        "protocol": "HTTP/1.1",
-        "identity": {"sourceIp": LOOPBACK, "userAgent": request.headers["User-Agent"]},
-    }
+def api_function(app: ASGIApp, server: Server) -> Handler:
+    """Answers direct invocations on the server's loop, to which a project's clients may be tied."""
+
+    async def on_its_loop(scope: Scope, receive: Receive, send: Send) -> None:
+        async def answer() -> None:
+            await app(scope, receive, send)
+
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(answer(), server.loop))
+
+    def invoke(event: Any, context: Any) -> Any:
+        with asyncio.Runner():  # Mangum needs a loop on the calling thread
+            return buffered(on_its_loop, server.lifespan.state)(event, context)
+
+    return invoke

@@ -14,11 +14,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentvisor.api.handler import handler as api_handler
+from agentvisor import telemetry
+from agentvisor.api.app import create_app
 from agentvisor.environment import load_settings
 from agentvisor.guest.failure import handler as failure_handler
 from agentvisor.local.data_dir import DataDir
-from agentvisor.local.gateway import Gateway
+from agentvisor.local.gateway import Gateway, api_function
 from agentvisor.local.lambdas.host import LambdaHost
 from agentvisor.local.lambdas.invocations import Function
 from agentvisor.local.ports import LOOPBACK, free_ports, require_free
@@ -105,7 +106,6 @@ def run_stack(options: Options) -> Iterator[Stack]:
         # The first guest loads while Temporal starts.
         guests = parts.enter_context(LambdaHost(guest, failure_handler, lambda_port))
         guests.pool.warm()
-        guests.in_process[API_FUNCTION] = api_handler
         parts.enter_context(
             temporal_server(
                 data_dir.path, options.temporal_port, options.ui_port, SEARCH_ATTRIBUTES
@@ -121,8 +121,13 @@ def run_stack(options: Options) -> Iterator[Stack]:
         url = f"http://{LOOPBACK}:{options.port}"
         data_dir.publish(shared_variables(env) | {"AGENTVISOR_URL": url})
         require_free({"--port": options.port})
-        api = Gateway(api_handler, streams=True)
-        gateway = parts.enter_context(Server(api, options.port, load_settings().cors))
+        settings = load_settings()
+        telemetry.start("api", settings)
+        app = create_app(settings)
+        gateway = parts.enter_context(
+            Server(Gateway(app), options.port, settings.cors.allow_origins)
+        )
+        guests.in_process[API_FUNCTION] = api_function(app, gateway)
         yield Stack(
             url=gateway.url,
             temporal_ui_url=f"http://{LOOPBACK}:{options.ui_port}",

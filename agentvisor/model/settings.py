@@ -131,6 +131,10 @@ class CorsSettings(Section):
         return bool(_ORIGIN.fullmatch(origin)) and _matches(origin, self.allow_origins)
 
 
+class GatewaySettings(Section):
+    base_path: str = Field(default="", pattern=r"^(/[A-Za-z0-9._~-]+)*$")
+
+
 class WebhookSettings(Section):
     allowed_hosts: Patterns = ()
     secret: str | None = Field(default=None, repr=False)
@@ -180,6 +184,7 @@ class Settings(Section):
     serde: SerdeSettings = Field(default_factory=SerdeSettings)
     telemetry: TelemetrySettings = Field(default_factory=TelemetrySettings)
     cors: CorsSettings = Field(default_factory=CorsSettings)
+    gateway: GatewaySettings = Field(default_factory=GatewaySettings)
     webhooks: WebhookSettings = Field(default_factory=WebhookSettings)
     streaming: StreamingSettings = Field(default_factory=StreamingSettings)
     functions: FunctionSettings = Field(default_factory=FunctionSettings)

@@ -5,7 +5,7 @@ import json
 import logging
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
-from urllib.parse import parse_qs, parse_qsl
+from urllib.parse import parse_qs
 
 import boto3
 from botocore.config import Config
@@ -76,7 +76,6 @@ class Functions:
             "resource": "/{proxy+}",
             "httpMethod": method,
             "path": path,
-            "queryStringParameters": dict(parse_qsl(query, keep_blank_values=True)),
             "multiValueQueryStringParameters": parse_qs(query, keep_blank_values=True),
             "multiValueHeaders": {name: [value] for name, value in headers.items()},
             "requestContext": {"httpMethod": method, "identity": {}, "authorizer": acting_for},

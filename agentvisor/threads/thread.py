@@ -1,7 +1,5 @@
 """One thread, as one Describe found it."""
 
-from functools import cached_property
-
 from agentvisor.hosting import marks
 from agentvisor.model.errors import NotFoundError
 from agentvisor.model.threads import ThreadProfile, ThreadSummary
@@ -21,6 +19,7 @@ class Thread:
         self.store = services.store_of(self.generation)
         self.pointers = WorkflowPointers(services.workflows, self.id)
         self._sighting = Sighting(summary.pointer, asked_at)
+        self._profile: ThreadProfile | None = None
 
     @classmethod
     def find(cls, services: Services, thread_id: str, *, freshest: bool = False) -> "Thread | None":
@@ -35,8 +34,13 @@ class Thread:
             raise NotFoundError(f"thread {self.id!r} was deleted")
         return thread
 
-    @cached_property
+    @property
     def profile(self) -> ThreadProfile:
+        # Not `cached_property`, which before Python 3.12 has one lock for all threads.
+        self._profile = self._profile or self._read_profile()
+        return self._profile
+
+    def _read_profile(self) -> ThreadProfile:
         key = keys.profile(self.summary.revision)
         profile = documents.read(self.store, key, ThreadProfile)
         # A thread that is being deleted, or has just been revised, is not damaged.

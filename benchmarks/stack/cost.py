@@ -13,7 +13,6 @@ from temporalio.api.history.v1 import HistoryEvent
 
 from agentvisor.local.lambdas.invocations import OWN_RUNTIME
 from agentvisor.local.ports import LOOPBACK, free_ports
-from agentvisor.local.server import Request
 from agentvisor.local.temporal import temporal_server
 from agentvisor.maintenance.compaction import compact
 from agentvisor.threads.directory import Threads
@@ -24,6 +23,7 @@ from benchmarks.support.report import Measure, Table
 from tests.api.client import body_of
 from tests.guest.rig import Rig, Subject
 from tests.support import wait_for
+from tests.support.fake_server import Request
 from tests.support.proxy import proxy_to
 from tests.support.servers import fresh_s3_url
 

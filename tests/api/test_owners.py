@@ -9,9 +9,9 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from agentvisor.api.routes import catalog
-from agentvisor.web.server import Response, Server
 from tests.api.client import Thread, body_of, refusal
 from tests.support import wait_for
+from tests.support.fake_server import Response, Server
 from tests.support.front import front_door
 
 KEY = ec.generate_private_key(ec.SECP256R1())

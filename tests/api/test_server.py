@@ -55,11 +55,15 @@ def test_what_is_not_offered_says_so(http):
 
 @pytest.mark.parametrize("origin", ["https://app.example", "http://localhost:3000"])
 def test_a_listed_origin_may_call_and_read_errors_too(http, origin):
-    asking = {"Origin": origin, "Access-Control-Request-Headers": "x-api-key, last-event-id"}
+    asking = {
+        "Origin": origin,
+        "Access-Control-Request-Method": "POST",
+        "Access-Control-Request-Headers": "x-api-key, last-event-id",
+    }
     preflight = http.options("/threads/a/runs/stream", headers=asking)
     response = http.get("/threads/ghost", headers={"Origin": origin})
 
-    assert preflight.status_code == 204
+    assert preflight.status_code == 200
     assert preflight.headers["Access-Control-Allow-Headers"] == "x-api-key, last-event-id"
     for each in preflight, response:
         assert each.headers["Access-Control-Allow-Origin"] == origin

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from agentvisor.api.handler import ROUTES
+from agentvisor.api.app import ROUTES
 from agentvisor.environment import SETTINGS_VARIABLE
 from agentvisor.model.attempts import Kind
 from agentvisor.model.metrics import KIND_DIMENSION, NAMESPACE, STACK_DIMENSION, Metric

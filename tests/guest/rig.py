@@ -12,7 +12,7 @@ from unittest import mock
 
 import httpx
 
-from agentvisor.api.handler import handler as api_handler
+from agentvisor.api.app import create_app
 from agentvisor.environment import load_settings
 from agentvisor.guest.failure import handler as failure_handler
 from agentvisor.local.gateway import Gateway
@@ -81,7 +81,7 @@ class Rig:
             self._record(
                 parts.enter_context(LambdaHost(self._function, failure_handler, self._port)).pool
             )
-            url = parts.enter_context(Server(Gateway(api_handler))).url
+            url = parts.enter_context(Server(Gateway(create_app(self.services.settings)))).url
             self.http = parts.enter_context(httpx.Client(base_url=url, timeout=60, trust_env=False))
             self._parts = parts.pop_all()
         return self

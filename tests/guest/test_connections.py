@@ -4,12 +4,12 @@ import threading
 
 import pytest
 
-from agentvisor.local.server import Response, Server
 from agentvisor.model.settings import FunctionSettings
 from agentvisor.storage.log.segment import SEGMENTS
 from agentvisor.temporal.invoker import Functions, InvokeError
 from tests.api.client import kinds
 from tests.guest.rig import Rig
+from tests.support.fake_server import Response, Server
 from tests.support.proxy import proxy_to
 from tests.support.servers import fresh_s3_url
 

@@ -27,7 +27,7 @@ def front_door(stack: DevStack, env: dict[str, str]) -> Iterator[str]:
         variable_for("telemetry.enabled"): "false",
     }
     variables = os.environ | stack.extra_env | stack.env | own | env
-    server = Child([sys.executable, "-m", "agentvisor.web"], variables)
+    server = Child([sys.executable, "-m", "agentvisor.api"], variables)
     url = f"http://{LOOPBACK}:{port}"
 
     def is_ready() -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
-from agentvisor.local.server import Request, Response, Server
+from tests.support.fake_server import Request, Response, Server
 
 _HOP_HEADERS = ("connection", "content-length", "expect", "transfer-encoding")
 

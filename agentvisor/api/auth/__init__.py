@@ -2,25 +2,26 @@
 
 from collections.abc import Callable
 
-from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEvent
+from starlette.requests import HTTPConnection
 
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
+from agentvisor.api.invocation import Invocation
 from agentvisor.model.settings import AuthSettings
-from agentvisor.model.users import ACTING_FOR, User
+from agentvisor.model.users import User
 
-Authenticator = Callable[[APIGatewayProxyEvent], Caller]
+Authenticator = Callable[[HTTPConnection], Caller]
 
 
 def authenticator(settings: AuthSettings) -> Authenticator:
     by_credential = _by_credential(settings)
 
-    def identify(event: APIGatewayProxyEvent) -> Caller:
-        vouched = (event.raw_event.get("requestContext") or {}).get("authorizer") or {}
-        if ACTING_FOR not in vouched:
-            return by_credential(event)
-        if not vouched[ACTING_FOR]:
+    def identify(request: HTTPConnection) -> Caller:
+        user = Invocation.of(request.scope).acting_for
+        if user is None:
+            return by_credential(request)
+        if not user:
             return Caller(None)
-        return Caller.of(User.model_validate_json(vouched[ACTING_FOR]), settings.approve_scope)
+        return Caller.of(User.model_validate_json(user), settings.approve_scope)
 
     return identify
 
@@ -50,16 +51,16 @@ def is_public(method: str, rule: str) -> bool:
     return method == "OPTIONS" or (method in ("GET", "HEAD") and (rule == "/ok" or is_static))
 
 
-def _iam_caller(event: APIGatewayProxyEvent) -> Caller:
+def _iam_caller(request: HTTPConnection) -> Caller:
     """The gateway has checked the signature. If it was not set up to, it names nobody."""
-    identity = (event.raw_event.get("requestContext") or {}).get("identity") or {}
+    identity = Invocation.of(request.scope).context.get("identity") or {}
     if not identity.get("userArn"):
         raise UnauthenticatedError("sign the request with AWS Signature Version 4")
     return Caller.of(User(identity=identity["userArn"]))
 
 
 def _closed(problem: str) -> Authenticator:
-    def refuse(_: APIGatewayProxyEvent) -> Caller:
+    def refuse(_: HTTPConnection) -> Caller:
         raise UnauthenticatedError(f"this API lets nobody in: {problem}")
 
     return refuse

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.request import urlopen
 
 import jwt
-from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEvent
+from starlette.requests import HTTPConnection
 
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
 from agentvisor.model.errors import UnavailableError
@@ -32,8 +32,8 @@ class Tokens:
         self._audience = settings.jwt_audience
         self._approve_scope = settings.approve_scope
 
-    def identify(self, event: APIGatewayProxyEvent) -> Caller:
-        scheme, _, token = (event.headers.get("authorization") or "").partition(" ")
+    def identify(self, request: HTTPConnection) -> Caller:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not token.isascii():
             raise UnauthenticatedError("send a token as Authorization: Bearer TOKEN", "Bearer")
         claims = self._verified(token.strip())

@@ -4,10 +4,8 @@ import uuid
 from contextlib import suppress
 from typing import Any
 
-from aws_lambda_powertools.event_handler import Response
-
 from agentvisor.api.request import Request
-from agentvisor.api.routing import Routes, no_content, paged, respond
+from agentvisor.api.routing import Response, Routes, no_content, paged, respond
 from agentvisor.api.schemas.assistants import (
     AssistantCount,
     AssistantCreate,
@@ -34,7 +32,7 @@ routes = Routes()
 
 
 @routes.add("POST", "/assistants")
-def create_assistant(request: Request, body: AssistantCreate) -> Response[str]:
+def create_assistant(request: Request, body: AssistantCreate) -> Response:
     new_id = body.assistant_id or uuid.uuid4()
     value = _value_of(body) | {"assistant_id": new_id, "if_exists": body.if_exists}
     allowed = request.authorize("assistants", "create", value)
@@ -50,7 +48,7 @@ def create_assistant(request: Request, body: AssistantCreate) -> Response[str]:
 
 
 @routes.add("POST", "/assistants/search")
-def search_assistants(request: Request, body: AssistantSearch) -> Response[str]:
+def search_assistants(request: Request, body: AssistantSearch) -> Response:
     found = [assistant_json(each) for each in _matching(request, body)]
     found.sort(key=lambda each: each[body.sort_by], reverse=body.sort_order == "desc")
     end = body.offset + body.limit
@@ -59,24 +57,24 @@ def search_assistants(request: Request, body: AssistantSearch) -> Response[str]:
 
 
 @routes.add("POST", "/assistants/count")
-def count_assistants(request: Request, body: AssistantCount) -> Response[str]:
+def count_assistants(request: Request, body: AssistantCount) -> Response:
     return respond(len(_matching(request, body)))
 
 
 @routes.add("GET", "/assistants/<assistant_id>")
-def get_assistant(request: Request) -> Response[str]:
+def get_assistant(request: Request) -> Response:
     return respond(assistant_json(_named(request, "read")))
 
 
 @routes.add("PATCH", "/assistants/<assistant_id>")
-def patch_assistant(request: Request, body: AssistantPatch) -> Response[str]:
+def patch_assistant(request: Request, body: AssistantPatch) -> Response:
     value = _value_of(body)
     assistant = _named(request, "update", value)
     return respond(assistant_json(request.assistants.revise(assistant, **_changes(body, value))))
 
 
 @routes.add("DELETE", "/assistants/<assistant_id>")
-def delete_assistant(request: Request, options: DeleteOptions) -> Response[str]:
+def delete_assistant(request: Request, options: DeleteOptions) -> Response:
     """The assistant goes last, so that a call which fails half way can be repeated."""
     assistant = _named(request, "delete")
     request.assistants.check_may_change(assistant)
@@ -93,7 +91,7 @@ def delete_assistant(request: Request, options: DeleteOptions) -> Response[str]:
 
 
 @routes.add("POST", "/assistants/<assistant_id>/versions")
-def get_versions(request: Request, body: VersionSearch) -> Response[str]:
+def get_versions(request: Request, body: VersionSearch) -> Response:
     assistant, page = _named(request, "read"), slice(body.offset, body.offset + body.limit)
     if wanted := facts(body.metadata):
         versions = request.assistants.versions(assistant)
@@ -104,24 +102,24 @@ def get_versions(request: Request, body: VersionSearch) -> Response[str]:
 
 
 @routes.add("POST", "/assistants/<assistant_id>/latest")
-def set_latest(request: Request, body: VersionChoice) -> Response[str]:
+def set_latest(request: Request, body: VersionChoice) -> Response:
     assistant = _named(request, "update", {"version": body.version, "metadata": {}})
     return respond(assistant_json(request.assistants.make_current(assistant, body.version)))
 
 
 @routes.add("GET", "/assistants/<assistant_id>/graph")
-def get_graph(request: Request, options: GraphOptions) -> Response[str]:
+def get_graph(request: Request, options: GraphOptions) -> Response:
     return _described(request, "graph", xray=options.xray)
 
 
 @routes.add("GET", "/assistants/<assistant_id>/schemas")
-def get_schemas(request: Request) -> Response[str]:
+def get_schemas(request: Request) -> Response:
     return _described(request, "schemas")
 
 
 @routes.add("GET", "/assistants/<assistant_id>/subgraphs")
 @routes.add("GET", "/assistants/<assistant_id>/subgraphs/<namespace>")
-def get_subgraphs(request: Request, options: SubgraphOptions) -> Response[str]:
+def get_subgraphs(request: Request, options: SubgraphOptions) -> Response:
     namespace = request.path.get("namespace")
     return _described(request, "subgraphs", namespace=namespace, recurse=options.recurse)
 
@@ -132,7 +130,7 @@ def runnable(request: Request, name: str) -> Assistant:
     return assistant if assistant.is_default else _authorized(request, assistant, "read", {})
 
 
-def _described(request: Request, aspect: str, **arguments: Any) -> Response[str]:
+def _described(request: Request, aspect: str, **arguments: Any) -> Response:
     agent = _named(request, "read").current.agent
     return respond(request.agents.describe(agent, aspect, arguments))
 

@@ -3,12 +3,10 @@
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 
-from aws_lambda_powertools.event_handler import Response
-
 from agentvisor.api import openapi
 from agentvisor.api.request import Request
 from agentvisor.api.routes import assistants, runs, state, streams, threads, values
-from agentvisor.api.routing import Routes, respond
+from agentvisor.api.routing import Response, Routes, respond
 from agentvisor.temporal.services import shared_services
 
 routes = Routes(
@@ -24,12 +22,12 @@ routes = Routes(
 
 
 @routes.add("GET", "/ok")
-def check_health(_: Request) -> Response[str]:
+def check_health(_: Request) -> Response:
     return respond({"ok": True})
 
 
 @routes.add("GET", "/info")
-def get_info(request: Request) -> Response[str]:
+def get_info(request: Request) -> Response:
     flags = {
         "assistants": True,
         "crons": False,
@@ -49,7 +47,7 @@ def get_info(request: Request) -> Response[str]:
 
 
 @routes.add("GET", "/openapi.json")
-def get_openapi_document(_: Request) -> Response[str]:
+def get_openapi_document(_: Request) -> Response:
     return respond(openapi.document(routes, _version(), shared_services().settings.auth.mode))
 
 

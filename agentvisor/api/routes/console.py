@@ -7,10 +7,8 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-from aws_lambda_powertools.event_handler import Response
-
 from agentvisor.api.request import Request
-from agentvisor.api.routing import Routes
+from agentvisor.api.routing import Response, Routes
 from agentvisor.model.errors import NotFoundError
 
 routes = Routes()
@@ -26,22 +24,22 @@ _FOREVER = "public, max-age=31536000, immutable"
 
 
 @routes.add("GET", "/console")
-def get_page(request: Request) -> Response[str]:
-    if request.event.path.endswith("/"):  # where its relative links would lead astray
-        return Response(308, body="", headers={"Location": "../console"})
+def get_page(request: Request) -> Response:
+    if request.raw_path.endswith("/"):  # where its relative links would lead astray
+        return Response(status_code=308, headers={"Location": "../console"})
     page = (FOLDER / "index.html").read_text("utf-8").replace("{edition}", _edition())
     return _static(page, "text/html", "no-cache")
 
 
 @routes.add("GET", "/console/<edition>/<folder>/<name>")
-def get_asset(request: Request) -> Response[str]:
+def get_asset(request: Request) -> Response:
     name = f"{request.path['folder']}/{request.path['name']}"
     if request.path["edition"] != _edition() or name not in _assets():
         raise NotFoundError("the console has no such file: reload its page")
     return _static(_assets()[name], _MEDIA_TYPES[Path(name).suffix], _FOREVER)
 
 
-def _static(text: str, media_type: str, caching: str) -> Response[str]:
+def _static(text: str, media_type: str, caching: str) -> Response:
     headers = {
         "Cache-Control": caching,
         "Content-Security-Policy": POLICY,
@@ -49,7 +47,7 @@ def _static(text: str, media_type: str, caching: str) -> Response[str]:
         "Referrer-Policy": "same-origin",
         "X-Content-Type-Options": "nosniff",
     }
-    return Response(200, f"{media_type}; charset=utf-8", text, headers)
+    return Response(text, 200, headers, f"{media_type}; charset=utf-8")
 
 
 @cache

@@ -2,12 +2,10 @@
 
 from contextlib import suppress
 
-from aws_lambda_powertools.event_handler import Response
-
 from agentvisor.api.errors import UnsupportedError
 from agentvisor.api.request import Request
 from agentvisor.api.routes.launching import Launch
-from agentvisor.api.routing import Routes, no_content, respond
+from agentvisor.api.routing import Response, Routes, no_content, respond
 from agentvisor.api.schemas.runs import (
     AnswerOptions,
     Approval,
@@ -35,13 +33,13 @@ routes = Routes()
 
 @routes.add("POST", "/threads/<thread_id>/runs")
 @routes.add("POST", "/runs")
-def create_run(request: Request, body: RunCreate) -> Response[str]:
+def create_run(request: Request, body: RunCreate) -> Response:
     run = _in_background(request, body).start(request.call)
     return respond(run_json(run), headers=_location(run))
 
 
 @routes.add("POST", "/runs/batch")
-def create_runs(request: Request, body: RunBatch) -> Response[str]:
+def create_runs(request: Request, body: RunBatch) -> Response:
     """None starts unless every body is acceptable."""
     launches, call = [_in_background(request, each) for each in body.root], request.call
     key = call.idempotency_key
@@ -53,14 +51,14 @@ def create_runs(request: Request, body: RunBatch) -> Response[str]:
 
 
 @routes.add("GET", "/threads/<thread_id>/runs")
-def get_runs(request: Request, options: RunListing) -> Response[str]:
+def get_runs(request: Request, options: RunListing) -> Response:
     listed = list_runs(request.thread, options.limit, options.offset, options.status)
     runs = in_parallel(request.thread.store, run_json, listed)
     return respond([{name: run[name] for name in options.select or run} for run in runs])
 
 
 @routes.add("GET", "/threads/<thread_id>/runs/<run_id>")
-def get_one_run(request: Request) -> Response[str]:
+def get_one_run(request: Request) -> Response:
     run_id = request.path["run_id"].removesuffix(UNFINISHED)
     if run_id == request.path["run_id"]:
         return respond(run_json(get_run(request.thread, run_id)))
@@ -69,24 +67,24 @@ def get_one_run(request: Request) -> Response[str]:
 
 
 @routes.add("DELETE", "/threads/<thread_id>/runs/<run_id>")
-def delete_one_run(request: Request) -> Response[str]:
+def delete_one_run(request: Request) -> Response:
     delete_run(get_run(request.thread, request.path["run_id"]))
     return no_content()
 
 
 @routes.add("POST", "/threads/<thread_id>/runs/<run_id>/cancel")
-def cancel(request: Request, options: CancelOptions) -> Response[str]:
+def cancel(request: Request, options: CancelOptions) -> Response:
     run = get_run(request.thread, request.path["run_id"])
     if run.status.has_ended:
         raise NotFoundError(f"run {run.id} has ended, so there is nothing to cancel")
     cancel_run(run, rollback=options.action == "rollback")
     if options.wait and (run := wait_for_run(run, request.seconds_left)).status.has_ended:
         return respond(run_json(run))
-    return Response(202, body="")
+    return respond(None, 202)  # with a body: behind the adapter, an empty one may never end
 
 
 @routes.add("POST", "/runs/cancel")
-def cancel_many(request: Request, options: CancelAction, body: CancelMany) -> Response[str]:
+def cancel_many(request: Request, options: CancelAction, body: CancelMany) -> Response:
     if not body.run_ids and body.status is None:
         raise InvalidError("say which runs to cancel, by run_ids or by status")
     if body.thread_id is None:
@@ -102,7 +100,7 @@ def cancel_many(request: Request, options: CancelAction, body: CancelMany) -> Re
 
 
 @routes.add("POST", "/threads/<thread_id>/approve")
-def approve(request: Request, options: AnswerOptions, body: Approval) -> Response[str]:
+def approve(request: Request, options: AnswerOptions, body: Approval) -> Response:
     if not request.raw_body.strip():
         raise InvalidError('the body is the answer, such as {"approved": true}, and it is empty')
     answer = body.root
@@ -113,7 +111,7 @@ def approve(request: Request, options: AnswerOptions, body: Approval) -> Respons
 
 
 @routes.add("POST", "/threads/<thread_id>/resume")
-def resume(request: Request, options: AnswerOptions, body: Resume) -> Response[str]:
+def resume(request: Request, options: AnswerOptions, body: Resume) -> Response:
     if options.interrupt_id:
         raise InvalidError('resume takes its interrupt ids in the body: {"answers": {id: value}}')
     return _wake(request, options, body.answers, body.checkpoint_id)
@@ -121,7 +119,7 @@ def resume(request: Request, options: AnswerOptions, body: Resume) -> Response[s
 
 def _wake(
     request: Request, options: AnswerOptions, answers: Answers | None, checkpoint_id: str | None
-) -> Response[str]:
+) -> Response:
     """Start a run that carries on where the last one stopped, with that one's config."""
     thread = request.thread
     if thread.summary.active_run is None and is_empty(thread):

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from aws_lambda_powertools.event_handler import Response
-
 from agentvisor.api.errors import ImpossibleEditError
 from agentvisor.api.request import Request
-from agentvisor.api.routing import Routes, respond
+from agentvisor.api.routing import Response, Routes, respond
 from agentvisor.api.schemas.common import CheckpointRef
 from agentvisor.api.schemas.threads import (
     HistoryOptions,
@@ -32,18 +30,18 @@ _HEAD = CheckpointRef()
 
 @routes.add("GET", "/threads/<thread_id>/state")
 @routes.add("GET", "/threads/<thread_id>/state/<checkpoint_id>")
-def get_state(request: Request, options: StateOptions) -> Response[str]:
+def get_state(request: Request, options: StateOptions) -> Response:
     at = CheckpointRef(checkpoint_id=request.path.get("checkpoint_id"))
     return _state(request, at, options)
 
 
 @routes.add("POST", "/threads/<thread_id>/state/checkpoint")
-def get_state_at(request: Request, body: StateAt) -> Response[str]:
+def get_state_at(request: Request, body: StateAt) -> Response:
     return _state(request, body.checkpoint, body)
 
 
 @routes.add("POST", "/threads/<thread_id>/state")
-def update_state(request: Request, body: StateEdit) -> Response[str]:
+def update_state(request: Request, body: StateEdit) -> Response:
     at = body.checkpoint.with_id(body.checkpoint_id)
     update = Update(values=body.values, as_node=body.as_node)
     made = apply_updates(request, request.thread, [[update]], at)
@@ -53,17 +51,17 @@ def update_state(request: Request, body: StateEdit) -> Response[str]:
 
 
 @routes.add("GET", "/threads/<thread_id>/history")
-def get_history(request: Request, options: HistoryOptions) -> Response[str]:
+def get_history(request: Request, options: HistoryOptions) -> Response:
     return _history(request, HistorySearch(**options.model_dump()))
 
 
 @routes.add("POST", "/threads/<thread_id>/history")
-def search_history(request: Request, body: HistorySearch) -> Response[str]:
+def search_history(request: Request, body: HistorySearch) -> Response:
     return _history(request, body)
 
 
 @routes.add("GET", "/threads/<thread_id>/checkpoints")
-def list_checkpoints(request: Request, options: HistoryPage) -> Response[str]:
+def list_checkpoints(request: Request, options: HistoryPage) -> Response:
     """The history without its states."""
     thread = request.thread
     if thread.summary.active_run:  # whose heartbeats hold a pointer with less to roll forward
@@ -89,7 +87,7 @@ def apply_updates(
     return made
 
 
-def _state(request: Request, at: CheckpointRef, options: StateOptions) -> Response[str]:
+def _state(request: Request, at: CheckpointRef, options: StateOptions) -> Response:
     if not is_empty(request.thread):
         arguments = {
             "namespace": at.checkpoint_ns,
@@ -103,7 +101,7 @@ def _state(request: Request, at: CheckpointRef, options: StateOptions) -> Respon
     return respond(selected(_no_state(request.thread), options.select))
 
 
-def _history(request: Request, options: HistorySearch) -> Response[str]:
+def _history(request: Request, options: HistorySearch) -> Response:
     if is_empty(request.thread):
         return respond([])
     at = options.checkpoint

@@ -1,11 +1,9 @@
 """The routes that stay with a run until it ends: stream, wait and join."""
 
-from aws_lambda_powertools.event_handler import Response
-
 from agentvisor.api.errors import UnsupportedError, refuse_unsupported
 from agentvisor.api.request import Request
 from agentvisor.api.routes.launching import Launch
-from agentvisor.api.routing import Routes
+from agentvisor.api.routing import Response, Routes
 from agentvisor.api.schemas.runs import JoinOptions, RejoinOptions, RunCreate
 from agentvisor.api.streaming.delivery import Delivery, sees_disconnects
 from agentvisor.api.streaming.sse import UNFINISHED, EventStream
@@ -18,14 +16,14 @@ routes = Routes()
 
 @routes.add("POST", "/threads/<thread_id>/runs/stream")
 @routes.add("POST", "/runs/stream")
-def stream_run(request: Request, body: RunCreate) -> Response[str]:
+def stream_run(request: Request, body: RunCreate) -> Response:
     run = Launch(request, body, body.stream_mode or ["values"]).start(request.call)
     delivery = Delivery(request, run, cancel_on_disconnect=body.on_disconnect == "cancel")
     return EventStream(delivery, START).respond()
 
 
 @routes.add("GET", "/threads/<thread_id>/runs/<run_id>/stream")
-def join_stream(request: Request, options: RejoinOptions) -> Response[str]:
+def join_stream(request: Request, options: RejoinOptions) -> Response:
     refuse_unsupported(checkpoint_id=options.checkpoint_id)
     run_id = request.path["run_id"].removesuffix(UNFINISHED)
     # A client that was following a run as it was rolled back is still owed the end.
@@ -37,21 +35,21 @@ def join_stream(request: Request, options: RejoinOptions) -> Response[str]:
             f"stream_mode: run {run.id} has no {missing[0]!r} events, only {', '.join(recorded)}. "
             "A run stores the modes that it was started with"
         )
-    last_id = request.event.headers.get("last-event-id")
+    last_id = request.headers.get("last-event-id")
     delivery = Delivery(request, run, cancel_on_disconnect=options.cancel_on_disconnect)
     return EventStream(delivery, EventId.parse(last_id) if last_id else None, modes).respond()
 
 
 @routes.add("POST", "/threads/<thread_id>/runs/wait")
 @routes.add("POST", "/runs/wait")
-def wait_for_result(request: Request, body: RunCreate) -> Response[str]:
+def wait_for_result(request: Request, body: RunCreate) -> Response:
     cancels = _checked(request, body.on_disconnect == "cancel")
     run = Launch(request, body, body.background_modes).start(request.call)
     return Delivery(request, run, cancel_on_disconnect=cancels).result()
 
 
 @routes.add("GET", "/threads/<thread_id>/runs/<run_id>/join")
-def join_run(request: Request, options: JoinOptions) -> Response[str]:
+def join_run(request: Request, options: JoinOptions) -> Response:
     cancels = _checked(request, options.cancel_on_disconnect)
     run = get_run(request.thread, request.path["run_id"])
     return Delivery(request, run, cancel_on_disconnect=cancels).result()

@@ -4,12 +4,10 @@ import uuid
 from contextlib import suppress
 from typing import Any
 
-from aws_lambda_powertools.event_handler import Response
-
 from agentvisor.api.errors import refuse_unsupported
 from agentvisor.api.request import Request
 from agentvisor.api.routes.state import apply_updates
-from agentvisor.api.routing import Routes, no_content, paged, respond
+from agentvisor.api.routing import Response, Routes, no_content, paged, respond
 from agentvisor.api.schemas.selection import extracted
 from agentvisor.api.schemas.shapes import damaged_thread_json, thread_json
 from agentvisor.api.schemas.threads import (
@@ -30,7 +28,7 @@ routes = Routes()
 
 
 @routes.add("POST", "/threads")
-def create_thread(request: Request, body: ThreadCreate) -> Response[str]:
+def create_thread(request: Request, body: ThreadCreate) -> Response:
     refuse_unsupported(command=any(u.command for step in body.supersteps for u in step.updates))
     thread_id, thread = body.thread_id or str(uuid.uuid4()), None
     while thread is None:
@@ -44,7 +42,7 @@ def create_thread(request: Request, body: ThreadCreate) -> Response[str]:
 
 
 @routes.add("POST", "/threads/search")
-def search_threads(request: Request, body: ThreadSearch) -> Response[str]:
+def search_threads(request: Request, body: ThreadSearch) -> Response:
     by = "updated_at" if body.sort_by == "state_updated_at" else body.sort_by
     order = search.Order(by, descending=body.sort_order == "desc")
     page = search.search(request.threads, _filter(request, body), order, body.limit, body.offset)
@@ -66,12 +64,12 @@ def search_threads(request: Request, body: ThreadSearch) -> Response[str]:
 
 
 @routes.add("POST", "/threads/count")
-def count_threads(request: Request, body: ThreadCount) -> Response[str]:
+def count_threads(request: Request, body: ThreadCount) -> Response:
     return respond(search.count(request.threads, _filter(request, body)))
 
 
 @routes.add("POST", "/threads/prune")
-def prune_threads(request: Request, body: Prune) -> Response[str]:
+def prune_threads(request: Request, body: Prune) -> Response:
     found = search.for_each(request.threads.find, list(dict.fromkeys(body.thread_ids)))
     if body.strategy == "delete":
         search.for_each(request.threads.delete, found)
@@ -83,33 +81,33 @@ def prune_threads(request: Request, body: Prune) -> Response[str]:
 
 
 @routes.add("GET", "/threads/<thread_id>")
-def get_thread(request: Request, options: ThreadOptions) -> Response[str]:
+def get_thread(request: Request, options: ThreadOptions) -> Response:
     """All that can be included always is."""
     return respond(thread_json(request.thread, request.agents))
 
 
 @routes.add("PATCH", "/threads/<thread_id>")
-def patch_thread(request: Request, body: ThreadPatch) -> Response[str]:
+def patch_thread(request: Request, body: ThreadPatch) -> Response:
     ttl = body.ttl.stored() if body.ttl else None
     thread = request.threads.revise(request.thread, body.metadata, ttl)
-    if "return=minimal" in request.event.headers.get("prefer", ""):
+    if "return=minimal" in request.headers.get("prefer", ""):
         return no_content()
     return respond(thread_json(thread, request.agents))
 
 
 @routes.add("DELETE", "/threads/<thread_id>")
-def delete_thread(request: Request) -> Response[str]:
+def delete_thread(request: Request) -> Response:
     request.threads.delete(request.thread)
     return no_content()
 
 
 @routes.add("GET", "/threads/<thread_id>/storage")
-def get_storage(request: Request) -> Response[str]:
+def get_storage(request: Request) -> Response:
     return respond(usage_of(request.thread).model_dump())
 
 
 @routes.add("POST", "/threads/<thread_id>/copy")
-def copy_thread(request: Request) -> Response[str]:
+def copy_thread(request: Request) -> Response:
     copy = request.threads.copy(request.thread, str(uuid.uuid4()))
     return respond(thread_json(copy, request.agents))
 

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from aws_lambda_powertools.event_handler import Response
 from pydantic import RootModel
 
 from agentvisor.api.request import Request
-from agentvisor.api.routing import Routes, no_content, respond
+from agentvisor.api.routing import Response, Routes, no_content, respond
 from agentvisor.api.schemas.common import Model
 from agentvisor.model.errors import InvalidError, NotFoundError
 from agentvisor.saves.entries import THREAD_STATE, Saved, encode
@@ -28,30 +27,30 @@ class NameOptions(Model):
 
 
 @routes.add("GET", "/threads/<thread_id>/values")
-def list_values(request: Request, options: NameOptions) -> Response[str]:
+def list_values(request: Request, options: NameOptions) -> Response:
     names = request.thread.open_log().read(lambda view: sorted(_head(view).held))
     return respond([name for name in names if name.startswith(options.prefix)])
 
 
 @routes.add("GET", "/threads/<thread_id>/values/<name>")
-def get_value(request: Request) -> Response[str]:
+def get_value(request: Request) -> Response:
     name = check_value_name(request.path["name"])
     return respond(request.thread.open_log().read(lambda view: _holding(view, name).get(name)))
 
 
 @routes.add("PUT", "/threads/<thread_id>/values/<name>")
-def set_value(request: Request, body: NamedValue) -> Response[str]:
+def set_value(request: Request, body: NamedValue) -> Response:
     if not request.raw_body.strip():
         raise InvalidError("the body is the value, as JSON, and it is empty")
     return _write(request, encode(request.path["name"], body.root))
 
 
 @routes.add("DELETE", "/threads/<thread_id>/values/<name>")
-def delete_value(request: Request) -> Response[str]:
+def delete_value(request: Request) -> Response:
     return _write(request, None)
 
 
-def _write(request: Request, value: Blob | None) -> Response[str]:
+def _write(request: Request, value: Blob | None) -> Response:
     request.call.check_may_decide()
     name, thread = check_value_name(request.path["name"]), request.thread
 

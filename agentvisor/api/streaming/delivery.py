@@ -2,15 +2,13 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from aws_lambda_powertools.event_handler import Response
-
-from agentvisor.api.channel import Cut
 from agentvisor.api.request import Request
-from agentvisor.api.routing import respond
+from agentvisor.api.routing import Response, respond
 from agentvisor.api.schemas.shapes import result_json, run_path
+from agentvisor.api.streaming.body import Cut, Streamed
 from agentvisor.hosting.events import encode
 from agentvisor.hosting.leases import renew_lease
 from agentvisor.model.errors import AgentVisorError, NotFoundError, UnavailableError
@@ -38,8 +36,6 @@ class Delivery:
         if self._is_leased and not run.status.has_ended:
             grace = run.thread.services.settings.streaming.rejoin_grace
             renew_lease(run.thread.store, run.id, max(request.seconds_left, 0) + grace)
-        elif self.channel and cancel_on_disconnect:
-            self.channel.on_disconnect = self._cancel
 
     @property
     def seconds_left(self) -> float:
@@ -55,18 +51,21 @@ class Delivery:
             "X-Accel-Buffering": "no",
         }
 
-    def result(self) -> Response[str]:
+    def streamed(self, pieces: Iterable[bytes], media_type: str, location: str) -> Response:
+        cancel = self._cancel if self.cancel_on_disconnect and not self._is_leased else None
+        return Streamed(pieces, media_type, self.headers(location), cancel)
+
+    def result(self) -> Response:
         """What the run comes to."""
         join = f"{run_path(self.run.thread.id, self.run.id)}/join"
         if self.channel and not self.run.status.has_ended:
-            self.channel.body = self._awaited()
             query = "?cancel_on_disconnect=1" if self.cancel_on_disconnect else ""
-            return Response(200, "application/json", "", self.headers(join + query))
+            return self.streamed(self._awaited(join), "application/json", join + query)
         run = wait_for_run(self.run, self.seconds_left)
         if not run.status.has_ended:
             # Not a 5xx, which the JS client would answer by starting the run again. The reference
             # is relative, since a redirect is not resolved against the gateway's stage.
-            up = "../" * (self._request.event.path.count("/") - 1)
+            up = "../" * (self._request.raw_path.count("/") - 1)
             detail = f"run {run.id} is still going, and streaming is off here: GET {join}"
             return respond({"detail": detail, "run_id": run.id}, 303, self.headers(up + join[1:]))
         result = result_json(run)
@@ -79,7 +78,7 @@ class Delivery:
             with suppress(AgentVisorError):  # its time to live remains
                 self._request.threads.delete(self.run.thread.again())
 
-    def _awaited(self) -> Iterator[bytes]:
+    def _awaited(self, join: str) -> Iterator[bytes]:
         run, spoke_at = self.run, time.monotonic()
         try:
             while not (run := wait_for_run(run, _LOOK_UP_SECONDS)).status.has_ended:
@@ -90,7 +89,8 @@ class Delivery:
                 yield b"\n" if is_due else b""
             result = encode(result_json(run))
         except UnavailableError as error:
-            raise Cut from error
+            rejoin = UnavailableError(f"{error}. Run {run.id} goes on: GET {join}")
+            raise Cut(encode({"__error__": failure_json(rejoin) | {"run_id": run.id}})) from error
         except Exception as error:
             yield encode({"__error__": failure_json(error)})
         else:

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from urllib.parse import urlencode
 
-from aws_lambda_powertools.event_handler import Response
-
-from agentvisor.api.channel import Cut
+from agentvisor.api.routing import Response
 from agentvisor.api.schemas.shapes import error_json, result_json, run_path
+from agentvisor.api.streaming.body import Cut
 from agentvisor.api.streaming.delivery import HEARTBEAT_SECONDS, Delivery, failure_json
 from agentvisor.hosting.events import encode, mode_of
 from agentvisor.model.errors import TooLargeError, UnavailableError
@@ -24,6 +23,7 @@ When a response closes, the clients fetch the run at its `Location`, and rejoin 
 running. A run that ended in between would lose its last events, so this one never ends.
 """
 
+_MEDIA_TYPE = "text/event-stream"
 _GATHER_SECONDS = 1.0
 # Lambda's 6 MB counts the body as a JSON string, in which each quote takes two bytes.
 _ENOUGH_BYTES, _MAX_BUFFERED_BYTES = 2**20, 5_900_000
@@ -44,16 +44,13 @@ class EventStream:
         self._bookmark = b"" if after else f"id: {self._follower.after}\n\n".encode()
         self._is_complete = False
 
-    def respond(self) -> Response[str]:
-        channel = self._delivery.channel
-        if channel is None:
-            body = self._buffered().decode()
-        else:
-            body, channel.body = "", self._streamed(self._delivery.seconds_left)
-        is_whole = self._is_complete or self._follower.is_closing
-        may_stop_early = not is_whole and self._delivery.seconds_left < math.inf
-        headers = self._delivery.headers(self._rejoin_at(may_stop_early))
-        return Response(200, "text/event-stream; charset=utf-8", body, headers)
+    def respond(self) -> Response:
+        delivery = self._delivery
+        if delivery.channel:
+            pieces = self._streamed(delivery.seconds_left)
+            return delivery.streamed(pieces, _MEDIA_TYPE, self._rejoin_at())
+        body = self._buffered()
+        return Response(body, 200, delivery.headers(self._rejoin_at()), _MEDIA_TYPE)
 
     def _streamed(self, seconds: float) -> Iterator[bytes]:
         started = spoke_at = time.monotonic()
@@ -71,7 +68,7 @@ class EventStream:
                     yield b"" if has_news else _NO_NEWS
                     return
         except UnavailableError as error:
-            raise Cut from error
+            raise Cut(_NO_NEWS) from error
         except Exception as error:
             yield _error_frame(error)
         else:
@@ -128,7 +125,9 @@ class EventStream:
         end = ("end", {"run_id": run.id, "status": run.status})
         return [("values", result_json(run)), end] if owes_values else [end]
 
-    def _rejoin_at(self, may_stop_early: bool) -> str:
+    def _rejoin_at(self) -> str:
+        is_whole = self._is_complete or self._follower.is_closing
+        may_stop_early = not is_whole and self._delivery.seconds_left < math.inf
         run = self._delivery.run
         query = [("stream_mode", mode) for mode in self._modes]
         if self._delivery.cancel_on_disconnect:

@@ -2,14 +2,18 @@
 
 import json
 import logging
-import re
 import threading
 import time
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import Self
-from urllib.parse import unquote
 
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from agentvisor.api.routing import in_thread
 from agentvisor.local.lambdas.context import Context, Handler, function_arn
 from agentvisor.local.lambdas.invocations import (
     MAX_EVENT_BYTES,
@@ -19,19 +23,19 @@ from agentvisor.local.lambdas.invocations import (
     failure_record,
 )
 from agentvisor.local.lambdas.pool import Pool
-from agentvisor.local.server import Request, Response, Server
+from agentvisor.local.server import Server, refusal
 from agentvisor.model.errors import UnavailableError
 
 log = logging.getLogger(__name__)
 
-_INVOKE_PATH = re.compile(r"/2015-03-31/functions/([^/]+)/invocations")
+_INVOKE_PATH = "/2015-03-31/functions/{name}/invocations"
 _PAYLOAD_LIMITS = {
     "RequestResponse": MAX_SYNC_BYTES,
     "Event": MAX_EVENT_BYTES,
     "DryRun": MAX_SYNC_BYTES,
 }
 _DESTINATION_TIMEOUT = 60
-_CALL_TIMEOUT = 25
+_CALL_TIMEOUT = 29
 _CLOSE_SECONDS = 5
 
 
@@ -43,7 +47,9 @@ class LambdaHost:
         self._on_failure = on_failure
         self.in_process: dict[str, Handler] = {}
         """Other functions by name, which need no sandbox and answer at once."""
-        self._server = Server(self._invoke_api, port)
+        self._server = Server(
+            Starlette(routes=[Route(_INVOKE_PATH, self._serve, methods=["POST"])]), port
+        )
         self.url = self._server.url
         self.pool = Pool(function)
         self._calls = threading.Semaphore(function.max_calls)
@@ -63,7 +69,7 @@ class LambdaHost:
 
     def close(self) -> None:
         """Kill every sandbox, and tell the destination of each event that this cuts short."""
-        self._server.server_close()
+        self._server.close()
         self.pool.close()
         for _ in self._runners:
             self._events.put(None)
@@ -71,23 +77,24 @@ class LambdaHost:
         while self._runners:
             self._runners.pop().join(max(0, deadline - time.monotonic()))
 
-    def _invoke_api(self, request: Request) -> Response:
-        route = _INVOKE_PATH.fullmatch(request.path)
-        if route is None or request.method != "POST":
-            return _error(404, "UnknownOperationException", "Only Invoke is offered")
-        name = unquote(route[1])
+    async def _serve(self, request: Request) -> Response:
+        mode = request.headers.get("X-Amz-Invocation-Type", "RequestResponse")
+        return await in_thread(
+            self._invoke, request.path_params["name"], mode, await request.body()
+        )
+
+    def _invoke(self, name: str, mode: str, body: bytes) -> Response:
         if handler := self.in_process.get(name):
-            result = handler(json.loads(request.body), Context.starting_now(name, _CALL_TIMEOUT))
-            return Response(200, json.dumps(result).encode())
+            context = Context.starting_now(name, _CALL_TIMEOUT)
+            return JSONResponse(handler(json.loads(body), context))
         if name not in (self._function.name, function_arn(self._function.name)):
             return _error(404, "ResourceNotFoundException", f"Function not found: {name}")
-        mode = request.headers.get("X-Amz-Invocation-Type", "RequestResponse")
         if mode not in _PAYLOAD_LIMITS:
             return _error(400, "InvalidParameterValueException", f"No invocation type {mode}")
-        if len(request.body) > (limit := _PAYLOAD_LIMITS[mode]):
+        if len(body) > (limit := _PAYLOAD_LIMITS[mode]):
             message = f"Request must be smaller than {limit} bytes for this invocation type"
             return _error(413, "RequestTooLargeException", message)
-        invocation = LambdaInvocation(request.body or b"{}")
+        invocation = LambdaInvocation(body or b"{}")
         try:
             json.loads(invocation.payload)
         except (ValueError, RecursionError) as error:
@@ -95,10 +102,10 @@ class LambdaHost:
             return _error(400, "InvalidRequestContentException", message)
 
         if mode == "DryRun":
-            return Response(204)
+            return Response(status_code=204)
         if mode == "Event":
             self._events.put(invocation)
-            return Response(202, headers=[("x-amzn-RequestId", invocation.request_id)])
+            return Response(status_code=202, headers={"x-amzn-RequestId": invocation.request_id})
         return self._call(invocation)
 
     def _call(self, invocation: LambdaInvocation) -> Response:
@@ -107,14 +114,10 @@ class LambdaHost:
                 result = self.pool.run(invocation)
         except UnavailableError as error:
             return _error(500, "ServiceException", str(error))
-        headers = [
-            ("Content-Type", "application/json"),
-            ("x-amzn-RequestId", invocation.request_id),
-            ("X-Amz-Executed-Version", "$LATEST"),
-        ]
+        headers = {"x-amzn-RequestId": invocation.request_id, "X-Amz-Executed-Version": "$LATEST"}
         if result.failed:
-            headers.append(("X-Amz-Function-Error", "Unhandled"))
-        return Response(200, result.payload, headers)
+            headers["X-Amz-Function-Error"] = "Unhandled"
+        return Response(result.payload, 200, headers, "application/json")
 
     def _run_events(self) -> None:
         while invocation := self._events.get():
@@ -132,4 +135,4 @@ class LambdaHost:
 
 
 def _error(status: int, error_type: str, message: str) -> Response:
-    return Response.message(status, message, ("x-amzn-ErrorType", error_type))
+    return refusal(status, message, {"x-amzn-ErrorType": error_type})

@@ -4,6 +4,11 @@ import threading
 import time
 from queue import Empty, SimpleQueue
 
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
 from agentvisor.local.lambdas.context import MEMORY_MB, function_arn
 from agentvisor.local.lambdas.invocations import (
     MAX_RESPONSE_BYTES,
@@ -12,8 +17,9 @@ from agentvisor.local.lambdas.invocations import (
     LambdaResult,
 )
 from agentvisor.local.processes import Child, describe_exit
-from agentvisor.local.server import Request, Response, Server
+from agentvisor.local.server import Server, refusal
 
+_API = "/2018-06-01/runtime"
 # Lambda gives initialisation this long for free. The rest counts against the first invocation.
 _INIT_SECONDS = 10
 
@@ -34,7 +40,15 @@ class Sandbox:
         self._request_id: str | None = None
         self._deliveries: SimpleQueue[Response] = SimpleQueue()
         self._outcomes: SimpleQueue[LambdaResult | int] = SimpleQueue()  # an int is an exit status
-        self._server = Server(self._runtime_api)
+        self._server = Server(
+            Starlette(
+                routes=[
+                    Route(f"{_API}/invocation/next", self._next),
+                    Route(f"{_API}/invocation/{{id}}/{{outcome}}", self._end, methods=["POST"]),
+                    Route(f"{_API}/init/error", self._fail_init, methods=["POST"]),
+                ]
+            )
+        )
         env = {
             **function.env,
             "AWS_LAMBDA_RUNTIME_API": self._server.address,
@@ -46,7 +60,7 @@ class Sandbox:
         try:
             self._child = Child([*function.runtime, function.handler], env, cwd=function.cwd)
         except OSError:
-            self._server.server_close()
+            self._server.close()
             raise
         threading.Thread(target=self._watch, daemon=True).start()
 
@@ -63,7 +77,7 @@ class Sandbox:
             "Lambda-Runtime-Deadline-Ms": str(int((time.time() + timeout) * 1000)),
             "Lambda-Runtime-Invoked-Function-Arn": function_arn(self._function.name),
         }
-        self._deliveries.put(Response(200, invocation.payload, list(headers.items())))
+        self._deliveries.put(Response(invocation.payload, headers=headers))
         try:
             outcome = self._outcomes.get(timeout=timeout)
         except Empty:
@@ -87,28 +101,30 @@ class Sandbox:
         self.close()
         self._outcomes.put(status)
         self._init_ended.set()
-        self._deliveries.put(Response(410))  # frees the thread that was holding `next` open
-        self._server.server_close()
+        self._deliveries.put(
+            Response(status_code=410)
+        )  # frees the thread that was holding `next` open
+        self._server.close()
 
-    def _runtime_api(self, request: Request) -> Response:
-        match request.method, request.path.removeprefix("/2018-06-01/runtime/").split("/"):
-            case "GET", ["invocation", "next"]:
-                self.initialised = True
-                self._init_ended.set()
-                return self._deliveries.get()
-            case "POST", ["invocation", request_id, "response" | "error" as outcome]:
-                if request_id != self._request_id:
-                    return Response.message(400, "Invalid request ID")
-                if len(request.body) > MAX_RESPONSE_BYTES:
-                    return self._finish(_TOO_LARGE, fatal=True)
-                return self._finish(LambdaResult(request.body, failed=outcome == "error"))
-            case "POST", ["init", "error"]:
-                return self._finish(LambdaResult(request.body, failed=True), fatal=True)
-        return Response.message(404, f"The Runtime API has no {request.method} {request.path}")
+    def _next(self, _: Request) -> Response:
+        self.initialised = True
+        self._init_ended.set()
+        return self._deliveries.get()
+
+    async def _end(self, request: Request) -> Response:
+        body, path = await request.body(), request.path_params
+        if path["id"] != self._request_id:
+            return refusal(400, "Invalid request ID")
+        if len(body) > MAX_RESPONSE_BYTES:
+            return self._finish(_TOO_LARGE, fatal=True)
+        return self._finish(LambdaResult(body, failed=path["outcome"] == "error"))
+
+    async def _fail_init(self, request: Request) -> Response:
+        return self._finish(LambdaResult(await request.body(), failed=True), fatal=True)
 
     def _finish(self, result: LambdaResult, *, fatal: bool = False) -> Response:
         if fatal:
             self.alive = False
         self._outcomes.put(result)
         self._init_ended.set()
-        return Response(202)
+        return Response(status_code=202)

@@ -7,7 +7,7 @@ import jwt
 from cryptography.hazmat.primitives.asymmetric import rsa
 from jwt.algorithms import RSAAlgorithm
 
-from agentvisor.local.server import Response, Server
+from tests.support.fake_server import Response, Server
 
 AUDIENCE = "the-app"
 

@@ -6,8 +6,8 @@ import uuid
 
 import pytest
 
+from agentvisor.api.app import ROUTES
 from agentvisor.api.auth import is_public
-from agentvisor.api.handler import ROUTES
 from agentvisor.model.metrics import NAMESPACE, Metric
 from tests.api.client import Thread, body_of, kinds, refusal
 from tests.support import wait_for

@@ -6,9 +6,9 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from agentvisor.local.server import Response, Server
 from tests.api.auth.issuer import AUDIENCE, Issuer
 from tests.api.console.helpers import asked, button, card_of, finished, link, visit
+from tests.support.fake_server import Response, Server
 from tests.support.front import front_door
 
 RENAMED = {"www-authenticate": "x-amzn-remapped-www-authenticate"}
@@ -19,7 +19,7 @@ def staged(url):
 
     def forward(request):
         if not request.path.startswith("/v1/"):
-            return Response.message(403, "Forbidden")
+            return Response(403)
         target = f"{url}{request.path.removeprefix('/v1')}?{request.query}"
         sent = {"headers": request.headers.items(), "content": request.body}
         reply = httpx.request(request.method, target, **sent, timeout=60, trust_env=False)

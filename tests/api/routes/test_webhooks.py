@@ -6,8 +6,8 @@ import pytest
 from standardwebhooks import Webhook
 
 from agentvisor.model.settings import WebhookSettings
-from agentvisor.web.server import Response, Server
 from tests.api.client import body_of, refusal
+from tests.support.fake_server import Response, Server
 
 
 class Receiver(Server):

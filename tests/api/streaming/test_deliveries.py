@@ -51,14 +51,26 @@ def test_a_client_that_stops_rejoining_has_disconnected(client, thread_id, steer
     assert "disconnected" in run["cancel_reason"]
 
 
-@pytest.mark.filterwarnings("ignore:Request failed, attempting reconnect")
-def test_a_wait_outlasts_its_response(door, client, thread_id, steered, tmp_path):
+@pytest.mark.parametrize("door", ["buffered"], indirect=True)
+def test_a_buffered_wait_goes_on_by_redirects(client, thread_id, steered, tmp_path):
     def open_the_gate_on_the_rejoin(request):
         if request.url.path.endswith("/join"):
             (tmp_path / "gate").touch()
 
     client.http.client.event_hooks["request"].append(open_the_gate_on_the_rejoin)
-    # Where streaming is off, only a client that follows redirects can go on waiting.
-    client.http.client.follow_redirects = door[1] == "buffered"
+    client.http.client.follow_redirects = True
 
     assert client.runs.wait(thread_id, "gated", input=steered)["log"] == ["one", "through", "two"]
+
+
+@pytest.mark.parametrize("door", ["streamed"], indirect=True)
+def test_a_wait_that_outlasts_its_invocation_ends_whole_and_says_where_to_join(
+    client, thread_id, steered, tmp_path
+):
+    body = {"assistant_id": "gated", "input": steered}
+    error = client.http.post(f"/threads/{thread_id}/runs/wait", json=body)["__error__"]
+    assert error["message"].endswith(f"GET /threads/{thread_id}/runs/{error['run_id']}/join")
+
+    (tmp_path / "gate").touch()
+    limit_invocations(client.http.client, 60)
+    assert client.runs.join(thread_id, error["run_id"])["log"] == ["one", "through", "two"]

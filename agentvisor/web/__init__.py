@@ -1,1 +1,0 @@
-"""The API as an HTTP server, which unlike a Python Lambda handler can stream."""
