@@ -23,7 +23,8 @@ from agentvisor.assistants.directory import AssistantExistsError
 from agentvisor.model.assistants import Assistant
 from agentvisor.model.errors import ForbiddenError, NotFoundError
 from agentvisor.model.threads import ThreadStatus, assistant_id
-from agentvisor.runs.read import cancel_run, get_run
+from agentvisor.runs.cancel import cancel_run
+from agentvisor.runs.read import get_run
 from agentvisor.threads import search
 from agentvisor.threads.labels import facts
 from agentvisor.threads.thread import Thread
