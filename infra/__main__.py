@@ -24,7 +24,7 @@ _BUILDERS: dict[str, Callable[[bundles.Build], None]] = {
     envvar="AGENT_DIR",
     show_envvar=True,
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    default=ROOT / "examples" / "approval",
+    default=ROOT / "agentvisor/local/starter",
 )
 @click.option(
     "--architecture",

@@ -50,7 +50,7 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
     architecture = os.uname().machine.replace("aarch64", "arm64")  # so that it imports here
     layer, entry, guest = folders = lab.folder(), lab.folder(), lab.folder()
     for build, folder in zip((bundles.layer, bundles.entry, bundles.guest), folders, strict=True):
-        build(bundles.Build(folder, ROOT / "examples" / "approval", architecture))
+        build(bundles.Build(folder, ROOT / "agentvisor/local/starter", architecture))
     shared_sizes, guest_sizes = _sizes([entry, layer]), _sizes([guest])
 
     rows, measures = [], []

@@ -10,7 +10,7 @@ from tests.support.stack import DevStack
 
 PROJECT = Path(__file__).with_name("graphs")
 AGENTS = json.loads((PROJECT / "langgraph.json").read_text())["graphs"]
-EXAMPLES = Path(__file__).parents[2] / "examples"
+STARTER = Path(__file__).parents[2] / "agentvisor/local/starter"
 
 
 @pytest.fixture(scope="module")
@@ -34,8 +34,8 @@ def test_it_pauses_and_takes_its_answer(stack, agent):
     assert thread.read("/state")["values"] == result
 
 
-def test_the_approval_example(tmp_path):
-    with DevStack(EXAMPLES / "approval", tmp_path) as stack:
+def test_the_starter(tmp_path):
+    with DevStack(STARTER, tmp_path) as stack:
         small, approved, declined = (Thread.create(stack.http) for _ in range(3))
         for thread, amount in ((small, 20), (approved, 250), (declined, 250)):
             thread.run("refund", {"order": "17", "amount": amount})
