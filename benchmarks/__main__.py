@@ -11,7 +11,7 @@ from rich.console import Console
 from benchmarks import BENCHMARKS
 from benchmarks.support.lab import Lab
 from benchmarks.support.record import MANUAL, record
-from benchmarks.support.report import Measure, Table, render, summary
+from benchmarks.support.report import Measure, Table, figures, render, summary
 
 
 @click.command()
@@ -47,7 +47,7 @@ def main(names: tuple[str, ...], quick: bool, records: bool, output: Path) -> No
             took, load = time.monotonic() - started, os.getloadavg()[0]
             conditions = f"{took:.0f} s, at a load average of {load:.1f}"
             console.print(conditions, style="dim")
-            tables.append(summary(own, verdicts=True)._replace(title=""))
+            tables.append(figures(own))
             if records and not record(name, tables, f"`{name}`, {machine}: {conditions}."):
                 console.print(f"{MANUAL.name} has no <!-- {name} --> to record this under")
     console.print(render(summary(measures, verdicts=not quick)))

@@ -69,7 +69,9 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
     none, least, ours = (use.rise / live for use in uses)
     yield Measure("memory above no saver's / live state", ours - none, "x")
     yield Measure("the least saver's above no saver's / live state", least - none, "x")
-    yield Measure("memory above the least saver's / live state", ours - least, "x", 5, 3)
+    yield Measure(
+        "memory above the least saver's / live state", ours - least, "x", 5, 3, is_noisy=True
+    )
 
 
 def _use(name: str, turns: int, variables: dict[str, str]) -> Use:

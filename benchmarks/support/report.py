@@ -21,10 +21,23 @@ class Measure(NamedTuple):
     unit: str = ""
     must: float | None = None
     aim: float | None = None
+    is_noisy: bool = False
+    """Good for holding a bound, and too rough for the manual to quote."""
+
+    @property
+    def text(self) -> str:
+        return f"{round(self.value, 2):g}{self.unit}"
 
     @property
     def is_missed(self) -> bool:
         return self.must is not None and self.value > self.must
+
+
+def figures(measures: Sequence[Measure]) -> Table:
+    """For the manual, which gives no bounds or verdicts."""
+    return Table(
+        "", ("Measure", "Measured"), [(m.name, m.text) for m in measures if not m.is_noisy]
+    )
 
 
 def summary(measures: Sequence[Measure], *, verdicts: bool) -> Table:
@@ -33,10 +46,7 @@ def summary(measures: Sequence[Measure], *, verdicts: bool) -> Table:
             return ""
         return f"{bound:g}{measure.unit} {'met' if measure.value <= bound else 'MISSED'}"
 
-    rows = [
-        (m.name, f"{round(m.value, 2):g}{m.unit}", judge(m, m.must), judge(m, m.aim))
-        for m in measures
-    ]
+    rows = [(m.name, m.text, judge(m, m.must), judge(m, m.aim)) for m in measures]
     return Table("Summary", ("Measure", "Measured", "Must", "Aim"), rows)
 
 
