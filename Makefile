@@ -7,7 +7,6 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 VENV := .venv
 BIN := $(VENV)/bin
 TOOLS := .tools
-CORE := $(addprefix tests/,chaos e2e guest langgraph local model storage temporal workflow)
 JS := tests/api/clients/js
 FRAMEWORKS := $(TOOLS)/frameworks
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
@@ -16,7 +15,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 # Tests start hundreds of interpreters, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-rest test-console test-js test-frameworks test-deploy test-manual test-postgres image sweep chaos bench lint format lock
+.PHONY: help demo test test-console test-js test-frameworks test-deploy test-manual test-postgres image sweep chaos bench lint format lock
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile
@@ -24,11 +23,8 @@ help:
 demo: $(VENV)/.runtime ## Kill an agent, restart the stack, approve, and audit the result
 	$(BIN)/agentvisor demo
 
-test: $(VENV)/.dev ## Test the log, the checkpointer and recovery, or name others: make test ARGS=tests/api
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(if $(filter tests%,$(ARGS)),,$(CORE)) $(ARGS)
-
-test-rest: $(VENV)/.dev ## Test all else that needs only Python: API, clients, commands, maintenance, auth
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(addprefix --ignore=,$(CORE)) $(ARGS)
+test: $(VENV)/.dev ## Test all that needs only Python, or a part: make test ARGS=tests/api
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-js: $(VENV)/.dev $(JS)/node_modules/.package-lock.json ## Drive the stack with the JavaScript client; needs Node 20+
 	$(BIN)/pytest $(JS) $(ARGS)
@@ -61,11 +57,12 @@ chaos: $(VENV)/.dev ## Strike 50 threads with 1,000 faults, and check every prom
 bench: $(VENV)/.bench ## Run the benchmarks, or some of them: make bench ARGS="chat --quick"
 	$(BIN)/python -m benchmarks $(ARGS)
 
-lint: $(VENV)/.dev ## Check style, types and the direction of imports
+lint: $(VENV)/.dev ## Check style, types, and that imports go one way
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m tests.import_circles agentvisor benchmarks functions infra
 
 format: $(VENV)/.dev ## Mend what ruff can
 	$(BIN)/ruff check --fix-only
