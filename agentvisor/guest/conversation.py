@@ -1,4 +1,4 @@
-"""Listening to an agent process, and lending it the supervisor's way to the pointer and API."""
+"""Listening to an agent process, and serving its requests for the pointer and the API."""
 
 import time
 
@@ -24,7 +24,7 @@ _NO_USER = "a client with no URL works only during a run, and not while state is
 def listen(
     child: Child, pointers: Pointers | None, until: float, relay: ApiRelay | None = None
 ) -> StepSaved | RunDone | QueryDone | Exited | None:
-    """The child's next piece of news, or None once the monotonic clock reaches `until`."""
+    """The child's next report, or None once the monotonic clock reaches `until`."""
     while True:
         match message := child.receive(until - time.monotonic()):
             case Publish(proposal):

@@ -39,7 +39,8 @@ def main(supervisor: Connection) -> None:
     warm_up()
     frameworks.preload(settings.project.config)
     gc.freeze()
-    sys.dont_write_bytecode = True  # bytecode is trusted by the second, and could hide an edit
+    # Python checks bytecode against an mtime in whole seconds, which could hide a quick edit.
+    sys.dont_write_bytecode = True
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     while True:
         socket = recv_handle(supervisor)

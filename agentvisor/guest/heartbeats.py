@@ -36,7 +36,8 @@ class Heartbeats:
         pause = self._first_pause
         while self.reply is not Reply.GONE and not self._stopped.wait(pause):
             pause = self._interval
-            # An agent goes on while Temporal is away: the log, not the token, is what fences it.
+            # A failed heartbeat does not stop the agent, since the log fences it and the token does
+            # not.
             with suppress(AgentVisorError):
                 pulse = Pulse(at=datetime.now(UTC), proposal=self._pointers.proposal)
                 self.reply = self._token.heartbeat(pulse)

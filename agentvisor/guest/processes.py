@@ -1,4 +1,4 @@
-"""The supervisor's hold on the fork server, and on one agent process at a time."""
+"""The supervisor's handles on the fork server, and on one agent process at a time."""
 
 import os
 import signal
@@ -55,7 +55,7 @@ class Child:
                 os.killpg(self._pid, signal.SIGKILL)
 
     def reap(self) -> None:
-        """Give it a moment to leave by itself. Nothing of it outlives the invocation."""
+        """Let the child exit by itself briefly, then kill it. Nothing outlives the invocation."""
         if self._exit is None:
             if not self._fork_server.poll(_EXIT_GRACE_SECONDS):
                 self.kill()
@@ -66,10 +66,8 @@ class Child:
     def _read_exit(self) -> Exited:
         try:
             return Exited(self._fork_server.recv())
-        except (
-            EOFError,
-            OSError,
-        ):  # the fork server was killed, and its child must not go on alone
+        except (EOFError, OSError):
+            # The fork server was killed, and its child must not go on alone.
             self.kill()
             return Exited(-signal.SIGKILL)
 

@@ -65,7 +65,7 @@ class Supervisor:
             except DeletedError:
                 return None
             except (UnavailableError, DamageError) as error:
-                # It is not known whether `begin` is in the log. Settling will find out.
+                # `begin` may or may not be in the log. The settle activity finds out.
                 self._token.fail(Evidence(lambda_error=type(error).__name__))
                 self._hand_back()
                 return None
@@ -120,10 +120,10 @@ class Supervisor:
     def _watch(
         self, child: Child, relay: ApiRelay, heartbeats: Heartbeats, budget_at: float
     ) -> Evidence | None:
-        """Until the agent ends or must be stopped. None if the attempt was settled meanwhile.
+        """Wait until the agent ends or must be stopped. None if the attempt was settled meanwhile.
 
-        The agent is heard out first, or a supervisor that had stalled would take an exception
-        that is waiting in the socket for a step cut short, and have it replayed.
+        The socket is read before the clocks. Otherwise a supervisor that had stalled would miss an
+        exception waiting there, report a step cut short, and have that step replayed.
         """
         progressed = False
         while True:
@@ -154,7 +154,8 @@ class Supervisor:
             proposal = self._pointers.proposal
             try:
                 log.refresh(pointer_too=proposal is not None and proposal.replaces is not None)
-            finally:  # a fenced agent's complaint is no part of how its attempt ended
+            finally:
+                # Store the agent's exception, unless its attempt had already been fenced.
                 if done and done.failure and not marks.has_ended(log, ticket):
                     key = keys.run_failure(ticket.run_id, ticket.number)
                     self._unsaved = partial(documents.write, log.store, key, done.failure)
@@ -172,7 +173,7 @@ class Supervisor:
         )
 
     def _outwait_outage(self) -> None:
-        """Only after the report, which makes the exception final whatever becomes of this guest."""
+        """Retry storing the exception's text. The report goes first, so the run cannot restart."""
         give_up_at = min(self._cut_at, time.monotonic() + _OUTAGE_PATIENCE)
         while self._unsaved and time.monotonic() < give_up_at:
             time.sleep(_OUTAGE_PAUSE)

@@ -63,7 +63,8 @@ class EventWriter:
         try:
             self.flush(is_last=True)
         except AgentVisorError:
-            # An agent's own failure must not pass for an outage, which would restart it.
+            # A failed flush must not replace the agent's own exception: it would count as an
+            # outage, and restart the run.
             if error is None:
                 raise
 
@@ -73,7 +74,7 @@ class EventWriter:
             self._add(name, encode(data))
 
     def emit_state(self, name: str, data: Any, identity: str | None = None) -> None:
-        """For what an agent says again when it carries on: it is sent only if it is news."""
+        """Emit a state, unless it repeats the last one that an earlier attempt streamed."""
         if self._wants(name):
             encoded = encode(data)
             digest = frames.checksum(identity.encode() if identity else encoded)
@@ -93,7 +94,7 @@ class EventWriter:
             try:
                 self._is_open = self._log.append(self._number + 1, batch) and not is_last
             except AgentVisorError as error:
-                self._is_open, self._failure = False, error  # to go on would leave a gap
+                self._is_open, self._failure = False, error  # a later batch would leave a gap
                 raise
             self._number += 1
 
@@ -111,7 +112,8 @@ class EventWriter:
                     del self._states[max(self._states, key=lambda known: "|" in known)]
             self._changed.notify()
         if self._pending_bytes > _MAX_PENDING_BYTES:
-            with suppress(AgentVisorError):  # the next commit raises it, outside the agent's code
+            # Keep the error out of the agent's code. The next commit raises it.
+            with suppress(AgentVisorError):
                 self.flush()
 
     def _take_over(self) -> bool:
@@ -122,7 +124,7 @@ class EventWriter:
             if is_over(self._attempt, last):
                 return False
             if record is None:
-                return True  # the run's first attempt, which readers announce themselves
+                return True  # readers make the first attempt's `metadata` event themselves
             self._states, self._inherited = dict(last.states), dict(last.states)
             about = encode({"run_id": self._run_id, "attempt": len(record.attempts) + 1})
             self._number += 1
@@ -131,7 +133,7 @@ class EventWriter:
                 return True
 
     def _run(self) -> None:
-        """The first event after a lull leaves at once, and those behind it wait for company."""
+        """Send the first event after a lull at once, and batch those that follow it."""
         while self._is_open:
             with self._changed:
                 self._changed.wait_for(lambda: self._pending)

@@ -54,7 +54,7 @@ class Host:
         self.own_errors: list[BaseException] = []
 
     def note_error(self, error: BaseException) -> None:
-        """What the agent raised before any commit had failed cannot be due to one."""
+        """Record an error as the agent's own if no commit has failed yet, as none caused it."""
         if self.own_cursor.failure is None:
             self.own_errors.append(error)
 

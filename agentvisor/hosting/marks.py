@@ -1,4 +1,4 @@
-"""Attempts begin and end in the log, which is what fences every other one."""
+"""Attempts begin and end in the log, and these marks fence out every other attempt."""
 
 import secrets
 from collections.abc import Callable

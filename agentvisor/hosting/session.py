@@ -42,7 +42,7 @@ class Session:
         if applies_input and mark and mark.number == self._attempt and not mark.applied:
             changes = [*changes, Applied(mark.run)]
         done = self.writer.submit(changes, cursor, linger=linger)
-        done.add_done_callback(lambda _: self)  # a session is in use while a commit is queued
+        done.add_done_callback(lambda _: self)  # keeps the session alive until then
         return done
 
 

@@ -1,4 +1,4 @@
-"""Setting the bucket against Temporal: every thread that either of them knows is accounted for."""
+"""Comparing the bucket with Temporal, so that every thread in either is accounted for."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor

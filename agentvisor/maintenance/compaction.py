@@ -27,7 +27,7 @@ def due_for_compaction(services: Services, by: datetime) -> list[str]:
 
 
 def compact_if_due(services: Services, thread_id: str) -> Effect | None:
-    """The claim keeps two passes apart, and brings the thread back if this one dies."""
+    """Claim the thread first. That excludes other passes, and lapses if this one dies."""
     thread = Thread.find(services, thread_id)
     due = thread.summary.compact_at if thread else None
     if thread is None or due is None or due > datetime.now(UTC):
@@ -85,7 +85,7 @@ def _fold(thread: Thread) -> tuple[int, int]:
 
 
 def _should_fold(thread: Thread, log: Log) -> bool:
-    # A running attempt folds for itself, and a rival layout would only have its own refused.
+    # A running attempt folds for itself, and a rival layout would get the attempt's refused.
     if thread.summary.active_run:
         return False
     snapshot = log.snapshot
@@ -107,7 +107,7 @@ def _bytes_written(before: Snapshot, after: Snapshot) -> int:
 
 
 class _Nowhere:
-    """A fold only ever puts."""
+    """A store for dry runs that discards each put, which is the only call that a fold makes."""
 
     def put(self, key: str, data: bytes) -> None:
         pass

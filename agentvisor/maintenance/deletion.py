@@ -1,4 +1,4 @@
-"""Seeing through a deletion that was cut short, or that a late fold has written behind."""
+"""Finishing a deletion that was cut short, or after which a late fold wrote objects."""
 
 from agentvisor.model.errors import DamageError, NotFoundError
 from agentvisor.storage import keys

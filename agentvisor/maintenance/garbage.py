@@ -20,7 +20,7 @@ from agentvisor.threads.thread import Thread
 from agentvisor.workflow.amendments import Propose
 
 UNCLAIMED_SECONDS = 900.0
-"""The least that is allowed for a request on its way to the workflow, or an answer to a caller."""
+"""The least grace for a request not yet submitted, or a large response not yet fetched."""
 
 
 class Marks(Frozen):
@@ -41,8 +41,8 @@ class Collected(NamedTuple):
 
 
 def collect(thread: Thread) -> Collected:
-    # The listing comes before the look at the pointer. So whatever fold wrote a listed pack had
-    # read the pointer by then, and is either published or refused by the fence below.
+    # List before reading the pointer. Any fold that wrote a listed pack has then already read the
+    # pointer, so it is either published or refused by the fence below.
     stored = list(thread.store.list())
     thread = thread.again()
     log = thread.open_log()
@@ -103,7 +103,8 @@ def _run_garbage(thread: Thread, stored: Sequence[BlobInfo]) -> Iterator[Garbage
         if record is None:
             yield from (Garbage(*info, max(grace, UNCLAIMED_SECONDS)) for info in infos)
         elif record.number <= summary.run_count and not is_shown(thread, record):
-            # A deleted run's record refuses a repeat of its call, for as long as any other's.
+            # Keep a deleted run's record as long as any other, since it refuses a repeat of the
+            # call that started the run.
             kept = keys.run_record(record.run_id) if is_recent(thread, record) else None
             yield from (Garbage(*info, grace) for info in infos if info.key != kept)
 

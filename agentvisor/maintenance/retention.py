@@ -55,11 +55,12 @@ def expire_if_due(services: Services, thread_id: str, *, dry_run: bool = False) 
         pointers = AttemptPointers(services.workflows, thread_id)
         log = thread.open_log(pointers=pointers)
         if log.position > thread.summary.pointer.position:
-            # A writer's signal is late or lost. Its commit is activity all the same.
+            # The log is ahead of the pointer, so a writer's signal is late or lost. Its commit
+            # still counts as activity.
             _publish(thread, log)
             return None
         return _trim(thread, log) if keeps_latest else _delete(thread, log)
-    except ConflictError:  # it has woken
+    except ConflictError:  # a run or a writer got in first
         return None
     except NotFoundError:
         size = _stored_bytes(thread)
@@ -67,7 +68,7 @@ def expire_if_due(services: Services, thread_id: str, *, dry_run: bool = False) 
 
 
 def _delete(thread: Thread, log: Log) -> Effect:
-    # Condemning it shuts out new runs, and the tombstone every other writer.
+    # `Condemn` makes the workflow refuse new runs, and the tombstone fences every other writer.
     workflows, size = thread.services.workflows, _stored_bytes(thread)
     workflows.amend(thread.generation, Condemn(idle_since=thread.summary.updated_at))
     try:

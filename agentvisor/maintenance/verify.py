@@ -70,7 +70,7 @@ def _labels(thread: Thread) -> None:
         raise DamageError(f"{store.url}{SEARCH_KEY} is missing")
     try:
         metadata = thread.profile.metadata
-    except DamageError:  # which the profile's own check names
+    except DamageError:  # the check of the profile reports it
         return
     if Labeller(store).labels(metadata) != thread.summary.labels:
         raise DamageError(f"{store.url}{SEARCH_KEY} is not the key that indexed the metadata")

@@ -104,7 +104,7 @@ class Saved(NamedTuple):
 def encode(name: str, value: Any) -> Blob:
     try:
         text = json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
-        if json.loads(text) != value:  # seldom, and far cheaper than always looking
+        if json.loads(text) != value:  # rare, and far cheaper than checking every key
             _check_keys(value)
     except (TypeError, ValueError, RecursionError) as error:
         raise NotJsonError(f"{name!r} cannot be saved, as it is not JSON: {error}") from None
@@ -150,7 +150,7 @@ def _new_id() -> str:
 
 
 def _check_keys(value: Any) -> None:
-    """`json` turns other keys into text without a word."""
+    """Refuse keys that are not text, which `json` would silently convert."""
     if isinstance(value, dict):
         if odd := [key for key in value if not isinstance(key, str)]:
             raise TypeError(f"the key {odd[0]!r} is not a string")

@@ -1,6 +1,7 @@
-"""Python's threads start with no context, so one that works for a step would not know which.
+"""Context variables that follow work onto other threads.
 
-Its steps, questions and idempotency keys would then be taken for those of another step.
+Python's threads start with an empty context. A thread that works for a step would otherwise name
+its steps, questions and idempotency keys after the wrong step.
 """
 
 from collections.abc import Callable

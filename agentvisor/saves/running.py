@@ -89,7 +89,7 @@ class Running:
         raise Stop
 
     def stop_if_swallowed(self) -> None:
-        """A step that has hidden a stop has not done all of its work, whatever it returns."""
+        """Stop again if the step caught a stop, since its result is then incomplete."""
         if _enclosing.get()[-1].done():
             self.stop()
 
@@ -118,7 +118,7 @@ class Running:
         except (Stop, BaseExceptionGroup) as error:
             if isinstance(error, Stop) or error.subgroup(Stop):
                 while others := self._beside(or_close=ends_the_loop):
-                    with suppress(asyncio.CancelledError):  # no timeout replaces the stop
+                    with suppress(asyncio.CancelledError):  # a timeout must not hide the stop
                         await asyncio.wait([asyncio.wrap_future(end) for end in others])
             raise
 

@@ -80,7 +80,7 @@ class Turn:
         self.asked: dict[str, Question] = {}
         self.is_handed_off = False
         self.stops_at_saves = self.stops_after_steps = False
-        """Where it may be handed off, unasked. Only the adapter knows what it can carry on from."""
+        """Where a hand-off may happen. The adapter sets these: it knows what it can resume from."""
         self.running = Running()
         self.host = host
         self._on_save = on_save
@@ -134,8 +134,8 @@ class Turn:
         return checkpoint_id
 
     def boundary(self) -> None:
-        """A place from which the agent can carry on in another invocation, if time is short."""
-        # Or else one of the other steps will, and can wait.
+        """Hand off here if time is short. The agent must be able to resume from this point."""
+        # If other steps are running, leave the hand-off to one that can wait for the rest.
         if not (self.running.is_beside_async_steps or self.running.would_cut_others_short):
             self._hand_off_if_late()
 
@@ -218,7 +218,7 @@ class Turn:
 
     def _keep(self, name: str, result: T, packing: Packing) -> T:
         self.running.stop_if_swallowed()
-        # Through JSON at once, so that a later change to the result does not reach the save.
+        # Copy the result through JSON now, so that a later mutation does not reach the save.
         packed = json.loads(encode(name, packing.pack(result)).data)
         with writing:
             steps = self._steps | {name: packed}
@@ -258,7 +258,8 @@ class Turn:
             own | dict(edits),
             limit,
             metadata={**spec.metadata, "source": source, "run_id": run_id, "graph_id": spec.agent},
-            run=None if source == "answer" else run_id,  # a rollback leaves it: it applies once
+            # An answer belongs to no run, so that a rollback keeps it and it applies only once.
+            run=None if source == "answer" else run_id,
             unfinished=not self.is_over,
             latest_key=latest_key,
         )

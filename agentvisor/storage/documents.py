@@ -1,4 +1,4 @@
-"""The JSON objects that sit beside a log: a thread's profile, and each run's papers."""
+"""The JSON objects beside a log: a thread's profile, and each run's request and record."""
 
 import json
 from typing import Any, TypeVar

@@ -18,9 +18,9 @@ class Batch(msgspec.Struct, frozen=True, array_like=True):
     events: list[tuple[str, bytes]] = []
     """Each is a name and its data as JSON."""
     is_last: bool = False
-    """Its attempt writes no more."""
+    """The attempt writes no batch after this one."""
     states: dict[str, bytes] = {}
-    """By event name, a digest of the latest state that the stream has told."""
+    """By event name, a digest of the latest state that was streamed."""
 
 
 class EventLog:
@@ -35,12 +35,12 @@ class EventLog:
         return self._decode(number, self.store.get(_key(number)))
 
     def append(self, number: int, batch: Batch) -> bool:
-        """False if the number is taken."""
+        """Write the batch under `number`. False if another writer has taken that number."""
         packed = frames.compress(msgspec.msgpack.encode(batch), 3)
         return self.store.create(_key(number), frames.seal(frames.EVENTS, packed))
 
     def last_number(self, known: int = 0) -> int:
-        """Batches count from 1. `known` is the answer unless there is a later one."""
+        """The last batch's number, counting from 1. Only batches after `known` are looked for."""
         listed = self.store.list(after=_key(known))
         return max((int(info.key) for info in listed), default=known)
 

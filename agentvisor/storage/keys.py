@@ -27,7 +27,7 @@ def generation_prefix(thread_id: str, generation: str) -> str:
 
 
 def new_generation() -> str:
-    """Unique, and later ones sort last."""
+    """A unique name for one life of a thread id. Later generations sort last."""
     return f"{time.time_ns() // 1_000_000:011x}{secrets.token_hex(3)}"
 
 
@@ -53,7 +53,7 @@ def run_record(run_id: str) -> str:
 
 
 def run_result(run_id: str, attempt: int) -> str:
-    """Named by attempt, so that a fenced one cannot overwrite its replacement's."""
+    """The key includes the attempt, so a fenced attempt cannot overwrite a later one's result."""
     return f"{RUNS}{run_id}/result-{attempt}"
 
 

@@ -33,11 +33,11 @@ from agentvisor.workflow.state import WorkflowState
 T = TypeVar("T")
 
 WAKE_AFTER_SECONDS = 0.25
-# An update shows in no backlog, so the schedule cannot make up for a wake-up that is lost.
+# Repeat the wake-up, since the scheduled backlog check cannot see a waiting update.
 _WAKE_AGAIN_SECONDS = 5.0
 _MAX_PAGE = 1000
 _UPDATE_SECONDS = 15.0
-# A task that a stopping worker strands is handed out again after this long.
+# Temporal hands a task out again this long after a worker has stopped while holding it.
 _TASK_TIMEOUT = timedelta(seconds=5)
 
 
@@ -164,7 +164,7 @@ class Workflows:
             self._wake()
 
     def start_purge(self, purge: Purge) -> None:
-        """Always a new one: an earlier purge may be past what its caller is about to write."""
+        """Start a new purge, since a running one may miss what the caller is about to write."""
         workflow_id = f"{self._task_queue}:purge/{purge.generation}/{uuid.uuid4().hex[:8]}"
         self._temporal.call(
             lambda client: client.start_workflow(
@@ -216,7 +216,7 @@ class Workflows:
         return self._temporal.call(collect, timeout=120)
 
     def summaries(self, where: str | None, limit: int | None = None) -> list[ThreadSummary]:
-        """As the index last saw them, latest started first. It can lag, and hold one twice."""
+        """Summaries from Temporal's index, newest first. It can lag, or list a thread twice."""
 
         async def collect(client: Client) -> list[ThreadSummary]:
             page_size = min(limit or _MAX_PAGE, _MAX_PAGE)

@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 class WorkflowPointers:
-    """A new layout is signalled at once. A position waits its turn, as signals are billed."""
+    """A new layout is signalled at once. Positions are rate-limited, since signals are billed."""
 
     def __init__(self, workflows: Workflows, thread_id: str) -> None:
         self._workflows = workflows

@@ -43,7 +43,8 @@ class Services:
         log = Log(self.store_of(target), pointers, Sighting(pointer, asked_at), self.limits)
         try:
             return log.load()
-        except TombstoneError:  # whoever committed it may have died before going on
+        except TombstoneError:
+            # The deleter may have died after committing the tombstone, so finish its work.
             self.workflows.start_purge(
                 Purge(
                     thread_id=target.thread_id,

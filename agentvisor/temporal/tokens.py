@@ -1,4 +1,4 @@
-"""A guest's line to the activity that dispatched it."""
+"""How a guest heartbeats and completes the activity that dispatched it, by task token."""
 
 import base64
 from collections.abc import Awaitable, Callable

@@ -89,7 +89,7 @@ class Agents:
             raise error_from(reply["error"], reply["message"])
         if "answer" in reply:
             return documents.decode(base64.b64decode(reply["answer"]), "the guest's answer", Answer)
-        # It was too large for a Lambda response.
+        # The answer was too large for a Lambda response, so the guest stored it.
         answer = documents.require(self._services.store, reply["key"], Answer)
         self._services.store.delete([reply["key"]])
         return answer

@@ -45,13 +45,13 @@ class Threads:
         self.labeller = Labeller(services.store)
 
     def find(self, thread_id: str) -> Thread | None:
-        """None only if the thread is not there. One whose workflow alone is gone is damage."""
+        """None if the thread does not exist. Raises `DamageError` if only its workflow is gone."""
         check_thread_id(thread_id)
         if thread := Thread.find(self.services, thread_id):
             return thread
         if (orphan := self._undeleted_data(thread_id)) is None:
             return None
-        # It may have been created, or deleted, between the two looks.
+        # Look again, since the thread may have been created or deleted between the two reads.
         thread = Thread.find(self.services, thread_id)
         if thread is None and self._undeleted_data(thread_id) == orphan:
             raise DamageError(
@@ -112,13 +112,15 @@ class Threads:
                 thread = thread.again()
         if replaces:
             thread.store.delete([keys.profile(replaces)])
-        # A rebuild has no summary to name the revision, so the last to write leaves it a copy.
+        # Copy the latest revision to the fixed key, which is the only one that a rebuild can find.
+        # Repeat until no later revision has overtaken the copy.
         while True:
             documents.write(thread.store, keys.PROFILE, profile)
             try:
                 thread = thread.again()
             except NotFoundError:
-                # Alone, the copy would pass for a thread that had lost its workflow.
+                # The thread was deleted meanwhile. Remove the copy, or it would look like a thread
+                # that had lost its workflow.
                 if all(info.key == keys.PROFILE or not info.size for info in thread.store.list()):
                     thread.store.delete([keys.PROFILE])
                 raise
@@ -150,7 +152,8 @@ class Threads:
         def fill(store: BlobStore, profile: ThreadProfile, summary: ThreadSummary) -> ThreadSummary:
             snapshot = log.read(lambda view: fold.fold_all(view, store, copying=True))
             snapshot.attempt = None
-            # In this order, what a kill leaves is either plainly unfinished or can be rebuilt.
+            # Write the profile before the layout. A kill then leaves either no log, which is
+            # cleaned up, or a whole thread that can be rebuilt.
             documents.write(store, keys.PROFILE, profile)
             layout = fold.store_layout(snapshot, store, Layout())
             pointer = snapshot.pointer(summary.pointer.evolve(layout=layout))
@@ -161,7 +164,7 @@ class Threads:
         generations = self.services.store.under(keys.thread_prefix(profile.thread_id))
         unfinished = _without_a_log(list(generations.list()))
         thread = self._create(profile, fill)
-        generations.delete(unfinished)  # whoever wrote them has died, or has lost to this one
+        generations.delete(unfinished)  # their writers have died, or lost the race
         return thread
 
     def delete(self, thread: Thread) -> None:
@@ -174,7 +177,7 @@ class Threads:
         self.finish_deleting(thread)
 
     def finish_deleting(self, thread: Thread) -> None:
-        """All that follows the tombstone. Whoever finds one may call this."""
+        """Erase a thread whose log ends in a tombstone. Any caller that finds one may do so."""
         purge = Purge(**thread.generation.model_dump(), gc_grace=thread.summary.pointer.gc_grace)
         self.services.workflows.start_purge(purge)
         erasure.erase(self.services, purge)
@@ -229,7 +232,7 @@ def _commit_tombstone(log: Log) -> None:
 
 
 def _take_next_number(thread: Thread) -> None:
-    """A log that cannot be read takes no tombstone, yet a writer that has it open must stop."""
+    """Fence the writers of a damaged log, to which no tombstone can be committed."""
     listed = (segment_number(info.key) for info in thread.store.list(SEGMENTS))
     number = max([thread.summary.pointer.position, *listed]) + 1
     while not thread.store.create(segment_key(number), b""):

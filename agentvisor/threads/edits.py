@@ -13,7 +13,7 @@ from agentvisor.workflow.amendments import Propose
 
 
 def check_idle(thread: Thread) -> None:
-    """A courtesy: it is the log that refuses a writer while an attempt is open."""
+    """Fail early with a clear error. The real guard is the log, which refuses outside writers."""
     if run_id := thread.summary.active_run:
         raise ConflictError(f"thread {thread.id!r} is busy with run {run_id}")
 
@@ -52,6 +52,6 @@ def commit_between_runs(thread: Thread, draft: Callable[[View], Sequence[Change]
 
 
 def _await_published(thread: Thread) -> None:
-    """So that the caller's next search, or answer, meets the thread as it now is."""
+    """Wait for the workflow to publish the edit, so the caller's next search or answer sees it."""
     proposal = Proposal(pointer=thread.open_log().pointer)
     thread.services.workflows.amend(thread.generation, Propose(proposal=proposal))

@@ -11,12 +11,13 @@ from agentvisor.storage.blobs import BlobStore
 
 SEARCH_KEY = "search-key"
 MAX_LABELS = 128
-_LABEL_DIGITS = 12  # so that all of a thread's fit in one search attribute, which holds 2 KB
+# A thread's labels must all fit in one search attribute, which holds 2 KB.
+_LABEL_DIGITS = 12
 _KEY_BYTES = 32
 
 
 def facts(metadata: dict[str, Any]) -> set[str]:
-    """One for each value, with its path. A filter matches if its facts are among a thread's."""
+    """A fact is a value with its path. A filter matches if its facts are among a thread's."""
     found = {fact for name, value in metadata.items() for fact in _facts([name], value)}
     if len(found) > MAX_LABELS:
         raise InvalidError(

@@ -24,7 +24,7 @@ class Step(Frozen):
     metadata: dict[str, Any]
     tasks: int
     nodes: list[str]
-    """Of those tasks whose path names one, which a `Send`'s does not."""
+    """The nodes that ran, as far as task paths name them. A `Send`'s path does not."""
     written: list[str]
     """The keys of the state that were given a value."""
 
@@ -36,7 +36,7 @@ def outline(thread: Thread, limit: int, before: str | None = None) -> list[Step]
         bound = view.stored((ROOT, before)) if before else None
         if before and bound is None:
             raise NotFoundError(f"checkpoint {before!r} was not found")
-        # One more, which is nearly always the last one's parent.
+        # Read one extra entry, which is nearly always the last one's parent.
         entries = list(islice(view.history(ROOT, bound.order if bound else None), limit + 1))
         at_hand = {entry.checkpoint.id: entry for entry in entries}
 

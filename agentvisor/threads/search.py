@@ -1,4 +1,4 @@
-"""Finding threads. Temporal's index nominates them, and each is then read as it is now.
+"""Finding threads. Temporal's index gives candidates, and each is then read as it is now.
 
 Everything goes through the `Threads` that is given, so an owner's directory finds only their own.
 """
@@ -116,7 +116,7 @@ def search(
 
 
 def find_all(threads: Threads, wanted: Filter) -> list[Thread]:
-    """Every thread that the index nominates, in no order."""
+    """Every candidate that the index gives, in no order."""
     return _read(threads, threads.services.workflows.thread_ids(_where(threads, wanted)), wanted)
 
 
@@ -201,7 +201,7 @@ def _where(threads: Threads, wanted: Filter) -> str | None:
     def has(label: str) -> str:
         return f"{attributes.LABELS.name} = '{label}'"
 
-    facts(wanted.metadata)  # which bounds the query
+    facts(wanted.metadata)  # raises if the filter is too large for a query
     clauses = []
     if wanted.status:
         clauses.append(f"{attributes.STATUS.name} = '{wanted.status.value}'")

@@ -21,7 +21,7 @@ class Located(NamedTuple):
 
 
 class Note(Frozen):
-    """What a guest last said, so that lists do not ask again while the log stands there."""
+    """A guest's last answer, cached so that lists need no guest until the log moves."""
 
     position: int
     standing: StatusView

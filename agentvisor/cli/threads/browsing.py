@@ -111,7 +111,7 @@ def _open_questions(api: "Api", metadata: "Json") -> "Iterator[Json]":
     search = {"status": "interrupted", "metadata": metadata}
     paging = {"sort_by": "updated_at", "sort_order": "asc", "limit": _PAGE}
     paging["select"] = ["thread_id", "updated_at", "metadata", "interrupts"]
-    total = api.post("/threads/count", search)  # a page can be short and not be the last
+    total = api.post("/threads/count", search)  # a short page need not be the last
     for offset in range(0, total, _PAGE):
         for thread in api.post("/threads/search", search | paging | {"offset": offset}):
             about = {"thread_id": thread["thread_id"], "agent": _agent(thread)}

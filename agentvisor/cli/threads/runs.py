@@ -120,7 +120,8 @@ def cancel(api: "Api", thread: str, run_id: str | None, rollback: bool, as_json:
         for status in ("pending", "running")
         for each in api.get(runs, status=status, limit=100, select="run_id")
     )
-    chosen = [run_id] if run_id else list(dict.fromkeys(under_way))  # one may start in between
+    # A run that starts between the two listings appears in both.
+    chosen = [run_id] if run_id else list(dict.fromkeys(under_way))
     if not chosen:
         raise ConflictError(f"thread {thread!r} has no run under way")
     for each in chosen:

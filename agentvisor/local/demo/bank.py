@@ -97,7 +97,7 @@ class _Server(ThreadingHTTPServer):
     def __init__(self, bank: Bank) -> None:
         super().__init__((LOOPBACK, 0), _Teller)
         self.bank = bank
-        # A fault may kill the process that a caller names, so only those given the URL get in.
+        # The path is secret, because an injected fault kills whichever pid a caller names.
         self.root = f"/{secrets.token_hex(8)}"
 
 
@@ -108,7 +108,7 @@ class _Teller(BaseHTTPRequestHandler):
         self._reply(*self._serve())
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The ledger is the log."""
+        """Print nothing: the ledger already records every request."""
 
     def _serve(self) -> tuple[HTTPStatus, dict[str, str]]:
         root, *request = self.path.rsplit("/", 2)

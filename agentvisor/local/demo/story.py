@@ -50,7 +50,7 @@ def tell_story(console: Console) -> None:
 
 
 class _Witness:
-    """Stands at the bank's counter: tells what arrives, and lets the saboteur strike."""
+    """Reports each call that reaches the bank, and gives the saboteur its chance to kill."""
 
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline

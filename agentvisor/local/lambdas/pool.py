@@ -61,7 +61,8 @@ class Pool:
                 while not self._closed:
                     if self._idle:
                         sandbox = self._idle.pop().sandbox
-                        # One that never initialised is handed out, to deliver its error.
+                        # A sandbox that failed to initialise is handed out too, to deliver its
+                        # error.
                         if sandbox.alive or not sandbox.initialised:
                             return sandbox
                         self._discard(sandbox)

@@ -61,7 +61,7 @@ def has_attributes(temporal: Connection) -> str:
 
 
 def has_worker(services: Services) -> str:
-    """Purging a thread that never was takes a worker through Temporal and the bucket."""
+    """Purge a thread that does not exist, which exercises a worker, Temporal and the bucket."""
     task_queue, generation = services.settings.temporal.task_queue, new_generation()
 
     async def purge(client: Client) -> None:

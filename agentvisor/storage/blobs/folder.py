@@ -129,7 +129,7 @@ class FolderStore:
 
 
 def _create_file(path: Path) -> int:
-    # A delete elsewhere may remove the folder, while it is empty, at any moment.
+    # Retry, because a concurrent delete may remove the folder while it is still empty.
     for _ in range(10):
         with suppress(FileNotFoundError):
             return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)

@@ -34,7 +34,7 @@ def s3_client() -> "S3Client":
         retries={"mode": "standard", "total_max_attempts": 3},
         max_pool_connections=_PARALLELISM,
         parameter_validation=False,
-        signature_version="s3v4",  # which a link would not otherwise use
+        signature_version="s3v4",  # presigned URLs would not use it by default
     )
     client = boto3.Session().client("s3", config=config)
     client.meta.events.register("before-sign.s3.PutObject", _send_without_asking)
@@ -43,12 +43,12 @@ def s3_client() -> "S3Client":
 
 
 def _stay_in_region(context: dict[str, Any], **_: object) -> None:
-    """botocore links to S3's global host, which knows neither a new bucket nor a newer region."""
+    """Presign for the regional host: the global one knows no new bucket or newer region."""
     context["use_global_endpoint"] = False
 
 
 def _send_without_asking(request: AWSRequest, **_: object) -> None:
-    """botocore asks leave to send any body, which adds a round trip to every commit."""
+    """Drop `Expect: 100-continue` for small bodies: it would add a round trip to every commit."""
     size = request.headers.get("X-Amz-Decoded-Content-Length")  # over TLS the body is a stream
     if int(size or determine_content_length(request.data) or 0) < _WORTH_ASKING:
         del request.headers["Expect"]
@@ -95,8 +95,8 @@ class S3Store:
                 except ClientError as error:
                     if _code(error) not in _OUTRACED:
                         raise
-            # A retry whose first response was lost collides with itself, and a race may have
-            # no winner yet. Only what is there tells.
+            # Read the object to learn who won. A retry whose first response was lost collides with
+            # its own write, and a race may have no winner yet.
             if (stored := self.get(key)) is not None:
                 return stored == data
             time.sleep(pause)
@@ -140,7 +140,7 @@ class S3Store:
                     Bucket=self.bucket,
                     Delete={"Objects": [{"Key": key} for key in batch], "Quiet": True},
                 )
-            # The request succeeds even when keys fail.
+            # DeleteObjects answers 200 even when some keys fail.
             if failures := response.get("Errors"):
                 first = failures[0]
                 raise UnavailableError(
@@ -149,7 +149,7 @@ class S3Store:
                 )
 
     def link(self, key: str, seconds: int) -> str:
-        """A URL from which anyone can read the object, as JSON, for that long."""
+        """A presigned URL that serves the object as JSON until it expires."""
         wanted = {"Bucket": self.bucket, "Key": self.prefix + key}
         with self._reporting("link to", key):
             return self.client.generate_presigned_url(

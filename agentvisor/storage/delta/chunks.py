@@ -1,4 +1,4 @@
-"""Fetching blocks and pages: checked, in as few requests as will do, through a small cache."""
+"""Fetching blocks and pages: checksummed, in few requests, through a small cache."""
 
 import threading
 import zlib
@@ -23,7 +23,7 @@ class Chunks:
         self._lock = threading.Lock()
 
     def fetch(self, chunks: Sequence[Chunk]) -> list[bytes]:
-        """The compressed bytes of each, in one round of requests."""
+        """The compressed bytes of each chunk, fetched in one round of requests."""
         with self._lock:
             found = {chunk: self._cache[chunk] for chunk in chunks if chunk in self._cache}
         groups = neighbours(chunk for chunk in chunks if chunk not in found)

@@ -20,12 +20,12 @@ class Source(NamedTuple):
     floor: int = 0
     """Nothing before this offset may be copied."""
     fresh: int = 0
-    """Where it last grew, which is the part most likely to be repeated."""
+    """The offset at which the source last grew. Its newest part is the likeliest to be repeated."""
 
 
 class Copy(NamedTuple):
     start: int
-    """In the target."""
+    """The copy's offset in the target."""
     source: int
     offset: int
     length: int
@@ -55,7 +55,8 @@ class _Matcher:
                 copy = self._search(position, covered, far=True)
                 next_far = gap * 3
             if copy is None:
-                # Strides grow with the gap. A match is extended backwards, so overshoot is free.
+                # The stride grows with the unmatched gap. Overshooting loses nothing, since a match
+                # is then extended backwards.
                 position += max(_PROBE, gap // 4)
                 continue
             copies.append(copy)

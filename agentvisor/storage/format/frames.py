@@ -35,7 +35,7 @@ def seal(kind: bytes, *parts: bytes) -> bytes:
 
 
 def unseal(kind: bytes, data: bytes | None, name: str) -> memoryview:
-    """What `seal` was given, once it is known to be whole."""
+    """Check the envelope and checksum, and return what `seal` was given."""
     if data is None:
         raise DamageError(f"{name} is missing")
     body = memoryview(data)[:-CHECKSUM_BYTES]
@@ -65,7 +65,7 @@ def dictionary(context: bytes = b"") -> zstandard.ZstdCompressionDict:
 
 @contextmanager
 def decoding(name: str) -> Iterator[None]:
-    """Turn every way in which bytes can fail to make sense into damage that names the object."""
+    """Raise any decoding failure as a `DamageError` that names the object."""
     try:
         yield
     except (ValueError, KeyError, struct.error, msgspec.MsgspecError, zstandard.ZstdError) as error:

@@ -58,7 +58,7 @@ class Checkpoint(Row, frozen=True):
     metadata: bytes = b"{}"
     run: str | None = None
     owner: Key | None = None
-    """The checkpoint whose step started this namespace. It is kept only while that one is."""
+    """The checkpoint whose step started this namespace. The namespace is pruned with it."""
     needs: tuple[str, ...] = ()
     """Channels that are rebuilt from ancestors, back to the one that holds a value."""
     unfinished: bool = False
@@ -84,9 +84,9 @@ class Entry(Row, frozen=True):
 
     checkpoint: Checkpoint
     order: int
-    """Counts the thread's checkpoints in commit order. Ids follow clocks, and decide nothing."""
+    """Its rank in the thread's commit order. Ids come from clocks, so order never rests on them."""
     depth: int
-    """Counts those of its namespace, for the history limit."""
+    """Its rank within its namespace, which the history limit counts."""
     values: dict[str, Value]
     writes: tuple[Write[Value], ...] = ()
 
@@ -110,7 +110,7 @@ class AddWrites(Row, tag=2, frozen=True):
     key: Key
     writes: tuple[Write[Delta], ...]
     early: bool = False
-    """The checkpoint has not arrived yet."""
+    """These writes were committed before their checkpoint."""
 
 
 class Restate(Row, tag=3, frozen=True):
@@ -133,7 +133,7 @@ class Begin(Row, tag=5, frozen=True):
     run: str
     time: float
     nonce: bytes
-    """Makes two deliveries of one attempt differ, so that only one wins the read-back."""
+    """Differs between two deliveries of one attempt, so a read-back tells which of them won."""
 
 
 class End(Row, tag=6, frozen=True):
@@ -172,13 +172,13 @@ class Block(Chunk, frozen=True):
     start: int
     end: int
     sparse: bool = False
-    """It has holes, and begins with the list of what it holds."""
+    """The block has holes, and begins with a list of the extents that it holds."""
     cold: bool = False
-    """No head needs it."""
+    """Only history needs the block, so reading a head skips it."""
 
 
 class Page(Chunk, frozen=True):
-    """Entries, newest first. The fields let most readers pass it by."""
+    """Entries, newest first. The fields below let a reader skip the page without fetching it."""
 
     floor: int
     """Every entry of this order or more is in this page or a newer one."""
@@ -186,7 +186,7 @@ class Page(Chunk, frozen=True):
     first_id: str
     last_id: str
     namespaces: frozenset[int]
-    """Their CRC-32s."""
+    """The CRC-32 of each namespace that has an entry in the page."""
 
 
 class Pack(Row, frozen=True):

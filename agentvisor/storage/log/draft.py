@@ -43,8 +43,8 @@ class Draft:
         self._safe = {head.key for head in self._snapshot.heads.values()}
 
     def add(self, changes: Sequence[Change]) -> None:
-        # Writes go last. They are then copies of the checkpoint's bytes, and not the reverse,
-        # which keeps a growing channel in one piece.
+        # Encode writes after checkpoints. A write is then a copy of the checkpoint's bytes and not
+        # the reverse, which keeps a growing channel in one extent.
         for change in sorted(changes, key=lambda change: isinstance(change, SaveWrites)):
             match change:
                 case SaveCheckpoint():
@@ -95,7 +95,8 @@ class Draft:
             dropped |= owned
         beheaded = [n for n, head in self._snapshot.heads.items() if head.key in dropped]
         self._emit(Drop(tuple(sorted(dropped))))
-        # What was history becomes live again: each new head, and the subgraphs paused under it.
+        # Dropping a head makes an older checkpoint the head. Restate it and the subgraphs paused
+        # under it, since a concurrent fold may prune history.
         while beheaded:
             if head := self._view.head(beheaded.pop()):
                 self._secure(head, head=True)

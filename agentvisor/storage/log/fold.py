@@ -36,7 +36,7 @@ def is_due(snapshot: Snapshot, layout: Layout) -> bool:
 
 
 def is_worth_pruning(snapshot: Snapshot, limits: Limits) -> bool:
-    """A full fold rewrites all that it keeps, so a writer waits until as much again is new."""
+    """A full fold rewrites all that it keeps, so wait for as many new checkpoints as it kept."""
     overflows = any(0 < limits.of(n) < head.depth for n, head in snapshot.heads.items())
     return overflows and snapshot.count - snapshot.pruned_at_count >= max(
         snapshot.kept_count, 2 * limits.checkpoints
@@ -48,7 +48,7 @@ def fold_tail(view: View, store: BlobStore) -> Snapshot:
     packs = view.snapshot.packs
     first = len(packs)
     if len(packs) >= MAX_PACKS:
-        # A pack is merged only with as many bytes again, so each byte moves log(n) times.
+        # Merge only packs of similar size, so that each byte is rewritten log(n) times.
         first, merged = first - 2, packs[-1].size + packs[-2].size
         while first and (packs[first - 1].size <= 2 * merged or first > MAX_PACKS * 3 // 4):
             first, merged = first - 1, merged + packs[first - 1].size
@@ -149,7 +149,7 @@ class _Fold:
         return Pack(key, len(body), order, address, blocks, tuple(listed))
 
     def _add_blocks(self, key: str, body: bytearray, window: Spans) -> tuple[Block, ...]:
-        # Bytes that only history needs go apart, so that reading a head does not pay for them.
+        # Put bytes that only history needs in separate blocks, which reading a head skips.
         cold = extents.subtract(window, self._warm)
         if extents.total(cold) < max(_COLD_WORTH_SPLITTING, extents.total(window) // 4):
             cold = []

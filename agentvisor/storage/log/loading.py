@@ -41,7 +41,8 @@ def load(pointer: Pointer, chunks: Chunks, *, prefetch: bool = False) -> Snapsho
 
 
 def roll_forward(snapshot: Snapshot, chunks: Chunks, at_least: int = 0) -> Snapshot:
-    # Usually nothing has been added, and a get tells that at a twelfth of a listing's price.
+    # Probe for the next segment before listing. There is usually none, and a GET costs a twelfth of
+    # a LIST.
     store = chunks.store
     if (
         at_least <= snapshot.position
@@ -87,7 +88,7 @@ def _roll(
     prefetch: list[list[Chunk]],
 ) -> Snapshot:
     store = chunks.store
-    # Every number up to the last is asked for, listed or not, so that a gap names its object.
+    # Fetch every number up to the last, listed or not, so the error for a gap names its object.
     last = max(at_least, *sizes, 0)
     while snapshot.position < last or prefetch:
         keys = [segment_key(number) for number in _next_round(snapshot.position, last, sizes)]
@@ -108,5 +109,6 @@ def _next_round(position: int, last: int, sizes: dict[int, int]) -> range:
 
 
 def _prefetch(chunks: Chunks, group: list[Chunk]) -> None:
-    with suppress(DamageError):  # reported if and when the bytes are really needed
+    # A prefetch may fail. The read that needs these bytes reports the damage.
+    with suppress(DamageError):
         chunks.fetch_neighbours(group)

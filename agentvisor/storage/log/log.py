@@ -41,7 +41,7 @@ from agentvisor.storage.log.view import View
 
 T = TypeVar("T")
 
-# Both go on counting while the machine is suspended.
+# These clocks keep counting while the machine is suspended, so a pause cannot hide a lapse.
 _CLOCK = time.CLOCK_BOOTTIME if sys.platform == "linux" else time.CLOCK_MONOTONIC
 
 
@@ -50,13 +50,13 @@ def now() -> float:
 
 
 class Pointers(Protocol):
-    """Whoever holds a thread's pointer."""
+    """Reads and publishes a thread's pointer, which its workflow normally holds."""
 
     def read(self) -> Pointer | None:
         """The published pointer, or None if the thread is gone."""
 
     def publish(self, proposal: Proposal) -> None:
-        """Offer a newer pointer. This may lag, and never raises."""
+        """Propose a newer pointer. Publication may be delayed, and this never raises."""
 
 
 class Sighting(NamedTuple):
@@ -80,7 +80,7 @@ class DeletedError(NotFoundError):
 
 
 class TombstoneError(DeletedError):
-    """The log ends in a tombstone. Only this is leave to erase it: a workflow can be lost."""
+    """The log ends in a tombstone. Only this permits erasure, as a workflow can be merely lost."""
 
 
 class Log:
@@ -105,7 +105,7 @@ class Log:
         self._pointers = pointers
         self._published, self._sighted_at = sighting
         self._confirmed_at = -math.inf
-        # The published layout, then this log's own folds that may still be on their way there.
+        # The published layout, then this log's own folds that are proposed but not yet published.
         self._layouts = [self._published.layout]
         self._clock = clock
         self._chunks = Chunks(store)
@@ -158,7 +158,7 @@ class Log:
         return View(self.snapshot, self._chunks, self._live, self.limits)
 
     def read(self, reader: Callable[[View], T]) -> T:
-        """Run `reader`, again if what it missed had only been folded and collected meanwhile."""
+        """Run `reader`. Retry it if an object was missing only because a fold had replaced it."""
         while True:
             layout = self.layout
             try:
@@ -231,7 +231,7 @@ class Log:
             self.fold(full=fold.is_worth_pruning(self.snapshot, self.limits))
 
     def fold(self, *, full: bool = False) -> None:
-        """Write new packs and propose them. It takes no number, so it cannot fail a writer."""
+        """Write new packs and propose them. A fold uses no log number, so no writer conflicts."""
         with self._lock:
             self._follow_pointer()
             routine = fold.fold_all if full else fold.fold_tail
@@ -275,9 +275,9 @@ class Log:
         return True
 
     def _find_folded(self, drafted: Snapshot) -> None:
-        """Return only if the fold took in this writer's segment.
+        """Raise unless the fold that passed this commit's number contains this commit.
 
-        It may instead have taken in a rival's, whose number was freed while this writer was paused.
+        It may contain a rival's instead, whose number was freed while this writer was paused.
         """
         has_saved = drafted.count > self.snapshot.count
         self._reload()
@@ -319,7 +319,7 @@ class Log:
         return False
 
     def _relocate(self, damaged: Layout) -> bool:
-        """Damage is believed only if the pointer still names the layout in which it was seen."""
+        """Move to a newer layout. False if `damaged` is still current, so the damage is real."""
         with self._lock:
             if self.layout.name == damaged.name:
                 self._read_pointer()

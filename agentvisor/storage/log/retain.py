@@ -52,7 +52,7 @@ def _is_within_limits(catalog: Catalog, entry: Entry) -> bool:
     if head and head.depth - entry.depth >= limit:
         return False
     owner = entry.checkpoint.owner and catalog.stored(entry.checkpoint.owner)
-    # An owner that is not there may be on its way: a subgraph can be saved before it.
+    # Show the entry if its owner is missing: a subgraph can be saved before its owner.
     return not owner or _is_within_limits(catalog, owner)
 
 
@@ -100,7 +100,7 @@ class Outline:
         shown = {key: entry for key, entry in self._entries.items() if is_shown(self, entry)}
         kept = shown.keys() - self._orphans(shown)
         kept |= {head.key for head in self.snapshot.heads.values()} | self._rollback_target()
-        # Children come before parents here, so one pass hands each need all the way up.
+        # Children come before parents here, so one pass carries each needed channel to the root.
         needs = {key: set(self._entries[key].checkpoint.needs) for key in kept}
         for key, entry in self._entries.items():
             if (wanted := needs.get(key)) and (parent := parent_of(entry, self.stored, wanted)):

@@ -76,7 +76,8 @@ def _finish(
     snapshot.tail_blocks += tuple(blocks)
     snapshot.checksum = data[-frames.CHECKSUM_BYTES :]
     snapshot.former_heads = {}
-    # A checkpoint is best predicted by the one before it, so other records do not displace that.
+    # A checkpoint compresses best against the previous one, so other records must not push that one
+    # out of the compression context.
     saves = any(isinstance(record, Save) for record in records)
     snapshot.context = (raw if saves else snapshot.context + raw)[-_CONTEXT_BYTES:]
     return blocks

@@ -39,7 +39,7 @@ from agentvisor.storage.format.records import (
 
 
 class AttemptMark(Struct, frozen=True, omit_defaults=True):
-    """The latest attempt, as far as the log has heard."""
+    """The latest attempt that the log records."""
 
     number: int
     run: str
@@ -75,14 +75,14 @@ class Snapshot(Struct, omit_defaults=True):
     """Never changed once it is shared: a commit applies its records to a `successor()`."""
 
     checksum: bytes
-    """The last segment's, which the next one must name."""
+    """The checksum of the last segment, which the next segment must name."""
     position: int = 0
     context: bytes = b""
     """The latest records, against which the next segment's are compressed."""
     heap_end: int = 0
     count: int = 0
     heads: dict[str, Entry] = {}
-    """Of open namespaces. A subgraph's closes when the step that started it is over."""
+    """The head of each open namespace. A subgraph's closes when the step that started it ends."""
     seeds: dict[tuple[str, str], Seed] = {}
     """By namespace and channel."""
     early: dict[Key, tuple[Write[Value], ...]] = {}
@@ -189,7 +189,7 @@ class Snapshot(Struct, omit_defaults=True):
             case End(number, run, ending):
                 mark = self._mark(number, run)
                 self.attempt = structs.replace(mark, ending=ending, end_position=self.position)
-                self.early = {}  # their checkpoints died with the attempt
+                self.early = {}  # the attempt is over, so their checkpoints will never come
             case Tombstone():
                 self.deleted = True
 

@@ -19,7 +19,7 @@ _order = attrgetter("order")
 
 
 class View:
-    """Belongs to one operation on one thread of execution, and caches freely for that long."""
+    """Serves one operation on one Python thread, so its caches need no lock or eviction."""
 
     def __init__(self, snapshot: Snapshot, chunks: Chunks, live: LiveBytes, limits: Limits) -> None:
         self.snapshot = snapshot
@@ -126,7 +126,8 @@ class View:
             for page in pages.newest_first(self.snapshot.packs[first_pack:])
             if pages.may_hold(page, namespace) and (below is None or page.lowest < below)
         ]
-        # Most readers stop in the first page, and the rest tend to go on to the end.
+        # Fetch one page first, then more at a time: most readers stop in the first page, and the
+        # rest tend to read to the end.
         size = 1
         while batch := wanted[:size]:
             for page, frame in zip(batch, self._chunks.fetch(batch), strict=True):

@@ -58,7 +58,8 @@ class Writer:
     ) -> Future[None]:
         """Queue `changes` to be committed together. The future resolves once they are durable.
 
-        With `linger` they wait a moment for company, or for a checkpoint that is announced.
+        With `linger` they wait briefly, to share a segment with other changes or with an announced
+        checkpoint.
         """
         due = time.monotonic() + (LINGER_SECONDS if linger else 0)
         submission = _Submission(changes, cursor, due, linger)
@@ -99,7 +100,7 @@ class Writer:
         while batch := self._take():
             for cursor in dict.fromkeys(submission.cursor for submission in batch):
                 self._commit([s for s in batch if s.cursor is cursor], cursor)
-            del batch  # it holds whole values
+            del batch  # or its values stay in memory while this thread waits
             self._fold()
 
     def _take(self) -> list[_Submission]:
@@ -109,7 +110,7 @@ class Writer:
             if not self._changed.wait_for(lambda: self._queue, _IDLE_SECONDS):
                 self._thread = None
                 return []
-            # Each one that lingers may hold a thread of the caller's pool, so few are let wait.
+            # Few submissions may linger, since each may block a thread of the caller's pool.
             while len(self._queue) <= _MAX_LINGERING and all(s.lingers for s in self._queue):
                 remaining = self._queue[0].due - time.monotonic()
                 if remaining <= 0 and not self._announced:
@@ -128,12 +129,13 @@ class Writer:
         except Exception as error:
             refused = isinstance(error, InvalidError | ConflictError)
             if refused and len(batch) > 1:
-                # Nothing was written, so each can be given its own answer.
+                # Nothing was written, so retry each alone, and only the faulty ones fail.
                 for submission in batch:
                     self._commit([submission], cursor)
                 return
             if not isinstance(error, InvalidError):
-                # A cursor outlives its run, and a traceback would keep the run's state with it.
+                # Copy the error to drop its traceback, which would keep the run's state in memory
+                # for as long as the cursor lives.
                 cursor.failure = copy.copy(error) if isinstance(error, AgentVisorError) else error
             for submission in batch:
                 submission.done.set_exception(error)

@@ -80,7 +80,8 @@ class Activities:
             progressed = mark is not None and log.snapshot.count >= mark.first_order
             evidence = settlement.evidence.evolve(began=mark is not None, progressed=progressed)
             ending = marks.ending_of(evidence, mark)
-            if mark and evidence.lambda_error:  # Lambda says so as soon as it happens
+            # Lambda reports a failure at once, so the attempt was alive until now.
+            if mark and evidence.lambda_error:
                 return ending
             last_alive = settlement.last_alive_at if mark else None
             return ending.evolve(last_alive_at=last_alive or ending.started_at or ticket.issued_at)
@@ -88,7 +89,7 @@ class Activities:
         try:
             log = self._services.open_log(target, pointers)
             mark = marks.end(log, ticket, decide)
-            # Only now, or a guest that is still alive could save a step and not its events.
+            # Fence the events after the log, or a live guest could save a step but not its events.
             _fence_events(log.store, ticket)
         except DamageError as error:
             failure = Failure(error=type(error).__name__, message=str(error))
@@ -124,7 +125,8 @@ class Activities:
             log = self._services.open_log(rollback, pointers)
             if changes := log.read(lambda view: list(_undoing(view, rollback))):
                 log.commit(changes, at=log.position)
-        except DamageError:  # which the run has reported; holding the thread busy would not help
+        except DamageError:
+            # The run has reported the damage, and keeping the thread busy would not help.
             pointer = pointers.read()
             assert pointer is not None
             return Proposal(pointer=pointer)
@@ -148,7 +150,7 @@ class Activities:
 
 
 def _fence_events(store: BlobStore, ticket: Ticket) -> None:
-    with suppress(DamageError):  # which whoever reads the stream is told of
+    with suppress(DamageError):  # the stream's readers report it
         request = read_request(store, ticket.run_id)
         if request and request.spec.stream_modes:
             EventLog(store, ticket.run_id).fence(ticket.number)
@@ -157,7 +159,8 @@ def _fence_events(store: BlobStore, ticket: Ticket) -> None:
 def _undoing(view: View, rollback: Rollback) -> Iterator[Change]:
     if made := view.saved_by({rollback.run_id}):
         yield DropCheckpoints(made)
-    # A run also adds to the checkpoints that it found. An answer is left there: it applies once.
+    # Also trim the writes that the run added to earlier checkpoints. Answers stay, since an answer
+    # applies only once.
     mark = view.snapshot.attempt
     if mark and mark.run == rollback.run_id and not rollback.is_answer:
         for key, count in mark.base_writes:

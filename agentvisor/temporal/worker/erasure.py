@@ -24,16 +24,20 @@ def remove_content(store: BlobStore) -> None:
 
 
 def free(services: Services, target: Generation) -> None:
-    """Remove what is left, `gc_grace` later. The marker goes last, as it excuses the rest."""
+    """Remove what is left, `gc_grace` later.
+
+    The deletion marker goes last: without it, the rest would look like a thread that had lost its
+    workflow.
+    """
     store = services.store_of(target)
     store.delete([info.key for info in store.list() if info.key != keys.DELETED])
     store.delete([keys.DELETED])
 
 
 def _remove_false_starts(services: Services, target: Generation) -> None:
-    """A create or copy that died has left a generation, which a rebuild would take for the thread.
+    """Remove generations left by a killed create or copy, which a rebuild would take for real.
 
-    One that was listed while `target` still had the workflow cannot be its successor.
+    The listing comes first, so if `target` still has the workflow, none of them is its successor.
     """
     store = services.store.under(keys.thread_prefix(target.thread_id))
     parts = [info.key.partition("/") for info in store.list()]
