@@ -15,6 +15,8 @@ from agentvisor.model.errors import (
 )
 from agentvisor.runs.answers import AmbiguousAnswerError
 from agentvisor.runs.start import UnconfirmedError
+from agentvisor.store.filters import FilterError
+from agentvisor.store.namespaces import AddressError
 
 
 class UnsupportedError(AgentVisorError):
@@ -27,6 +29,8 @@ class ImpossibleEditError(InvalidError):
 
 _STATUSES: dict[type[AgentVisorError], int] = {
     ImpossibleEditError: 400,
+    AddressError: 400,
+    FilterError: 400,
     TooLargeError: 413,
     InvalidError: 422,
     UnauthenticatedError: 401,

@@ -24,6 +24,6 @@ def open_services() -> "Services":
     return Services()
 
 
-def fail_if_any(failed: int) -> None:
+def fail_if_any(failed: int, noun: str = "thread") -> None:
     if failed:
-        raise click.ClickException(f"{count(failed, 'thread')} failed")
+        raise click.ClickException(f"{count(failed, noun)} failed")

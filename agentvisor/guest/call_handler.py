@@ -7,17 +7,18 @@ from importlib.metadata import version
 from typing import Any
 
 from agentvisor.guest.conversation import listen
-from agentvisor.guest.messages import Exited, OpenThread, QueryDone, QueryJob
+from agentvisor.guest.messages import Exited, OpenThread, QueryDone, QueryJob, subject
 from agentvisor.guest.processes import ForkServer
 from agentvisor.model.errors import (
     AgentVisorError,
     ConfigError,
     InvalidError,
     NotFoundError,
+    TooLargeError,
     UnavailableError,
     error_from,
 )
-from agentvisor.model.guest_calls import Answer, Query
+from agentvisor.model.guest_calls import STORE_CALL, STORE_CONFIG, STORE_EMBED, Answer, Query
 from agentvisor.project.config import Project
 from agentvisor.storage import documents, keys
 from agentvisor.temporal.services import Services
@@ -37,7 +38,9 @@ def answer(
         )
         if len(encoded) <= _MAX_INLINE_BYTES:
             return {"answer": base64.b64encode(encoded).decode()}
-        thread = _find(services, query.thread_id or "")
+        if query.thread_id is None:
+            raise TooLargeError(f"a guest's answer cannot be over {_MAX_INLINE_BYTES:,} bytes")
+        thread = _find(services, query.thread_id)
         key = (
             keys.generation_prefix(thread.id, thread.generation.generation)
             + keys.SCRATCH
@@ -57,11 +60,14 @@ def _answer(services: Services, fork_server: ForkServer, query: Query, until: fl
     except ConfigError as error:
         raise InvalidError(str(error)) from None
     fork_server.prepare(project.environment)
-    if query.agent is None:
+    if query.name == STORE_CONFIG:
+        return documents.encode(Answer(value=project.section("store")))
+    if query.agent is not None:
+        project.agent(query.agent)
+    elif query.name not in (STORE_EMBED, STORE_CALL):
         return documents.encode(
             Answer(value={name: a.description for name, a in project.agents.items()})
         )
-    project.agent(query.agent)
     thread = _find(services, query.thread_id) if query.thread_id else None
     opened = None
     if thread:
@@ -83,9 +89,11 @@ def _answer(services: Services, fork_server: ForkServer, query: Query, until: fl
             raise error_from(code, message)
         case Exited(code) if code >= 0 or query.name == "check":
             raise InvalidError(
-                f"agent {query.agent!r} ended its process as it loaded (exit status {code})"
+                f"{subject(query.agent)} ended its process as it loaded (exit status {code})"
             )
-    raise UnavailableError(f"agent {query.agent!r} did not answer: it was killed, or took too long")
+    raise UnavailableError(
+        f"{subject(query.agent)} did not answer: it was killed, or took too long"
+    )
 
 
 def _find(services: Services, thread_id: str) -> Thread:

@@ -28,7 +28,8 @@ class RunJob(NamedTuple):
 class QueryJob(NamedTuple):
     project: Project
     thread: OpenThread | None
-    agent: str
+    agent: str | None
+    """None for a query of the store."""
     name: str
     arguments: dict[str, object]
     user: User | None = None
@@ -89,3 +90,8 @@ class Exited(NamedTuple):
 
 
 FromAgent = Publish | ReadPointer | ApiCall | StepSaved | RunDone | QueryDone | Exited
+
+
+def subject(agent: str | None) -> str:
+    """Whose code a query ran, for an error's text."""
+    return "the store's code" if agent is None else f"agent {agent!r}"

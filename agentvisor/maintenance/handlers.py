@@ -1,4 +1,4 @@
-"""The scheduled functions. What is left to do is in Temporal, so a pass can die at any moment."""
+"""The scheduled functions. What is left to do is stored, so a pass can die at any moment."""
 
 import logging
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from agentvisor import telemetry
 from agentvisor.maintenance.compaction import compact_if_due, due_for_compaction
 from agentvisor.maintenance.passes import Effect, Tally, visit_each
 from agentvisor.maintenance.retention import due_for_expiry, expire_if_due
+from agentvisor.maintenance.store import StorePass
 from agentvisor.model.metrics import Metric
 from agentvisor.temporal.services import Services, shared_services
 
@@ -24,7 +25,9 @@ logger = logging.getLogger(__name__)
 
 @telemetry.observed("compaction")
 def compaction(event: dict[str, Any], context: "LambdaContext") -> dict[str, int]:
-    return _run(event, context, due_for_compaction, compact_if_due, Metric.THREADS_COMPACTED)
+    return _run(
+        event, context, due_for_compaction, compact_if_due, Metric.THREADS_COMPACTED, sweeps=True
+    )
 
 
 @telemetry.observed("retention")
@@ -38,36 +41,45 @@ def _run(
     select: Callable[[Services, datetime], list[str]],
     job: Callable[[Services, str], Effect | None],
     metric: Metric,
+    *,
+    sweeps: bool = False,
 ) -> dict[str, int]:
-    services, tally = shared_services(), Tally()
+    services, tally, swept = shared_services(), Tally(), Tally()
     reserve = context.get_remaining_time_in_millis() * _RESERVE
     # What falls due later waits for the next pass, so that this one ends.
     due_by = datetime.fromisoformat(event["due_by"]) if "due_by" in event else datetime.now(UTC)
     due = select(services, due_by)
-    for visit in visit_each(
-        due, partial(job, services), lambda: context.get_remaining_time_in_millis() > reserve
-    ):
+
+    def has_time() -> bool:
+        return context.get_remaining_time_in_millis() > reserve
+
+    for visit in visit_each(due, partial(job, services), has_time):
         tally.add(visit)
         if visit.error:
             with telemetry.about(thread_id=visit.thread_id):
                 logger.error("a thread was passed over", exc_info=visit.error)
-    measure(tally, metric)
     left = len(due) - tally.visited
-    if left and tally.changed:
-        services.functions.send(context.invoked_function_arn, {"due_by": due_by.isoformat()})
-    return {
-        "threads": tally.changed,
-        "failed": len(tally.failures),
-        "left": left,
-        **tally.total._asdict(),
-    }
-
-
-def measure(tally: Tally, metric: Metric) -> None:
+    if sweeps:
+        store = StorePass(services.store, due_by)
+        for visit in visit_each(store.prefixes, store.job, has_time):
+            swept.add(visit)
+            if visit.error:
+                logger.error("%s was passed over", visit.thread_id, exc_info=visit.error)
+        left += len(store.prefixes) - swept.visited
+    total, failed = tally.total.plus(swept.total), len(tally.failures + swept.failures)
     telemetry.measure(
         {
             metric: tally.changed,
-            Metric.BYTES_FREED: tally.total.freed_bytes,
-            Metric.MAINTENANCE_FAILURES: len(tally.failures),
+            Metric.BYTES_FREED: total.freed_bytes,
+            Metric.MAINTENANCE_FAILURES: failed,
         }
     )
+    if left and (tally.changed or swept.changed):
+        services.functions.send(context.invoked_function_arn, {"due_by": due_by.isoformat()})
+    return {
+        "threads": tally.changed,
+        **({"namespaces": swept.changed} if sweeps else {}),
+        "failed": failed,
+        "left": left,
+        **total._asdict(),
+    }

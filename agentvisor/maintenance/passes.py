@@ -18,6 +18,9 @@ class Effect(NamedTuple):
     """Unreachable, and to be freed by a pass after `gc_grace`."""
     written_bytes: int = 0
 
+    def plus(self, other: "Effect") -> "Effect":
+        return Effect(*map(sum, zip(self, other, strict=True)))
+
 
 Job = Callable[[str], Effect | None]
 """Takes a thread's id. None means that the thread turned out to need nothing."""
@@ -47,7 +50,7 @@ class Tally:
             self.failures.append(visit)
         elif visit.effect:
             self.changed += 1
-            self.total = Effect(*map(sum, zip(self.total, visit.effect, strict=True)))
+            self.total = self.total.plus(visit.effect)
 
 
 def visit_each(

@@ -9,6 +9,9 @@ from pydantic import Field
 from agentvisor.model.base import Frozen
 from agentvisor.model.users import User
 
+STORE_CONFIG, STORE_EMBED, STORE_CALL = "store_config", "store_embed", "store_call"
+"""The names of the queries that the `/store` routes make. They name no agent."""
+
 
 class Query(Frozen):
     name: str

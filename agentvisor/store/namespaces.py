@@ -14,6 +14,10 @@ _OWNERS_ROOT = "~owners"
 _ESCAPES = str.maketrans({character: f"%{ord(character):02X}" for character in "%.*\0"})
 
 
+class AddressError(InvalidError):
+    """The labels are well formed, but name no place that an item can have."""
+
+
 def utf8(text: object, what: str) -> bytes:
     if not isinstance(text, str):
         raise InvalidError(f"{what} must be text, not {type(text).__name__}")
@@ -40,9 +44,9 @@ def checked(labels: Sequence[str]) -> Namespace:
 def writable(labels: Sequence[str]) -> Namespace:
     namespace = checked(labels)
     if not namespace:
-        raise InvalidError("a namespace needs at least one label")
+        raise AddressError("a namespace needs at least one label")
     if namespace[0] == _RESERVED_ROOT:
-        raise InvalidError(f"a namespace cannot start with {_RESERVED_ROOT!r}, which is reserved")
+        raise AddressError(f"a namespace cannot start with {_RESERVED_ROOT!r}, which is reserved")
     return namespace
 
 

@@ -14,7 +14,7 @@ from agentvisor.model.errors import InvalidError
 from agentvisor.storage.blobs import BlobStore, in_parallel
 from agentvisor.store import keys, vectors
 from agentvisor.store.commits import Changes, Version
-from agentvisor.store.filters import compile_filter
+from agentvisor.store.filters import Test, compile_filter
 from agentvisor.store.items import Item, Put, Record, check_room, checked_key
 from agentvisor.store.log import Cache, NamespaceLog
 from agentvisor.store.namespaces import (
@@ -89,17 +89,22 @@ class Store:
         prefix: Sequence[str],
         *,
         filter: Mapping[str, Any] | None = None,
+        admits: Test | None = None,
         query: bytes | None = None,
         limit: int = 10,
         offset: int = 0,
         refresh_ttl: bool = True,
     ) -> list[Item]:
-        """By namespace and then oldest first, or else by likeness to the packed vector `query`."""
+        """By namespace and then oldest first, or else by likeness to the packed vector `query`.
+
+        A value must pass both `filter` and `admits`.
+        """
         stop = _end_of_page(limit, offset)
-        admits = compile_filter(filter) if filter else None
+        tests = [test for test in (compile_filter(filter) if filter else None, admits) if test]
         found: Iterable[Item] = self._items_under(checked(prefix))
-        if admits:
-            found = (item for item in found if admits(json.loads(item.record.value)))
+        if tests:
+            parsed = ((item, json.loads(item.record.value)) for item in found)
+            found = (item for item, value in parsed if all(test(value) for test in tests))
         if query is not None:
             score = vectors.scorer(query)
             scored = (item._replace(score=score(item.record.vectors)) for item in found)

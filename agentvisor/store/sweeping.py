@@ -5,14 +5,13 @@ Writers leave reminders that sort by time, so a pass visits only the namespaces 
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from agentvisor.model.errors import InvalidError
 from agentvisor.store import keys
-from agentvisor.store.log import NamespaceLog
-from agentvisor.store.namespaces import checked
+from agentvisor.store.log import AddressError, NamespaceLog
+from agentvisor.store.namespaces import Namespace, checked
 from agentvisor.store.store import Store
 
 
@@ -37,13 +36,29 @@ def sweep(store: Store, log: str, reminders: Sequence[str] = ()) -> Swept:
     return swept
 
 
-def erase(store: Store, prefix: Sequence[str]) -> int:
-    """Erase a namespace and those under it, damaged or not. Returns how many there were."""
+def rehearse(store: Store, log: str) -> Swept:
+    """What `sweep` would free and write. It changes nothing."""
+    version = NamespaceLog(store.blobs, store.cache, log).read()
+    expired = dict.fromkeys(version.records.keys() - version.live(store.clock()).keys())
+    whole = version.followed_by(log, version.namespace, expired, None, whole=True)
+    stored = sum(blob.size for blob in store.blobs.list(keys.log_prefix(log)))
+    return Swept(stored, len(whole.chain[0].encode()))
+
+
+def erase(
+    store: Store, prefix: Sequence[str], check: Callable[[Namespace], None] = lambda _: None
+) -> int:
+    """Erase a namespace and those under it, damaged or not. Returns how many there were.
+
+    `check` is first shown each of them, and may refuse the whole by raising.
+    """
     if not (prefix := checked(prefix)):
-        raise InvalidError("name the namespace to erase: it needs at least one label")
+        raise AddressError("name the namespace to erase: it needs at least one label")
     names = set(store.names(prefix))
     has_log = store.log(prefix).newest_number()  # it has no name if an erasure was cut short
     todo = sorted(names | {prefix} if has_log else names)
+    for name in todo:
+        check(name)
     list(store.in_rounds(lambda name: _sweep(store, store.log(name), erasing=True), todo))
     return len(names)
 

@@ -5,8 +5,8 @@ from importlib.metadata import PackageNotFoundError, version
 
 from agentvisor.api import openapi
 from agentvisor.api.request import Request
-from agentvisor.api.routes import assistants, runs, state, streams, threads, values
 from agentvisor.api.routing import Response, Routes, respond
+from agentvisor.api.routes import assistants, runs, state, store, streams, threads, values
 from agentvisor.temporal.services import shared_services
 
 routes = Routes(
@@ -14,6 +14,7 @@ routes = Routes(
         *threads.routes,
         *state.routes,
         *values.routes,
+        *store.routes,
         *runs.routes,
         *streams.routes,
         *assistants.routes,

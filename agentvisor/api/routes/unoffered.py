@@ -7,11 +7,6 @@ from agentvisor.api.request import Request
 from agentvisor.api.routing import Route, View
 
 _PARTS = {
-    "the store": (
-        "GET PUT DELETE /store/items",
-        "POST /store/items/search",
-        "POST /store/namespaces",
-    ),
     "scheduling runs with crons": (
         "POST /runs/crons",
         "POST /runs/crons/search",

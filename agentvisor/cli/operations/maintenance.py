@@ -12,6 +12,7 @@ from agentvisor.cli.terminal import bytes_in, count, say, with_progress
 
 if TYPE_CHECKING:
     from agentvisor.maintenance.passes import Effect, Job, Tally
+    from agentvisor.temporal.services import Services
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Say what would be done, and do nothing.")
 
@@ -25,7 +26,8 @@ def compact(thread: str | None, everything: bool, dry_run: bool) -> None:
     """Fold threads into packs, and collect their garbage.
 
     With no argument it takes the threads that are due, as the schedule does. What it replaces is
-    freed by a later pass, once storage.gc_grace has gone by.
+    freed by a later pass, once storage.gc_grace has gone by. Unless a thread is named, it also
+    sweeps the store.
     """
     from agentvisor.maintenance import compaction
     from agentvisor.threads.directory import Threads
@@ -55,6 +57,8 @@ def compact(thread: str | None, everything: bool, dry_run: bool) -> None:
     else:
         waiting = f"; {marked} more after the grace period" if tally.total.marked_bytes else ""
         click.echo(f"Compacted {compacted}: wrote {written}, freed {freed}{waiting}.")
+    if not thread:
+        _sweep_store(services, None if everything else datetime.now(UTC), dry_run)
     fail_if_any(len(tally.failures))
 
 
@@ -65,6 +69,7 @@ def expire(dry_run: bool) -> None:
     """Remove threads that have outlived their time to live.
 
     That is retention.idle_ttl, retention.paused_ttl, or a thread's own ttl. By default none does.
+    It also sweeps the store, which frees the items that have expired.
     """
     from agentvisor.maintenance.retention import due_for_expiry, expire_if_due
 
@@ -78,7 +83,25 @@ def expire(dry_run: bool) -> None:
         if dry_run
         else f"Expired {threads}, and freed {freed}."
     )
+    _sweep_store(services, datetime.now(UTC), dry_run)
     fail_if_any(len(tally.failures))
+
+
+def _sweep_store(services: "Services", due_by: datetime | None, dry_run: bool) -> None:
+    from agentvisor.maintenance.store import StorePass
+
+    store = StorePass(services.store, due_by, dry_run=dry_run)
+    if not store.prefixes:
+        return
+    tally = _run("Sweeping the store", store.prefixes, store.job)
+    freed, _, written = map(bytes_in, tally.total)
+    swept = count(tally.changed, "namespace")
+    click.echo(
+        f"Would sweep {swept}: write {written}, and free {freed}."
+        if dry_run
+        else f"Swept {swept}: wrote {written}, freed {freed}."
+    )
+    fail_if_any(len(tally.failures), "namespace")
 
 
 def _run(title: str, thread_ids: list[str], job: "Job", verb: str | None = None) -> "Tally":

@@ -9,23 +9,30 @@ from agentvisor.cli.operations.stack_option import stack_option
 from agentvisor.cli.terminal import bytes_in, print_json, print_table, say, with_progress
 
 if TYPE_CHECKING:
+    from agentvisor.storage.blobs import BlobStore
     from agentvisor.threads.usage import Usage
 
 
 @click.command()
 @click.argument("thread", required=False)
+@click.option("--store", is_flag=True, help="Show the store's namespaces, and no threads.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 @stack_option(expose_value=False)
-def usage(thread: str | None, as_json: bool) -> None:
-    """Show logical and stored bytes, by thread and by channel.
+def usage(thread: str | None, store: bool, as_json: bool) -> None:
+    """Show logical and stored bytes, by thread, channel and namespace.
 
     Logical bytes are what a saver that stores each checkpoint whole would hold.
     """
     from agentvisor.model.errors import DamageError, NotFoundError
+    from agentvisor.store.keys import LOGS
     from agentvisor.threads.directory import Threads
     from agentvisor.threads.usage import usage_of
 
+    if thread and store:
+        raise click.UsageError("name a thread or give --store, not both")
     threads = Threads(open_services())
+    if store:
+        raise SystemExit(0 if _show_store(threads.services.store, as_json) else 1)
     chosen = [threads.get(thread).id] if thread else threads.services.workflows.thread_ids()
     usages, is_whole = [], True
     for thread_id in with_progress("Measuring", chosen, len(chosen)):
@@ -43,8 +50,30 @@ def usage(thread: str | None, as_json: bool) -> None:
         _print_threads(usages)
         click.echo()
         _print_channels(usages)
+        if not thread and next(threads.services.store.list(LOGS, page=1), None):
+            click.echo()
+            is_whole &= _show_store(threads.services.store, as_json=False)
     if not is_whole:
         raise SystemExit(1)
+
+
+def _show_store(blobs: "BlobStore", as_json: bool) -> bool:
+    """False if a namespace is damaged."""
+    from agentvisor.store.store import Store
+    from agentvisor.store.survey import survey
+
+    findings = sorted(survey(Store(blobs)), key=lambda finding: -finding.stored_bytes)
+    for finding in findings:
+        if finding.damage:
+            say(f"{finding.name}: {finding.damage}", err=True)
+    whole = [finding for finding in findings if not finding.damage]
+    columns = ("items", "logical_bytes", "stored_bytes", "garbage_bytes")
+    if as_json:
+        print_json([{c: getattr(each, c) for c in ("namespace", *columns)} for each in whole])
+    else:
+        rows = [(each.name, *(getattr(each, c) for c in columns)) for each in whole]
+        _print_table(("Namespace", "Items", "Logical", "Stored", "Garbage"), rows, counts=1)
+    return len(whole) == len(findings)
 
 
 def _print_threads(usages: "list[Usage]") -> None:

@@ -1,10 +1,15 @@
 """`agentvisor verify`."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from agentvisor.cli.operating import open_services
 from agentvisor.cli.operations.stack_option import stack_option
 from agentvisor.cli.terminal import count, say, with_progress
+
+if TYPE_CHECKING:
+    from agentvisor.storage.blobs import BlobStore
 
 
 @click.command()
@@ -12,13 +17,14 @@ from agentvisor.cli.terminal import count, say, with_progress
 @click.option("--rebuild", is_flag=True, help="Restore workflows that Temporal has lost.")
 @stack_option(expose_value=False)
 def verify(thread: str | None, rebuild: bool) -> None:
-    """Check every object that threads' pointers reach.
+    """Check every object that threads' pointers reach, and the store.
 
     It names each damaged object, and exits with 1 if there is any.
     """
     from agentvisor.maintenance.audit import Audit
 
-    audit = Audit(open_services(), thread, rebuilding=rebuild)
+    services = open_services()
+    audit = Audit(services, thread, rebuilding=rebuild)
     checked = damaged = rebuilt = 0
     for finding in with_progress("Verifying", audit, len(audit)):
         checked, damaged = checked + 1, damaged + bool(finding.damage)
@@ -29,5 +35,20 @@ def verify(thread: str | None, rebuild: bool) -> None:
         raise click.ClickException(f"thread {thread!r} was not found")
     also = f", {rebuilt:,} rebuilt" if rebuild else ""
     click.echo(f"Verified {count(checked, 'thread')}: {damaged:,} damaged{also}.")
+    if not thread:
+        damaged += _verify_store(services.store)
     if damaged:
         raise SystemExit(1)
+
+
+def _verify_store(blobs: "BlobStore") -> int:
+    from agentvisor.store.store import Store
+    from agentvisor.store.survey import survey
+
+    findings = list(with_progress("Verifying the store", survey(Store(blobs)), None))
+    damaged = [finding for finding in findings if finding.damage]
+    for finding in damaged:
+        say(f"{finding.name}: {finding.damage}")
+    if findings:
+        click.echo(f"Verified {count(len(findings), 'namespace')}: {len(damaged):,} damaged.")
+    return len(damaged)

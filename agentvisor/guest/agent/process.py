@@ -12,7 +12,15 @@ from agentvisor.guest.agent import own_api
 from agentvisor.guest.agent.describing import describe
 from agentvisor.guest.agent.link import Link
 from agentvisor.guest.agent.loading import load_agent
-from agentvisor.guest.messages import OpenThread, QueryDone, QueryJob, RunDone, RunJob, StepSaved
+from agentvisor.guest.messages import (
+    OpenThread,
+    QueryDone,
+    QueryJob,
+    RunDone,
+    RunJob,
+    StepSaved,
+    subject,
+)
 from agentvisor.hosting import host as hosts
 from agentvisor.hosting.events import EventWriter
 from agentvisor.hosting.host import Attempt, Host
@@ -21,6 +29,7 @@ from agentvisor.hosting.pace import Pace
 from agentvisor.hosting.results import write_result
 from agentvisor.hosting.session import Session
 from agentvisor.langgraph.hosted.allowlist import blocked_types
+from agentvisor.langgraph.store import hosted as hosted_store
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import AgentVisorError, DamageError, InvalidError, UnavailableError
 from agentvisor.model.guest_calls import Answer
@@ -93,6 +102,9 @@ class AgentProcess:
 
     def _query(self, job: QueryJob) -> QueryDone:
         try:
+            if job.agent is None:
+                value = hosted_store.answer(job.project, job.name, job.arguments)
+                return QueryDone(documents.encode(Answer(value=value)))
             host = hosts.current = Host(self._open(job.thread, 0), None) if job.thread else None
             agent = load_agent(job.project, job.agent, job.user)
             if host:
@@ -106,7 +118,7 @@ class AgentProcess:
         except AgentVisorError as error:
             return QueryDone(None, error.code, str(error)[:_MAX_MESSAGE_CHARACTERS])
         except BaseException as error:
-            problem = f"agent {job.agent!r} raised {type(error).__name__}: {error}"
+            problem = f"{subject(job.agent)} raised {type(error).__name__}: {error}"
             return QueryDone(None, InvalidError.code, problem[:_MAX_MESSAGE_CHARACTERS])
 
     def _open(self, thread: OpenThread, attempt: int) -> Session:

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import inspect
+import os
 from collections.abc import AsyncIterator
 from contextlib import (
     AbstractAsyncContextManager,
@@ -18,6 +19,7 @@ from pydantic_core import to_jsonable_python
 from agentvisor.langgraph.store.index import Fields
 from agentvisor.langgraph.store.store import AgentVisorStore
 from agentvisor.model.errors import InvalidError
+from agentvisor.model.guest_calls import STORE_EMBED
 from agentvisor.project import config as projects
 from agentvisor.project.config import Project
 from agentvisor.project.importing import load_object
@@ -47,8 +49,9 @@ async def hosted_store() -> AsyncIterator[BaseStore]:
 
 
 def answer(project: Project, name: str, arguments: dict[str, Any]) -> Any:
-    """`embed` gives packed vectors in base64. Any other name is a method of the project's store."""
-    if name == "embed":
+    """Packed vectors in base64, or else the result of a method of the project's own store."""
+    os.chdir(project.folder)
+    if name == STORE_EMBED:
         return [base64.b64encode(vector).decode() for vector in _embed(project, **arguments)]
     return asyncio.run(_call(name, **arguments))
 
