@@ -94,3 +94,28 @@ def test_with_no_token_only_the_health_check_and_a_preflight_answer(callers, ann
         for origin, is_allowed in ("https://a.pages.example", True), ("https://a.example", False):
             headers = nobody.options("/threads", headers={"Origin": origin}).headers
             assert ("Access-Control-Allow-Origin" in headers) == is_allowed
+
+
+def test_each_caller_has_a_store_of_their_own(callers, http):
+    ann, bob = callers
+    item = {"namespace": ["notes", "own"], "key": "k"}
+    for caller, name in (ann, "ann"), (bob, "bob"):
+        assert caller.put("/store/items", json=item | {"value": {"by": name}}).status_code == 204
+    anns = ["~owners", "ann", "notes", "own"]
+
+    def found(caller, prefix):
+        items = body_of(caller.post("/store/items/search", json={"namespace_prefix": prefix}))
+        return [(each["namespace"], each["value"]["by"]) for each in items["items"]]
+
+    def listed(**wanted):
+        return body_of(bob.post("/store/namespaces", json=wanted))["namespaces"]
+
+    assert found(bob, []) == [(["notes", "own"], "bob")]
+    assert found(bob, anns) == found(bob, ["*"]) == []
+    assert body_of(bob.get("/store/items", params={"namespace": ".".join(anns), "key": "k"})) is None
+    assert (listed(), listed(prefix=["*"], max_depth=1)) == ([["notes", "own"]], [["notes"]])
+    assert listed(suffix=["*", "notes", "own"]) == []
+    assert bob.request("DELETE", "/store/items", json=item).status_code == 204
+    assert bob.request("DELETE", "/store/namespaces", json={"namespace": ["notes"]}).is_success
+    assert found(ann, []) == [(["notes", "own"], "ann")]
+    assert found(http, anns[:2]) == [(anns, "ann")]
