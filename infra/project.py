@@ -10,6 +10,7 @@ from agentvisor.model.errors import ConfigError
 from agentvisor.model.secrets import is_secret
 from agentvisor.model.settings import variable_for
 from agentvisor.project.config import Project
+from agentvisor.store.config import StoreConfig
 from infra.packages import ROOT
 
 CONFIG = "langgraph.json"
@@ -27,6 +28,7 @@ class Source:
         self._folder = folder
         self._path = folder / CONFIG
         self._project = Project.load(self._path)
+        StoreConfig.parse(self._project.section("store"))
         load_settings({variable_for("project.config"): str(self._path)})
         self._config = json.loads(read_text(self._path))
         env = self._config.get("env")

@@ -38,6 +38,7 @@ from agentvisor.model.errors import AgentVisorError, ConfigError, UnavailableErr
 from agentvisor.model.settings import variable_for
 from agentvisor.project.config import Project
 from agentvisor.storage.blobs import open_store
+from agentvisor.store.config import StoreConfig
 from agentvisor.threads.agents import Agents
 from agentvisor.workflow.attributes import SEARCH_ATTRIBUTES
 
@@ -73,6 +74,7 @@ def run_stack(options: Options) -> Iterator[Stack]:
     """Enters once requests can be served, and leaves no process behind."""
     config = options.config.resolve()
     project = Project.load(config)
+    StoreConfig.parse(project.section("store"))
     data_dir = DataDir(options.data_dir)
     ports = {
         "--port": options.port,

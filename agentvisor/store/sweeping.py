@@ -10,8 +10,8 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from agentvisor.store import keys
-from agentvisor.store.log import AddressError, NamespaceLog
-from agentvisor.store.namespaces import Namespace, checked
+from agentvisor.store.log import NamespaceLog
+from agentvisor.store.namespaces import AddressError, Namespace, checked
 from agentvisor.store.store import Store
 
 

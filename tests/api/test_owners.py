@@ -112,7 +112,9 @@ def test_each_caller_has_a_store_of_their_own(callers, http):
 
     assert found(bob, []) == [(["notes", "own"], "bob")]
     assert found(bob, anns) == found(bob, ["*"]) == []
-    assert body_of(bob.get("/store/items", params={"namespace": ".".join(anns), "key": "k"})) is None
+    assert (
+        body_of(bob.get("/store/items", params={"namespace": ".".join(anns), "key": "k"})) is None
+    )
     assert (listed(), listed(prefix=["*"], max_depth=1)) == ([["notes", "own"]], [["notes"]])
     assert listed(suffix=["*", "notes", "own"]) == []
     assert bob.request("DELETE", "/store/items", json=item).status_code == 204

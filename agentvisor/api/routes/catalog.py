@@ -5,8 +5,8 @@ from importlib.metadata import PackageNotFoundError, version
 
 from agentvisor.api import openapi
 from agentvisor.api.request import Request
-from agentvisor.api.routing import Response, Routes, respond
 from agentvisor.api.routes import assistants, runs, state, store, streams, threads, values
+from agentvisor.api.routing import Response, Routes, respond
 from agentvisor.temporal.services import shared_services
 
 routes = Routes(

@@ -53,7 +53,7 @@ def answer(project: Project, name: str, arguments: dict[str, Any]) -> Any:
     os.chdir(project.folder)
     if name == STORE_EMBED:
         return [base64.b64encode(vector).decode() for vector in _embed(project, **arguments)]
-    return asyncio.run(_call(name, **arguments))
+    return asyncio.run(_call(**arguments))
 
 
 def _embed(

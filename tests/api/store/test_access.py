@@ -56,7 +56,9 @@ def call(request, tmp_path, monkeypatch):
         def authorize(resource, action, value):
             return MetadataFilter(handler(action, value) or {})
 
-        response = view(SimpleNamespace(authorize=authorize, caller=Caller(None), agents=guest), body)
+        response = view(
+            SimpleNamespace(authorize=authorize, caller=Caller(None), agents=guest), body
+        )
         return json.loads(response.body or "null")
 
     return call
@@ -77,19 +79,25 @@ def test_a_handler_moves_every_call_under_its_prefix(call):
     put(call, "notes", handler=as_ann, by="ann")
     item = call(routes.get_item, bodies.ItemOptions(namespace="notes", key="k"), as_ann)
     assert (item["namespace"], item["value"]) == (["ann", "notes"], {"by": "ann"})
-    assert call(routes.search_items, bodies.ItemSearch(), as_ann) == {"items": [item | {"score": None}]}
+    assert call(routes.search_items, bodies.ItemSearch(), as_ann) == {
+        "items": [item | {"score": None}]
+    }
     listed = call(routes.list_namespaces, bodies.NamespaceSearch(), as_ann)
     assert listed == {"namespaces": [["ann", "notes"]]}
     call(routes.delete_item, bodies.ItemRef(namespace=["notes"], key="k"), as_ann)
 
     assert actions == ["put", "get", "search", "list_namespaces", "delete"]
-    assert [i["value"] for i in call(routes.search_items, bodies.ItemSearch())["items"]] == [{"by": "anna"}]
+    assert [i["value"] for i in call(routes.search_items, bodies.ItemSearch())["items"]] == [
+        {"by": "anna"}
+    ]
 
 
 def test_a_handlers_filter_narrows_a_search_beside_the_callers_own(call):
     for label, owner, number in ("a", "ann", 1), ("b", "ann", 2), ("c", "bob", 1):
         put(call, label, owner=owner, n=number)
-    found = call(routes.search_items, bodies.ItemSearch(filter={"n": 1}), lambda *_: {"owner": "ann"})
+    found = call(
+        routes.search_items, bodies.ItemSearch(filter={"n": 1}), lambda *_: {"owner": "ann"}
+    )
     assert [item["namespace"] for item in found["items"]] == [["a"]]
 
 

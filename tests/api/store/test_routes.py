@@ -103,7 +103,9 @@ def test_a_bad_read_is_refused(http):
     assert "key" in refusal(http.get("/store/items", params={"namespace": "a"}), 400)
     search = {"filter": {"n": {"$regex": "."}}}
     assert "$regex" in refusal(http.post("/store/items/search", json=search), 400)
-    assert "label" in refusal(http.request("DELETE", "/store/namespaces", json={"namespace": []}), 400)
+    assert "label" in refusal(
+        http.request("DELETE", "/store/namespaces", json={"namespace": []}), 400
+    )
 
 
 def test_the_route_erases_a_namespace_and_those_under_it(http, client, user):
