@@ -79,19 +79,22 @@ def accepted_run(thread: Thread, request: RunRequest) -> Run:
 
 
 def get_run(thread: Thread, run_id: str, *, even_if_hidden: bool = False) -> Run:
-    run = find_run(thread, run_id) if _is_safe_key(run_id) else None
-    if run is None or not (even_if_hidden or is_shown(thread, run.record)):
-        raise NotFoundError(f"run {run_id!r} was not found on thread {thread.id!r}")
-    return run
+    """The record decides, before the request is read: that of a deleted run is gone."""
+    if _is_safe_key(run_id):
+        record = _record(thread, run_id)
+        exists = not record.deleted if record else run_id in thread.summary.unended_runs
+        if exists and (even_if_hidden or is_shown(thread, record)):
+            return _run(thread, run_id, record)
+    raise NotFoundError(f"run {run_id!r} was not found on thread {thread.id!r}")
 
 
 def list_runs(
-    thread: Thread, limit: int, offset: int = 0, status: RunStatus | None = None
+    thread: Thread, limit: int, offset: int = 0, status: RunStatus | None = None, since: int = 0
 ) -> list[Run]:
-    """Newest first."""
+    """Newest first. Of those that have ended, none whose number is below `since`."""
     ids = list(_recorded_ids(thread.store))
     found = in_parallel(thread.store, lambda run_id: _record(thread, run_id), ids)
-    records = {record.run_id: record for record in found if record and is_shown(thread, record)}
+    records = {r.run_id: r for r in found if r and r.number >= since and is_shown(thread, r)}
     under_way = [*reversed(thread.summary.unended_runs)]
     ended = sorted(records.keys() - set(under_way), key=lambda run_id: -records[run_id].number)
 

@@ -62,8 +62,10 @@ def get_one_run(request: Request) -> Response:
     run_id = request.path["run_id"].removesuffix(UNFINISHED)
     if run_id == request.path["run_id"]:
         return respond(run_json(get_run(request.thread, run_id)))
-    run = get_run(request.thread, run_id, even_if_hidden=True)
-    return respond({"run_id": run.id, "status": RunStatus.RUNNING})
+    thread = request.thread
+    if run_id:
+        get_run(thread, run_id, even_if_hidden=True)
+    return respond({"run_id": run_id, "status": RunStatus.RUNNING})
 
 
 @routes.add("DELETE", "/threads/<thread_id>/runs/<run_id>")

@@ -1,14 +1,18 @@
-"""The routes that stay with a run until it ends: stream, wait and join."""
+"""The routes that stay with a run until it ends: stream, wait and join. One stays with a thread."""
 
 from agentvisor.api.errors import UnsupportedError, refuse_unsupported
 from agentvisor.api.request import Request
 from agentvisor.api.routes.launching import Launch
 from agentvisor.api.routing import Response, Routes
 from agentvisor.api.schemas.runs import JoinOptions, RejoinOptions, RunCreate
+from agentvisor.api.schemas.threads import ThreadStreamOptions
 from agentvisor.api.streaming.delivery import Delivery, sees_disconnects
-from agentvisor.api.streaming.sse import UNFINISHED, EventStream
+from agentvisor.api.streaming.run_stream import RunStream
+from agentvisor.api.streaming.sse import UNFINISHED
+from agentvisor.api.streaming.thread_stream import ThreadStream
 from agentvisor.model.errors import InvalidError
 from agentvisor.runs.follow import START, EventId
+from agentvisor.runs.follow_thread import Place
 from agentvisor.runs.read import get_run
 
 routes = Routes()
@@ -19,7 +23,15 @@ routes = Routes()
 def stream_run(request: Request, body: RunCreate) -> Response:
     run = Launch(request, body, body.stream_mode or ["values"]).start(request.call)
     delivery = Delivery(request, run, cancel_on_disconnect=body.on_disconnect == "cancel")
-    return EventStream(delivery, START).respond()
+    return RunStream(delivery, START).respond()
+
+
+@routes.add("GET", "/threads/<thread_id>/stream")
+@routes.add("GET", f"/threads/<thread_id>/runs/{UNFINISHED}/stream")  # where clients rejoin
+def join_thread_stream(request: Request, options: ThreadStreamOptions) -> Response:
+    last_id = request.headers.get("last-event-id")
+    modes = options.stream_modes or options.stream_mode or ["run_modes"]
+    return ThreadStream(request, Place.parse(last_id) if last_id else None, modes).respond()
 
 
 @routes.add("GET", "/threads/<thread_id>/runs/<run_id>/stream")
@@ -37,7 +49,7 @@ def join_stream(request: Request, options: RejoinOptions) -> Response:
         )
     last_id = request.headers.get("last-event-id")
     delivery = Delivery(request, run, cancel_on_disconnect=options.cancel_on_disconnect)
-    return EventStream(delivery, EventId.parse(last_id) if last_id else None, modes).respond()
+    return RunStream(delivery, EventId.parse(last_id) if last_id else None, modes).respond()
 
 
 @routes.add("POST", "/threads/<thread_id>/runs/wait")

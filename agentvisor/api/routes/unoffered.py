@@ -18,7 +18,6 @@ _PARTS = {
         "POST /threads/<thread_id>/commands",
         "GET POST /threads/<thread_id>/stream/events",
     ),
-    "streaming a whole thread": ("GET /threads/<thread_id>/stream",),
     "joining a run without naming its thread": ("GET /runs/<run_id>/stream",),
     "patching a checkpoint's metadata": ("PATCH /threads/<thread_id>/state",),
 }

@@ -24,6 +24,7 @@ ThreadField = Literal[
     "error",
     "ttl",
 ]
+ThreadStreamMode = Literal["run_modes", "lifecycle", "state_update"]
 StateField = Annotated[
     str,
     Field(
@@ -64,6 +65,11 @@ class ThreadCreate(Body):
 
 class ThreadOptions(Model):
     include: list[Literal["ttl"]] = Field(default_factory=list)
+
+
+class ThreadStreamOptions(Model):
+    stream_mode: list[ThreadStreamMode] = Field(default_factory=list)
+    stream_modes: list[ThreadStreamMode] = Field(default_factory=list, description="The same")
 
 
 class ThreadPatch(Body):

@@ -16,6 +16,7 @@ from agentvisor.runs.cancel import cancel_run
 from agentvisor.runs.read import Run, wait_for_run
 
 HEARTBEAT_SECONDS = 5.0
+UNCACHED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 _LOOK_UP_SECONDS = 0.5
 
 logger = logging.getLogger(__name__)
@@ -47,8 +48,7 @@ class Delivery:
         return {
             "Content-Location": run_path(self.run.thread.id, self.run.id),
             "Location": location,
-            "Cache-Control": "no-store",
-            "X-Accel-Buffering": "no",
+            **UNCACHED,
         }
 
     def streamed(self, pieces: Iterable[bytes], media_type: str, location: str) -> Response:

@@ -90,3 +90,12 @@ def test_a_repeated_idempotency_key_is_the_same_run(thread):
     assert body_of(submit("in")) == ended
     assert "idempotency" in refusal(submit("something else"), 422).lower()
     assert thread.read()["values"]["log"] == ["in", "one", "two"]
+
+
+def test_an_earlier_run_that_was_deleted_is_not_found(thread):
+    earlier, _ = (thread.run("steps", {"log": []}) for _ in range(2))
+    path = f"{thread.path}/runs/{earlier['run_id']}"
+
+    assert thread.http.delete(path).status_code == 204
+    for route in ("", "/join", "/stream"):
+        assert "not found" in refusal(thread.http.get(path + route), 404)

@@ -1,5 +1,7 @@
 """Behind a gateway: responses that must end, streamed by the adapter or buffered."""
 
+from itertools import islice
+
 import pytest
 from langgraph_sdk import get_sync_client
 
@@ -37,6 +39,20 @@ def test_a_client_rejoins_until_it_has_had_every_event(client, thread_id, steere
     assert parts[-1].event == "end"
     run_id = parts[0].data["run_id"]
     assert not list(client.runs.join_stream(thread_id, run_id, last_event_id=parts[-1].id))
+
+
+def test_a_client_rejoins_the_stream_of_a_thread_between_runs(client, thread_id):
+    def start_a_run_on_the_first_rejoin(request):
+        if request.url.path.endswith("~unfinished/stream") and not runs:
+            runs.append(client.runs.create(thread_id, "steps", input={"log": []}))
+
+    runs = []
+    client.http.client.event_hooks["request"].append(start_a_run_on_the_first_rejoin)
+    stream = client.threads.join_stream(thread_id, stream_mode="lifecycle")
+    began, ended = islice((part.data for part in stream if part.event != "heartbeat"), 2)
+
+    assert began["run_id"] == runs[0]["run_id"]
+    assert ended == {"status": "run_done", "run_id": runs[0]["run_id"]}
 
 
 @pytest.mark.parametrize("door", ["streamed"], indirect=True)  # both hold the same lease
