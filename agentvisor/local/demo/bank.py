@@ -4,18 +4,19 @@
 key gets the first receipt and has no second effect.
 """
 
-import json
 import secrets
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Self
-from urllib.parse import unquote
+from typing import Self
 
-from agentvisor.local.ports import LOOPBACK
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+from agentvisor.local.server import Server
 
 
 @dataclass(frozen=True)
@@ -57,17 +58,15 @@ class Bank:
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
-        self._server = _Server(self)
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        # The path is secret, because an injected fault kills whichever pid a caller names.
+        root = f"/{secrets.token_hex(8)}"
+        route = Route(root + "/{action}/{subject}", self._serve, methods=["POST"])
+        self._server = Server(Starlette(routes=[route]))
+        self.url = self._server.url + root
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
-
-    @property
-    def url(self) -> str:
-        return f"http://{LOOPBACK}:{self._server.server_port}{self._server.root}"
+        self._server.close()
 
     @property
     def ledger(self) -> Ledger:
@@ -90,46 +89,13 @@ class Bank:
     def recall(self, key: str) -> Call | None:
         return self._effects.get(key)
 
-
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 128
-
-    def __init__(self, bank: Bank) -> None:
-        super().__init__((LOOPBACK, 0), _Teller)
-        self.bank = bank
-        # The path is secret, because an injected fault kills whichever pid a caller names.
-        self.root = f"/{secrets.token_hex(8)}"
-
-
-class _Teller(BaseHTTPRequestHandler):
-    server: _Server
-
-    def do_POST(self) -> None:
-        self._reply(*self._serve())
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Print nothing: the ledger already records every request."""
-
-    def _serve(self) -> tuple[HTTPStatus, dict[str, str]]:
-        root, *request = self.path.rsplit("/", 2)
-        if root != self.server.root:
-            return HTTPStatus.NOT_FOUND, {"error": "expected /{action}/{subject}"}
-        if not (key := self.headers["Idempotency-Key"]):
-            return HTTPStatus.BAD_REQUEST, {"error": "Idempotency-Key is required"}
-        action, subject = map(unquote, request)
-        pid = int(self.headers["X-Pid"] or 0) or None
+    def _serve(self, request: Request) -> JSONResponse:
+        if not (key := request.headers.get("Idempotency-Key")):
+            return JSONResponse({"error": "Idempotency-Key is required"}, HTTPStatus.BAD_REQUEST)
+        pid = int(request.headers.get("X-Pid") or 0) or None
         try:
-            call = self.server.bank.book(Call(action, subject, key, pid))
+            call = self.book(Call(**request.path_params, key=key, pid=pid))
         except KeyReusedError as error:
-            return HTTPStatus.UNPROCESSABLE_ENTITY, {"error": str(error)}
-        self.server.bank.before_reply(call)
-        return HTTPStatus.OK, {"receipt": call.receipt}
-
-    def _reply(self, status: HTTPStatus, document: dict[str, str]) -> None:
-        body = json.dumps(document).encode()
-        with suppress(ConnectionError):  # The caller may have been killed while it waited.
-            self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
+            return JSONResponse({"error": str(error)}, HTTPStatus.UNPROCESSABLE_ENTITY)
+        self.before_reply(call)
+        return JSONResponse({"receipt": call.receipt})
