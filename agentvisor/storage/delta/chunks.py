@@ -5,6 +5,8 @@ import zlib
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import TypeVar
 
+from cachetools import FIFOCache
+
 from agentvisor.model.errors import DamageError
 from agentvisor.storage.blobs import BlobStore, in_parallel
 from agentvisor.storage.format.records import Chunk
@@ -18,8 +20,7 @@ _WORTH_SKIPPING = 64 * 1024
 class Chunks:
     def __init__(self, store: BlobStore) -> None:
         self.store = store
-        self._cache: dict[Chunk, bytes] = {}
-        self._cached_bytes = 0
+        self._cache: FIFOCache[Chunk, bytes] = FIFOCache(CACHE_BYTES, getsizeof=len)
         self._lock = threading.Lock()
 
     def fetch(self, chunks: Sequence[Chunk]) -> list[bytes]:
@@ -48,17 +49,12 @@ class Chunks:
 
     def remember(self, frames: Mapping[C, bytes]) -> None:
         with self._lock:
-            for chunk, frame in frames.items():
-                if chunk not in self._cache:
-                    self._cache[chunk] = frame
-                    self._cached_bytes += len(frame)
-            while self._cached_bytes > CACHE_BYTES:
-                self._cached_bytes -= len(self._cache.pop(next(iter(self._cache))))
+            self._cache.update(item for item in frames.items() if len(item[1]) <= CACHE_BYTES)
 
     def keep_only(self, keys: Container[str]) -> None:
         with self._lock:
-            self._cache = {c: frame for c, frame in self._cache.items() if c.key in keys}
-            self._cached_bytes = sum(map(len, self._cache.values()))
+            for chunk in [chunk for chunk in self._cache if chunk.key not in keys]:
+                del self._cache[chunk]
 
     def cached(self) -> dict[Chunk, bytes]:
         with self._lock:
