@@ -27,8 +27,9 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
-    if page.is_relative_to(ROOT / "docs"):
+    if page.parent.parent.is_relative_to(ROOT / "docs"):
         assert f"({name_of(page)})" in (ROOT / "README.md").read_text()
+        assert f"({page.relative_to(ROOT / 'docs')})" in (ROOT / "docs/README.md").read_text()
 
 
 def test_commands_and_their_options_exist(page):
