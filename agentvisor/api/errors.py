@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agentvisor.api.auth.caller import UnauthenticatedError
+from agentvisor.api.auth.caller import RefusedError, UnauthenticatedError
 from agentvisor.api.routing import Response, respond
 from agentvisor.model.errors import (
     AgentVisorError,
@@ -49,6 +49,8 @@ def refuse_unsupported(**fields: object) -> None:
 
 
 def error_response(error: AgentVisorError) -> Response:
+    if isinstance(error, RefusedError):
+        return respond({"detail": error.detail}, error.status, error.headers)
     status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
     body: dict[str, Any] = {"detail": str(error)}
     if isinstance(error, AmbiguousAnswerError):

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic.json_schema import models_json_schema
@@ -20,7 +20,10 @@ _CREDENTIALS = {
 }
 
 
-def document(routes: Sequence[Route], version: str, auth_mode: str) -> dict[str, Any]:
+def document(
+    routes: Sequence[Route], version: str, auth_mode: str, custom: Mapping[str, Any]
+) -> dict[str, Any]:
+    """`custom` is the `auth.openapi` of `langgraph.json`."""
     models = dict.fromkeys(m for route in routes for m in (route.body, route.options) if m)
     _, found = models_json_schema(
         [(model, "validation") for model in models], ref_template=_SCHEMAS + "{model}"
@@ -30,12 +33,16 @@ def document(routes: Sequence[Route], version: str, auth_mode: str) -> dict[str,
     for route in routes:
         paths.setdefault(route.template, {})[route.method.lower()] = _operation(route, schemas)
     schemes = {mode: scheme for mode, scheme in _CREDENTIALS.items() if mode == auth_mode}
+    own = {mode: list[str]() for mode in schemes}
     return {
         "openapi": "3.1.0",
         "info": {"title": "AgentVisor", "version": version},
         "paths": paths,
-        "components": {"schemas": schemas, "securitySchemes": schemes},
-        "security": [{mode: []} for mode in schemes],
+        "components": {
+            "schemas": schemas,
+            "securitySchemes": schemes | custom.get("securitySchemes", {}),
+        },
+        "security": [both for each in custom.get("security") or [{}] if (both := own | each)],
     }
 
 
@@ -46,7 +53,7 @@ def _operation(route: Route, schemas: dict[str, Any]) -> dict[str, Any]:
     operation = {
         "summary": route.view.__name__.replace("_", " ").capitalize(),
         "description": inspect.getdoc(route.view) or "",
-        "tags": ["runs" if "/runs" in route.rule else route.rule.split("/")[1]],
+        "tags": [route.group],
         "parameters": [
             *(
                 {"name": name, "in": "path", "required": True, "schema": text}

@@ -13,15 +13,18 @@ from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
-from agentvisor.api.auth.filters import MetadataFilter
+from agentvisor.api.auth.gate import Admitted
 from agentvisor.api.invocation import GATEWAY_SECONDS, Channel, Invocation
 from agentvisor.assistants.directory import Assistants
-from agentvisor.model.errors import InvalidError
+from agentvisor.model.errors import InvalidError, NotFoundError
+from agentvisor.model.filters import MetadataFilter
+from agentvisor.project.api import ApiConfig
 from agentvisor.runs.start import RunCaller
 from agentvisor.temporal.services import shared_services
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.directory import Threads
 from agentvisor.threads.owners import OwnedThreads
+from agentvisor.threads.search import metadata_of
 from agentvisor.threads.thread import Thread
 
 M = TypeVar("M", bound=BaseModel)
@@ -33,15 +36,18 @@ _TIME_TO_ANSWER = 3
 
 
 class Request:
-    def __init__(self, http: HTTPConnection, body: bytes, caller: Caller | None) -> None:
-        """`caller` is None on a public route."""
+    def __init__(
+        self, http: HTTPConnection, body: bytes, admitted: Admitted | None, config: ApiConfig
+    ) -> None:
+        """`admitted` is None on a public route."""
+        self.config = config
         self.headers = http.headers
         self.raw_body = body
         self.raw_path = encoded_path(http.scope)
         self.path = {name: _decoded(name, value) for name, value in http.path_params.items()}
         self.ignored = set(http.query_params)
         """The fields and parameters that nothing has read, which the response will name."""
-        self._caller = caller
+        self._admitted = admitted
         self._query = http.query_params
         self._threads: Threads | None = None
         self._thread: Thread | None = None
@@ -53,13 +59,11 @@ class Request:
 
     @property
     def caller(self) -> Caller:
-        if self._caller is None:
-            raise UnauthenticatedError("a public route serves no data")
-        return self._caller
+        return self._admission().caller
 
     @property
     def threads(self) -> Threads:
-        """A route's only way to a thread. It holds those that the caller may see, and no others."""
+        """The caller's own threads. The project's `auth` has its say in `thread` and its kin."""
         if self._threads is None:
             services, owner = shared_services(), self.caller.owner
             self._threads = OwnedThreads(services, owner) if owner else Threads(services)
@@ -80,9 +84,24 @@ class Request:
 
     @property
     def thread(self) -> Thread:
+        """The path's thread, to read."""
         # Not `cached_property`, which before Python 3.12 has one lock for all requests.
-        self._thread = self._thread or self.threads.get(self.path["thread_id"])
+        self._thread = self._thread or self.thread_named(self.path["thread_id"])
         return self._thread
+
+    def thread_to(self, action: str, value: dict[str, Any] | None = None) -> Thread:
+        """A thread, to do more than read it. It is the path's, unless `value` names one."""
+        value = {} if value is None else value
+        thread_id = value.setdefault("thread_id", self.path.get("thread_id"))
+        return self.thread_named(thread_id, self.authorize("threads", action, value))
+
+    def thread_named(self, thread_id: str, *filters: MetadataFilter) -> Thread:
+        """One that the caller may not read is absent, whatever other handlers would allow."""
+        filters += (self.authorize("threads", "read", {"thread_id": thread_id}),)
+        thread = self.threads.get(thread_id)
+        if any(each and not each.admits(metadata_of(thread)) for each in filters):
+            raise NotFoundError(f"thread {thread_id!r} was not found")
+        return thread
 
     @property
     def call(self) -> RunCaller:
@@ -95,7 +114,7 @@ class Request:
         The names and `value` are those of `langgraph_sdk.Auth`. What the filter does not admit
         must look absent to the caller.
         """
-        return MetadataFilter()
+        return self._admission().authorize(resource, action, value)
 
     @property
     def seconds_left(self) -> float:
@@ -130,6 +149,11 @@ class Request:
                 given[name] = [item for value in values for item in value.split(",") if item]
         self.ignored -= model.model_fields.keys()
         return _validated(model, given)
+
+    def _admission(self) -> Admitted:
+        if self._admitted is None:
+            raise UnauthenticatedError("a public route serves no data")
+        return self._admitted
 
 
 def encoded_path(scope: Scope) -> str:

@@ -30,6 +30,14 @@ class Route(NamedTuple):
         return self.rule.replace("<", "{").replace(">", "}")
 
     @property
+    def group(self) -> str:
+        """As the `http.disable_*` keys of `langgraph.json` name it."""
+        first, *rest = self.rule.strip("/").split("/")
+        if first in ("info", "openapi.json"):
+            return "meta"
+        return "runs" if {"runs", "approve", "resume"} & {*rest} else first
+
+    @property
     def body(self) -> type[BaseModel] | None:
         return self.view.__annotations__.get("body")
 

@@ -36,6 +36,7 @@ from agentvisor.local.wiring import (
 )
 from agentvisor.model.errors import AgentVisorError, ConfigError, UnavailableError
 from agentvisor.model.settings import variable_for
+from agentvisor.project.api import ApiConfig
 from agentvisor.project.config import Project
 from agentvisor.storage.blobs import open_store
 from agentvisor.store.config import StoreConfig
@@ -105,6 +106,9 @@ def run_stack(options: Options) -> Iterator[Stack]:
         open_store(storage_url).get("probe")  # a wrong URL, bucket or key fails here, by name
         parts.enter_context(data_dir)
         require_free(ports)
+        settings, http = load_settings(), ApiConfig.of(project).http
+        telemetry.start("api", settings)
+        app = create_app(settings)
         # The first guest loads while Temporal starts.
         guests = parts.enter_context(LambdaHost(guest, failure_handler, lambda_port))
         guests.pool.warm()
@@ -120,18 +124,14 @@ def run_stack(options: Options) -> Iterator[Stack]:
         broken_agents = _check_agents(project.agents)
         parts.enter_context(maintenance_schedule())
 
-        url = f"http://{LOOPBACK}:{options.port}"
+        url = f"http://{LOOPBACK}:{options.port}{http.mount_prefix}"
         data_dir.publish(shared_variables(env) | {"AGENTVISOR_URL": url})
         require_free({"--port": options.port})
-        settings = load_settings()
-        telemetry.start("api", settings)
-        app = create_app(settings)
-        gateway = parts.enter_context(
-            Server(Gateway(app), options.port, settings.cors.allow_origins)
-        )
+        origins = (*settings.cors.allow_origins, *(http.cors.allow_origins if http.cors else ()))
+        gateway = parts.enter_context(Server(Gateway(app), options.port, origins))
         guests.in_process[API_FUNCTION] = api_function(app, gateway)
         yield Stack(
-            url=gateway.url,
+            url=url,
             temporal_ui_url=f"http://{LOOPBACK}:{options.ui_port}",
             storage_url=storage_url,
             env_file=data_dir.env_file,

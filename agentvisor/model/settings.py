@@ -96,7 +96,7 @@ class ApprovalSettings(Section):
 class AuthSettings(Section):
     """The default lets nobody in, since it names no key."""
 
-    mode: Literal["api_key", "iam", "jwt", "none"] = "api_key"
+    mode: Literal["api_key", "iam", "jwt", "custom", "none"] = "api_key"
     api_key_secret: str | None = None
     jwt_issuer: str | None = None
     jwt_audience: str | None = None

@@ -23,3 +23,34 @@ class User(Frozen):
     """Whatever else the project's `auth` returned."""
     owner: str | None = None
     """Confines the user to the threads that were created under this value."""
+
+
+def acting_for(user: User | None) -> dict[str, str]:
+    """The `authorizer` of a direct invocation that is made for `user`."""
+    return {ACTING_FOR: user.model_dump_json() if user else ""}
+
+
+class AuthUser(dict[str, Any]):
+    """The SDK's `BaseUser`: its fields read both as keys and as attributes."""
+
+    @classmethod
+    def of(cls, user: User | None) -> "AuthUser | None":
+        if user is None:
+            return None
+        return cls(
+            user.extras,
+            identity=user.identity,
+            is_authenticated=True,
+            display_name=user.display_name or user.identity,
+            permissions=list(user.permissions),
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"the user has no {name!r}")
+        return AuthUser(self[name]) if isinstance(self[name], dict) else self[name]
+
+    def model_dump(self) -> dict[str, Any]:
+        return {**self}
+
+    dict = model_dump

@@ -14,7 +14,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from agentvisor.aws import reconnecting
 from agentvisor.model.errors import AgentVisorError, ConfigError, UnavailableError
 from agentvisor.model.settings import FunctionSettings
-from agentvisor.model.users import ACTING_FOR, User
+from agentvisor.model.users import User, acting_for
 
 _CALL_SECONDS = 25
 _PRELUDE_END = bytes(8)
@@ -71,14 +71,14 @@ class Functions:
         if not self._settings.api:
             raise ConfigError("functions.api is not set, so the API cannot be called from here")
         path, _, query = target.partition("?")
-        acting_for = {ACTING_FOR: user.model_dump_json() if user else ""}
+        context = {"httpMethod": method, "identity": {}, "authorizer": acting_for(user)}
         event = {
             "resource": "/{proxy+}",
             "httpMethod": method,
             "path": path,
             "multiValueQueryStringParameters": parse_qs(query, keep_blank_values=True),
             "multiValueHeaders": {name: [value] for name, value in headers.items()},
-            "requestContext": {"httpMethod": method, "identity": {}, "authorizer": acting_for},
+            "requestContext": context,
             "body": base64.b64encode(body).decode(),
             "isBase64Encoded": True,
         }

@@ -128,12 +128,16 @@ class Threads:
                 return thread
             revision, profile = thread.summary.revision or "", thread.profile
 
-    def copy(self, source: Thread, thread_id: str) -> Thread:
+    def copy(
+        self, source: Thread, thread_id: str, metadata: dict[str, Any] | None = None
+    ) -> Thread:
         """A new thread with all of the source's checkpoints and writes, sharing no object."""
         status = source.summary.status
         return self.create_from(
             source.open_log(),
-            source.profile.evolve(thread_id=thread_id),
+            source.profile.evolve(
+                thread_id=thread_id, metadata=_checked(metadata or source.profile.metadata)
+            ),
             source.summary.agent,
             ThreadStatus.INTERRUPTED if status is ThreadStatus.BUSY else status,
             source.summary.assistant_id,

@@ -3,13 +3,14 @@
 Everything goes through the `Threads` that is given, so an owner's directory finds only their own.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from agentvisor.model.errors import DamageError, InvalidError, NotFoundError
+from agentvisor.model.filters import MetadataFilter
 from agentvisor.model.threads import ThreadStatus, ThreadSummary, assistant_id, check_thread_id
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.directory import Threads
@@ -38,14 +39,20 @@ class Filter:
     assistant_id: str | None = None
     """The id that runs show, where `metadata` names a default assistant by its other id."""
     values: dict[str, Any] = field(default_factory=dict)
+    allowed: MetadataFilter = field(default_factory=MetadataFilter)
+    """What the caller may see."""
 
     def admits(self, thread: Thread) -> bool:
         """A damaged thread is judged by its summary alone, so that the search can report it."""
         if self.status not in (None, thread.summary.status):
             return False
+        is_allowed = not self.allowed
         try:
-            return self._has_metadata(thread) and self._has_values(thread)
+            is_allowed = is_allowed or self.allowed.admits(metadata_of(thread))
+            return is_allowed and self._has_metadata(thread) and self._has_values(thread)
         except DamageError:
+            if not is_allowed:
+                return False
             ran = agent_metadata(thread.summary)
             given = {k: v for k, v in self.metadata.items() if ran.get(k) != v}
             return set(Labeller(thread.services.store).labels(given)) <= set(thread.summary.labels)
@@ -96,6 +103,10 @@ def agent_metadata(summary: ThreadSummary) -> dict[str, Any]:
     return {"graph_id": agent, "assistant_id": summary.assistant_id or assistant_id(agent)}
 
 
+def metadata_of(thread: Thread) -> dict[str, Any]:
+    return thread.profile.metadata | agent_metadata(thread.summary)
+
+
 def count(threads: Threads, wanted: Filter) -> int:
     if (ids := _to_scan(threads, wanted)) is not None:
         return len(_read(threads, ids, wanted))
@@ -135,13 +146,14 @@ def for_each(read: Callable[[T], R | None], items: Sequence[T]) -> list[R]:
 
 def _to_scan(threads: Threads, wanted: Filter) -> Sequence[str] | None:
     """The threads that must all be read, or None if the index can decide. It holds no values."""
-    if wanted.ids is not None or not wanted.values:
+    is_indexed = not wanted.values and wanted.allowed.fold(lambda each: each.is_flat, all, all)
+    if wanted.ids is not None or is_indexed:
         return wanted.ids
     ids = threads.services.workflows.thread_ids(_where(threads, wanted), MAX_SCANNED + 1)
     if len(ids) > MAX_SCANNED:
         raise InvalidError(
-            f"a search by values reads each thread, and can read {MAX_SCANNED:,}: narrow it by "
-            "metadata, status or ids"
+            f"a search by values, or under a nested auth filter, reads each thread and can read "
+            f"{MAX_SCANNED:,}: narrow it by metadata, status or ids"
         )
     return ids
 
@@ -201,18 +213,33 @@ def _where(threads: Threads, wanted: Filter) -> str | None:
     def has(label: str) -> str:
         return f"{attributes.LABELS.name} = '{label}'"
 
-    facts(wanted.metadata)  # raises if the filter is too large for a query
-    clauses = []
-    if wanted.status:
-        clauses.append(f"{attributes.STATUS.name} = '{wanted.status.value}'")
-    for name, value in wanted.metadata.items():
+    def holds(name: str, value: Any) -> str:
         given = " AND ".join(map(has, threads.labeller.labels({name: value})))
-        if name in ("graph_id", "assistant_id"):  # which a run overrides
-            if name == "graph_id":
-                by_default = has(attributes.agent_label(assistant_id(str(value))))
-                ran = f"{by_default} OR {has(attributes.graph_label(str(value)))}"
-            else:
-                ran = has(attributes.agent_label(wanted.assistant_id or str(value)))
-            given = f"({ran} OR ({has(attributes.agent_label(None))} AND {given}))"
-        clauses.append(given)
-    return " AND ".join(clauses) or None
+        if name == "graph_id":
+            by_default = has(attributes.agent_label(assistant_id(str(value))))
+            ran = f"{by_default} OR {has(attributes.graph_label(str(value)))}"
+        elif name == "assistant_id":
+            is_asked = value == wanted.metadata.get(name)
+            ran = has(attributes.agent_label((is_asked and wanted.assistant_id) or str(value)))
+        else:
+            return given
+        # A run overrides these two.
+        return f"({ran} OR ({has(attributes.agent_label(None))} AND {given}))"
+
+    def holds_all(metadata: dict[str, Any]) -> str:
+        facts(metadata)  # raises if the filter is too large for a query
+        return _every(holds(name, value) for name, value in metadata.items())
+
+    status = f"{attributes.STATUS.name} = '{wanted.status.value}'" if wanted.status else ""
+    allowed = wanted.allowed.fold(lambda each: holds_all(each.example), _every, _some)
+    return _every([status, holds_all(wanted.metadata), allowed]) or None
+
+
+def _every(clauses: Iterable[str]) -> str:
+    """An empty clause is true."""
+    return " AND ".join(filter(None, clauses))
+
+
+def _some(clauses: Iterable[str]) -> str:
+    branches = list(clauses)
+    return f"(({') OR ('.join(branches)}))" if all(branches) else ""

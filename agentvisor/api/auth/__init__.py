@@ -12,8 +12,8 @@ from agentvisor.model.users import User
 Authenticator = Callable[[HTTPConnection], Caller]
 
 
-def authenticator(settings: AuthSettings) -> Authenticator:
-    by_credential = _by_credential(settings)
+def authenticator(settings: AuthSettings, *, has_project_auth: bool = False) -> Authenticator:
+    by_credential = _by_credential(settings, has_project_auth)
 
     def identify(request: HTTPConnection) -> Caller:
         user = Invocation.of(request.scope).acting_for
@@ -26,7 +26,7 @@ def authenticator(settings: AuthSettings) -> Authenticator:
     return identify
 
 
-def _by_credential(settings: AuthSettings) -> Authenticator:
+def _by_credential(settings: AuthSettings, has_project_auth: bool) -> Authenticator:
     """Settings that are incomplete let nobody in. Each mode loads only the libraries it needs."""
     if problem := settings.problem:
         return _closed(problem)
@@ -41,7 +41,9 @@ def _by_credential(settings: AuthSettings) -> Authenticator:
             return Tokens(settings).identify
         case "iam":
             return _iam_caller
-        case "none":
+        case "custom" if not has_project_auth:
+            return _closed('auth.mode is custom, and langgraph.json has no "auth"')
+        case _:
             return lambda _: Caller(None)
 
 

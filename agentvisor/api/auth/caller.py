@@ -1,6 +1,7 @@
 """Whoever sent a request, once that is proved."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.model.users import User
@@ -28,3 +29,11 @@ class UnauthenticatedError(AgentVisorError):
     def __init__(self, text: str, challenge: str | None = None) -> None:
         super().__init__(text)
         self.challenge = challenge
+
+
+class RefusedError(AgentVisorError):
+    """A project's auth handler has chosen the response."""
+
+    def __init__(self, status: int, detail: Any, headers: Mapping[str, str] | None) -> None:
+        super().__init__(f"an auth handler answered {status}")
+        self.status, self.detail, self.headers = status, detail, dict(headers or {})

@@ -48,8 +48,10 @@ def get_info(request: Request) -> Response:
 
 
 @routes.add("GET", "/openapi.json")
-def get_openapi_document(_: Request) -> Response:
-    return respond(openapi.document(routes, _version(), shared_services().settings.auth.mode))
+def get_openapi_document(request: Request) -> Response:
+    auth, mode = request.config.auth, shared_services().settings.auth.mode
+    served = [route for route in routes if not request.config.http.disables(route.group)]
+    return respond(openapi.document(served, _version(), mode, auth.openapi if auth else {}))
 
 
 @cache

@@ -3,11 +3,13 @@
 import re
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from agentvisor.api.errors import refuse_unsupported
 from agentvisor.api.request import Request
 from agentvisor.api.routes.assistants import runnable
+from agentvisor.api.routes.run_auth import authorized, with_headers
 from agentvisor.api.schemas.common import check_routable
 from agentvisor.api.schemas.runs import RunCreate
 from agentvisor.assistants.inheritance import inheriting, intent_of
@@ -17,6 +19,7 @@ from agentvisor.model.threads import MAX_TTL_SECONDS, ThreadTtl
 from agentvisor.runs.answers import Answers, Unaddressed
 from agentvisor.runs.read import Run
 from agentvisor.runs.start import RunCaller, digest, start_run
+from agentvisor.threads.directory import ThreadExistsError
 from agentvisor.threads.thread import Thread
 
 _STATELESS_SECONDS = 3600
@@ -40,12 +43,17 @@ class Launch:
         self._request = request
         self._body = body
         self._has_thread = "thread_id" in request.path
-        self._thread = (
-            request.thread if self._has_thread and body.if_not_exists == "reject" else None
-        )
         self._assistant = runnable(request, body.assistant_id)
         self._spec = _spec(body, self._assistant.current.agent, modes)
         self._answers = _answers(body.command.resume)
+        self._intent = intent_of(self._spec, self._assistant)
+        self._spec, self._allowed = authorized(
+            request,
+            self._spec,
+            self._answers,
+            assistant_id=self._assistant.id,
+            if_not_exists=body.if_not_exists if self._has_thread else "create",
+        )
         self._is_fresh = self._answers is None and self._spec.checkpoint_id is None
         if self._has_thread and body.on_completion == "delete":
             raise InvalidError(
@@ -63,26 +71,31 @@ class Launch:
             # A repeat of the call, or a webhook, needs the run later: then it waits for its ttl.
             is_needed = self._body.on_completion == "keep" or call.idempotency_key or spec.webhook
             spec = spec.evolve(is_stateless=not is_needed)
-        elif self._thread is None and self._is_fresh:
+        elif self._body.if_not_exists == "create" and self._is_fresh:
             # Only a run that needs nothing of a thread may bring one into being.
-            thread_id = check_routable(request.path["thread_id"])
-            thread = request.threads.get_or_create(thread_id, spec.metadata)
+            thread = self._found_or_made(check_routable(request.path["thread_id"]))
         else:
-            thread = request.thread
-        intent = intent_of(spec, self._assistant)
-        spec = inheriting(spec, request.assistants, self._assistant, thread)
-        return start_run(thread, request.agents, spec, call, self._answers, intent)
+            thread = request.thread_named(request.path["thread_id"], self._allowed)
+        spec = with_headers(request, inheriting(spec, request.assistants, self._assistant, thread))
+        return start_run(thread, request.agents, spec, call, self._answers, self._intent)
+
+    def _found_or_made(self, thread_id: str, ttl: ThreadTtl | None = None) -> Thread:
+        threads = self._request.threads
+        if threads.find(thread_id) is None:
+            with suppress(ThreadExistsError):
+                return threads.create(thread_id, self._spec.metadata, ttl=ttl)
+        return self._request.thread_named(thread_id, self._allowed)
 
     def _thread_of_its_own(self, call: RunCaller) -> Thread:
         key = call.idempotency_key
         thread_id = digest(call.caller, key) if key else str(uuid.uuid4())
         threads = self._request.threads
         if self._body.on_completion == "keep":
-            return threads.get_or_create(thread_id, self._spec.metadata)
+            return self._found_or_made(thread_id)
         # A webhook is read from the thread each time that it is tried.
         tried_for = threads.services.settings.webhooks.max_elapsed if self._spec.webhook else 0
         seconds = min(max(_STATELESS_SECONDS, tried_for), MAX_TTL_SECONDS)
-        return threads.get_or_create(thread_id, self._spec.metadata, ttl=ThreadTtl(seconds=seconds))
+        return self._found_or_made(thread_id, ttl=ThreadTtl(seconds=seconds))
 
 
 def _spec(body: RunCreate, agent: str, modes: Sequence[StreamMode]) -> RunSpec:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from agentvisor.api.errors import UnsupportedError
 from agentvisor.api.request import Request
 from agentvisor.api.routes.launching import Launch
+from agentvisor.api.routes.run_auth import authorized, with_headers
 from agentvisor.api.routing import Response, Routes, no_content, respond
 from agentvisor.api.schemas.runs import (
     AnswerOptions,
@@ -52,8 +53,9 @@ def create_runs(request: Request, body: RunBatch) -> Response:
 
 @routes.add("GET", "/threads/<thread_id>/runs")
 def get_runs(request: Request, options: RunListing) -> Response:
-    listed = list_runs(request.thread, options.limit, options.offset, options.status)
-    runs = in_parallel(request.thread.store, run_json, listed)
+    thread = request.thread_to("search", {"metadata": {}})
+    listed = list_runs(thread, options.limit, options.offset, options.status)
+    runs = in_parallel(thread.store, run_json, listed)
     return respond([{name: run[name] for name in options.select or run} for run in runs])
 
 
@@ -70,13 +72,15 @@ def get_one_run(request: Request) -> Response:
 
 @routes.add("DELETE", "/threads/<thread_id>/runs/<run_id>")
 def delete_one_run(request: Request) -> Response:
-    delete_run(get_run(request.thread, request.path["run_id"]))
+    run_id = request.path["run_id"]
+    delete_run(get_run(request.thread_to("delete", {"run_id": run_id}), run_id))
     return no_content()
 
 
 @routes.add("POST", "/threads/<thread_id>/runs/<run_id>/cancel")
 def cancel(request: Request, options: CancelOptions) -> Response:
-    run = get_run(request.thread, request.path["run_id"])
+    thread = request.thread_to("update", {"action": options.action, "metadata": {}})
+    run = get_run(thread, request.path["run_id"])
     if run.status.has_ended:
         raise NotFoundError(f"run {run.id} has ended, so there is nothing to cancel")
     cancel_run(run, rollback=options.action == "rollback")
@@ -91,7 +95,8 @@ def cancel_many(request: Request, options: CancelAction, body: CancelMany) -> Re
         raise InvalidError("say which runs to cancel, by run_ids or by status")
     if body.thread_id is None:
         raise UnsupportedError("cancelling runs across threads is not supported: give a thread_id")
-    thread = request.threads.get(body.thread_id)
+    value = {"thread_id": body.thread_id, "action": options.action, "metadata": {}}
+    thread = request.thread_to("update", value)
     runs = [get_run(thread, run_id) for run_id in body.run_ids or thread.summary.unended_runs]
     # The last first, or cancelling one would start the next.
     for run in sorted(runs, key=lambda run: run.request.created_at, reverse=True):
@@ -130,6 +135,10 @@ def _wake(
         )
     earlier = last_spec(thread) or RunSpec(agent=request.agents.of(thread))
     spec = earlier.continued().evolve(checkpoint_id=checkpoint_id)
+    spec, allowed = authorized(request, spec, answers)
+    if allowed:
+        request.thread_named(thread.id, allowed)
+    spec = with_headers(request, spec)
     run = start_run(
         thread, request.agents, spec, request.call, answers, intent=("wake", checkpoint_id)
     )

@@ -44,7 +44,7 @@ def get_state_at(request: Request, body: StateAt) -> Response:
 def update_state(request: Request, body: StateEdit) -> Response:
     at = body.checkpoint.with_id(body.checkpoint_id)
     update = Update(values=body.values, as_node=body.as_node)
-    made = apply_updates(request, request.thread, [[update]], at)
+    made = apply_updates(request, request.thread_to("update"), [[update]], at)
     return respond(
         {"checkpoint": made, "configurable": made, "checkpoint_id": made["checkpoint_id"]}
     )

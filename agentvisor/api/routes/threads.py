@@ -18,7 +18,8 @@ from agentvisor.api.schemas.threads import (
     ThreadPatch,
     ThreadSearch,
 )
-from agentvisor.model.errors import AgentVisorError, DamageError
+from agentvisor.model.errors import AgentVisorError, DamageError, NotFoundError
+from agentvisor.model.jsonable import jsonable
 from agentvisor.threads import edits, search
 from agentvisor.threads.directory import ThreadExistsError
 from agentvisor.threads.thread import Thread
@@ -26,18 +27,26 @@ from agentvisor.threads.usage import usage_of
 
 routes = Routes()
 
+_SEARCH_FIELDS = {"metadata", "values", "status", "ids", "limit", "offset"}
+
 
 @routes.add("POST", "/threads")
 def create_thread(request: Request, body: ThreadCreate) -> Response:
     refuse_unsupported(command=any(u.command for step in body.supersteps for u in step.updates))
     thread_id, thread = body.thread_id or str(uuid.uuid4()), None
+    value = {"thread_id": thread_id, "metadata": body.metadata, "if_exists": body.if_exists}
+    allowed = request.authorize("threads", "create", value)
     while thread is None:
         try:
-            thread = _create(request, thread_id, body)
-        except ThreadExistsError:
+            thread = _create(request, thread_id, _metadata(value), body)
+        except ThreadExistsError as taken:
             if body.if_exists == "raise":
                 raise
-            thread = request.threads.find(thread_id)
+            try:
+                thread = request.thread_named(thread_id, allowed)
+            except NotFoundError:
+                if request.threads.find(thread_id):  # it is hidden, and has not just been deleted
+                    raise taken from None
     return respond(thread_json(thread, request.agents))
 
 
@@ -70,7 +79,10 @@ def count_threads(request: Request, body: ThreadCount) -> Response:
 
 @routes.add("POST", "/threads/prune")
 def prune_threads(request: Request, body: Prune) -> Response:
-    found = search.for_each(request.threads.find, list(dict.fromkeys(body.thread_ids)))
+    found = search.for_each(
+        lambda thread_id: request.thread_to("delete", {"thread_id": thread_id}),
+        list(dict.fromkeys(body.thread_ids)),
+    )
     if body.strategy == "delete":
         search.for_each(request.threads.delete, found)
     else:
@@ -89,7 +101,9 @@ def get_thread(request: Request, options: ThreadOptions) -> Response:
 @routes.add("PATCH", "/threads/<thread_id>")
 def patch_thread(request: Request, body: ThreadPatch) -> Response:
     ttl = body.ttl.stored() if body.ttl else None
-    thread = request.threads.revise(request.thread, body.metadata, ttl)
+    value = {"metadata": body.metadata}
+    thread = request.thread_to("update", value)
+    thread = request.threads.revise(thread, _metadata(value), ttl)
     if "return=minimal" in request.headers.get("prefer", ""):
         return no_content()
     return respond(thread_json(thread, request.agents))
@@ -97,7 +111,7 @@ def patch_thread(request: Request, body: ThreadPatch) -> Response:
 
 @routes.add("DELETE", "/threads/<thread_id>")
 def delete_thread(request: Request) -> Response:
-    request.threads.delete(request.thread)
+    request.threads.delete(request.thread_to("delete"))
     return no_content()
 
 
@@ -108,13 +122,23 @@ def get_storage(request: Request) -> Response:
 
 @routes.add("POST", "/threads/<thread_id>/copy")
 def copy_thread(request: Request) -> Response:
-    copy = request.threads.copy(request.thread, str(uuid.uuid4()))
+    source, thread_id = request.thread, str(uuid.uuid4())
+    value = {"thread_id": thread_id, "metadata": jsonable(source.profile.metadata)}
+    request.authorize("threads", "create", value)
+    copy = request.threads.copy(source, thread_id, _metadata(value))
     return respond(thread_json(copy, request.agents))
 
 
-def _create(request: Request, thread_id: str, body: ThreadCreate) -> Thread:
+def _metadata(value: dict[str, Any]) -> dict[str, Any]:
+    """As an auth handler has left it."""
+    return dict(jsonable(value.get("metadata") or {}))
+
+
+def _create(
+    request: Request, thread_id: str, metadata: dict[str, Any], body: ThreadCreate
+) -> Thread:
     ttl = body.ttl.stored() if body.ttl else None
-    thread = request.threads.create(thread_id, body.metadata, ttl=ttl)
+    thread = request.threads.create(thread_id, metadata, ttl=ttl)
     if not body.supersteps:
         return thread
     try:
@@ -127,8 +151,10 @@ def _create(request: Request, thread_id: str, body: ThreadCreate) -> Thread:
 
 
 def _filter(request: Request, body: ThreadCount) -> search.Filter:
-    named = body.metadata.get("assistant_id")
+    value: dict[str, Any] = {"limit": 0, "offset": 0} | body.model_dump(include=_SEARCH_FIELDS)
+    allowed, metadata = request.authorize("threads", "search", value), _metadata(value)
+    named = metadata.get("assistant_id")
     assistant = request.assistants.find(named) if isinstance(named, str) else None
     return search.Filter(
-        body.status, body.metadata, body.ids, assistant.id if assistant else None, body.values
+        body.status, metadata, body.ids, assistant.id if assistant else None, body.values, allowed
     )

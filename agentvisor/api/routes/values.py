@@ -52,7 +52,7 @@ def delete_value(request: Request) -> Response:
 
 def _write(request: Request, value: Blob | None) -> Response:
     request.call.check_may_decide()
-    name, thread = check_value_name(request.path["name"]), request.thread
+    name, thread = check_value_name(request.path["name"]), request.thread_to("update")
 
     def draft(view: View) -> list[SaveCheckpoint]:
         head = _head(view) if value else _holding(view, name)

@@ -13,7 +13,7 @@ from typing_extensions import is_typeddict
 from agentvisor.hosting.host import Attempt
 from agentvisor.model.runs import RunSpec
 from agentvisor.model.threads import assistant_id
-from agentvisor.model.users import User
+from agentvisor.model.users import AuthUser, User
 
 _VERIFIED = ("langgraph_auth_", "langgraph_request_id")
 """Prefixes of the keys that a graph trusts, and so that a caller may not set."""
@@ -21,32 +21,6 @@ _INTERNAL = ("__", "checkpoint_")
 """Prefixes of the keys that steer LangGraph itself."""
 _FOR_EXECUTION = "__is_for_execution__"
 """How a factory that takes only a config learns whether its graph will be run."""
-
-
-class AuthUser(dict[str, Any]):
-    """The SDK's `BaseUser`: its fields read both as keys and as attributes."""
-
-    @classmethod
-    def of(cls, user: User | None) -> "AuthUser | None":
-        if user is None:
-            return None
-        return cls(
-            user.extras,
-            identity=user.identity,
-            is_authenticated=True,
-            display_name=user.display_name or user.identity,
-            permissions=list(user.permissions),
-        )
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in self:
-            raise AttributeError(f"the user has no {name!r}")
-        return AuthUser(self[name]) if isinstance(self[name], dict) else self[name]
-
-    def model_dump(self) -> dict[str, Any]:
-        return {**self}
-
-    dict = model_dump
 
 
 def for_run(agent: str, thread_id: str, attempt: Attempt) -> RunnableConfig:

@@ -1,0 +1,77 @@
+"""A route of ours, as Starlette serves it."""
+
+import logging
+import time
+from urllib.parse import quote, unquote
+
+from starlette import requests, routing
+from starlette.types import Scope
+
+from agentvisor import telemetry
+from agentvisor.api.auth import is_public
+from agentvisor.api.auth.gate import Gate
+from agentvisor.api.errors import error_response
+from agentvisor.api.invocation import Invocation
+from agentvisor.api.request import Request, encoded_path
+from agentvisor.api.routing import Response, Route, in_thread, respond
+from agentvisor.api.streaming.oversize import fitted
+from agentvisor.model.errors import AgentVisorError
+from agentvisor.project.api import ApiConfig
+
+_MAX_NAMED = 20
+
+logger = logging.getLogger(__name__)
+
+
+class Endpoint(routing.Route):
+    """Every route is served from here, so none can be added without its guard."""
+
+    def __init__(self, route: Route, gate: Gate, config: ApiConfig) -> None:
+        super().__init__(route.template, self._respond, include_in_schema=False)
+        self.methods = {route.method}
+        self.is_public = is_public(route.method, route.rule)
+        self.asks_project = route.group != "meta" or gate.is_the_projects
+        self._route, self._gate, self._config = route, gate, config
+
+    def matches(self, scope: Scope) -> tuple[routing.Match, Scope]:
+        """By the encoded path, in which a `/` inside an id is no separator."""
+        path = encoded_path(scope).rstrip("/")
+        match, found = super().matches({**scope, "path": path, "root_path": ""})
+        if match is not routing.Match.FULL:
+            return routing.Match.NONE, {}
+        # A disabled route is closed to callers, and stays open to the project's own `get_client()`.
+        is_disabled = self._config.http.disables(self._route.group)
+        if is_disabled and Invocation.of(scope).acting_for is None:
+            return routing.Match.NONE, {}
+        return match, found
+
+    async def _respond(self, http: requests.Request) -> Response:
+        started, route = time.monotonic(), self._route
+        path = {name: unquote(value) for name, value in http.path_params.items()}
+        labels = {name: path[name] for name in ("thread_id", "run_id") if name in path}
+        request_id = Invocation.of(http.scope).request_id
+        with telemetry.about(**labels, request_id=request_id, route=f"{route.method} {route.rule}"):
+            try:
+                body, admitted = await http.body(), None
+                if not self.is_public:
+                    admitted = await self._gate.admit(http, path, ask_project=self.asks_project)
+                response = await in_thread(self._serve, Request(http, body, admitted, self._config))
+            except requests.ClientDisconnect:
+                response = respond({"detail": "the body ended early"}, 400)
+            except AgentVisorError as error:
+                response = error_response(error)
+                if response.status_code in (500, 503):
+                    logger.warning("a request failed: %s", error)
+            except Exception:
+                logger.exception("a request failed")
+                response = respond({"detail": "internal error: see the api function's log"}, 500)
+            took = round((time.monotonic() - started) * 1000)
+            logger.info("answered", extra={"status": response.status_code, "milliseconds": took})
+            return response
+
+    def _serve(self, request: Request) -> Response:
+        response = fitted(request, self._route.serve(request))
+        if ignored := sorted(request.ignored)[:_MAX_NAMED]:
+            names = (quote(name[:64], errors="replace") for name in ignored)
+            response.headers["X-Ignored-Fields"] = ", ".join(names)
+        return response
