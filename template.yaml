@@ -37,6 +37,11 @@ Parameters:
     Description: The ARN of a secret that holds the agent's variables, such as model keys, as JSON
     Default: ""
     AllowedPattern: '^(arn:[\w-]+:secretsmanager:\S+-\w{6})?$'
+  ApiSecret:
+    Type: String
+    Description: The ARN of a secret that holds the variables of the project's auth and http code, as JSON
+    Default: ""
+    AllowedPattern: '^(arn:[\w-]+:secretsmanager:\S+-\w{6})?$'
   AgentPolicy:
     Type: String
     Description: The ARN of a managed policy for what the agent itself calls, such as Bedrock
@@ -45,7 +50,7 @@ Parameters:
     Type: String
     Description: Who gets in
     Default: api_key
-    AllowedValues: [api_key, iam, jwt]
+    AllowedValues: [api_key, iam, jwt, custom]
   JwtIssuer:
     Type: String
     Default: ""
@@ -155,6 +160,7 @@ Conditions:
   HasTemporalServerCa: !Not [!Equals [!Ref TemporalServerCaSecret, ""]]
   InfersTls: !Equals [!Ref TemporalTls, auto]
   HasAgentSecret: !Not [!Equals [!Ref AgentSecret, ""]]
+  HasApiSecret: !Not [!Equals [!Ref ApiSecret, ""]]
   HasAgentPolicy: !Not [!Equals [!Ref AgentPolicy, ""]]
   UsesApiKey: !Equals [!Ref Auth, api_key]
   UsesIam: !Equals [!Ref Auth, iam]
@@ -420,6 +426,7 @@ Resources:
           AWS_LWA_INVOKE_MODE: response_stream
           AWS_LWA_READINESS_CHECK_PATH: /ok
           AGENTVISOR_CORS_ALLOW_ORIGINS: !Ref CorsOrigins
+          AGENTVISOR_PROJECT_ENV_SECRET: !Ref ApiSecret
           AGENTVISOR_AUTH_MODE: !Ref Auth
           AGENTVISOR_AUTH_API_KEY_SECRET: !If [UsesApiKey, !GetAtt ApiKey.Id, ""]
           AGENTVISOR_AUTH_JWT_ISSUER: !Ref JwtIssuer
@@ -612,6 +619,13 @@ Resources:
             PolicyDocument:
               Version: "2012-10-17"
               Statement: [{Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !GetAtt ApiKey.Id}]
+          - !Ref AWS::NoValue
+        - !If
+          - HasApiSecret
+          - PolicyName: read-variables
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement: [{Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref ApiSecret}]
           - !Ref AWS::NoValue
 
   WorkerRole:

@@ -8,6 +8,9 @@ BUILD = $(MAKE) --silent -C "$(ROOT)" .venv/.runtime && cd "$(PWD)" \
 build-RuntimeLayer:
 	@$(BUILD) layer "$(ARTIFACTS_DIR)"
 
+build-ApiFunction:
+	@$(BUILD) api "$(ARTIFACTS_DIR)"
+
 build-GuestFunction:
 	@$(BUILD) guest "$(ARTIFACTS_DIR)"
 

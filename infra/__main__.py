@@ -11,6 +11,7 @@ from infra.packages import PLATFORMS, ROOT
 _BUILDERS: dict[str, Callable[[bundles.Build], None]] = {
     "layer": bundles.layer,
     "entry": bundles.entry,
+    "api": bundles.api,
     "guest": bundles.guest,
     "image": image.context,
 }

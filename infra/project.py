@@ -9,6 +9,7 @@ from agentvisor.environment import SETTINGS_FILE, load_settings, read_text
 from agentvisor.model.errors import ConfigError
 from agentvisor.model.secrets import is_secret
 from agentvisor.model.settings import variable_for
+from agentvisor.project.api import ApiConfig
 from agentvisor.project.config import Project
 from agentvisor.store.config import StoreConfig
 from infra.packages import ROOT
@@ -16,6 +17,7 @@ from infra.packages import ROOT
 CONFIG = "langgraph.json"
 FOLDER = "project"
 """Where the project is in a bundle. The template points `project.config` there."""
+API_REQUIREMENTS = "api-requirements.txt"
 
 _SHARED_FOLDER = "project-dependencies"
 _NEVER_COPIED = ("__pycache__", "node_modules", "samconfig.toml")
@@ -31,6 +33,7 @@ class Source:
         StoreConfig.parse(self._project.section("store"))
         load_settings({variable_for("project.config"): str(self._path)})
         self._config = json.loads(read_text(self._path))
+        self.api = ApiConfig.of(self._project)
         env = self._config.get("env")
         self._env_file = (folder / env).resolve() if isinstance(env, str) else None
         for name, value in env.items() if isinstance(env, dict) else ():
@@ -57,6 +60,13 @@ class Source:
             (bundle / FOLDER).mkdir(exist_ok=True)
             shutil.copyfile(self._folder / SETTINGS_FILE, bundle / FOLDER / SETTINGS_FILE)
 
+    def copy_http(self, bundle: Path) -> None:
+        """For an `http` section that names no code."""
+        if self._project.section("http"):
+            (bundle / FOLDER).mkdir(parents=True, exist_ok=True)
+            config = {name: self._config[name] for name in ("graphs", "http")}
+            (bundle / FOLDER / CONFIG).write_text(json.dumps(config, indent=2))
+
     def copy(self, bundle: Path) -> None:
         self._copy_tree(self._folder, bundle / FOLDER, bundle)
         moved = {}
@@ -68,11 +78,12 @@ class Source:
         dependencies = [moved.get(name, name) for name in self._config.get("dependencies", [])]
         config = self._config | {"dependencies": dependencies}
         (bundle / FOLDER / CONFIG).write_text(json.dumps(config, indent=2))
-        for agent in self._project.agents.values():
-            file = (bundle / FOLDER / agent.location).resolve()
-            if agent.is_file and not (file.is_file() and file.is_relative_to(bundle)):
+        agents = {f"agent {a.name!r}": a.reference for a in self._project.agents.values()}
+        for name, reference in (agents | self.api.code).items():
+            file = (bundle / FOLDER / reference.location).resolve()
+            if reference.is_file and not (file.is_file() and file.is_relative_to(bundle)):
                 raise ConfigError(
-                    f"{self._path}: agent {agent.name!r} is in {agent.location}, which is missing, "
+                    f"{self._path}: {name} is in {reference.location}, which is missing, "
                     f"hidden or outside {self._folder}"
                 )
 

@@ -6,10 +6,10 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentvisor.api.auth.gate import Gate
-from agentvisor.api.custom import Custom, load_custom
+from agentvisor.api.custom.guard import Guard
+from agentvisor.api.custom.loading import Custom, load_custom
 from agentvisor.api.endpoint import Endpoint
 from agentvisor.api.errors import error_response
-from agentvisor.api.guard import Guard
 from agentvisor.api.invocation import Invocation
 from agentvisor.api.request import encoded_path
 from agentvisor.api.routes import catalog, console, unoffered

@@ -17,7 +17,8 @@ from agentvisor.environment import load_settings
 
 @telemetry.observed("api")
 def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:
-    return _started()(event, context)
+    # Mangum knows a REST API's event by these two keys, which a direct invoker may leave out.
+    return _started()({"resource": "/{proxy+}", "requestContext": {}} | event, context)
 
 
 def buffered(app: ASGIApp, state: Mapping[str, Any]) -> Mangum:

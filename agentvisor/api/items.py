@@ -8,8 +8,8 @@ from typing import Any
 
 from cachetools import TTLCache, cached
 
-from agentvisor.api.auth.filters import MetadataFilter
 from agentvisor.api.errors import UnsupportedError
+from agentvisor.model.filters import MetadataFilter
 from agentvisor.model.guest_calls import STORE_CALL, STORE_CONFIG, STORE_EMBED, Query
 from agentvisor.store import sweeping
 from agentvisor.store.config import StoreConfig

@@ -12,8 +12,7 @@ from pydantic import BaseModel, RootModel, ValidationError
 from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
-from agentvisor.api.auth.caller import Caller, UnauthenticatedError
-from agentvisor.api.auth.gate import Admitted
+from agentvisor.api.auth.caller import Admitted, Caller, UnauthenticatedError
 from agentvisor.api.invocation import GATEWAY_SECONDS, Channel, Invocation
 from agentvisor.assistants.directory import Assistants
 from agentvisor.model.errors import InvalidError, NotFoundError
@@ -114,7 +113,8 @@ class Request:
         The names and `value` are those of `langgraph_sdk.Auth`. What the filter does not admit
         must look absent to the caller.
         """
-        return self._admission().authorize(resource, action, value)
+        ask = self._admission().authorize
+        return ask(resource, action, value) if ask else MetadataFilter()
 
     @property
     def seconds_left(self) -> float:

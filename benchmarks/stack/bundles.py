@@ -27,7 +27,10 @@ _LIBRARIES = (
     "tomllib",
     "zstandard",
 )
-_ALSO_NEEDS = {"api": ("aws_lambda_powertools.event_handler",), "worker": ("temporalio.worker",)}
+_ALSO_NEEDS = {
+    "api": ("aws_lambda_powertools.utilities.parameters", "mangum", "starlette.applications"),
+    "worker": ("temporalio.worker",),
+}
 # What a first invocation imports is counted, or putting an import off would pass for a saving.
 _PUT_OFF = ("agentvisor.temporal.invoker", "agentvisor.storage.blobs.s3", _LOG_FORMATTER)
 _ALSO_PUT_OFF = {

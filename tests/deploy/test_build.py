@@ -50,6 +50,7 @@ def test_a_dependency_outside_the_project_comes_along(tmp_path):
         ({}, {"env": {"OPENAI_API_KEY": "sk-1"}}, "OPENAI_API_KEY .* looks like a secret"),
         ({}, {"dependencies": ["./absent"]}, "absent"),
         ({}, {"graphs": {"agent": "./typo.py:graph"}}, "typo.py"),
+        ({}, {"auth": {"path": "./typo.py:auth"}}, "auth.path.*typo.py"),
         ({"agentvisor.toml": "[storage]\ngc_grac = 1"}, {}, "gc_grace"),
     ],
 )
@@ -72,3 +73,28 @@ def test_too_large_a_bundle_names_its_biggest_packages(tmp_path):
         ConfigError, match=r"(?s)251 MiB.*200.0 MiB  torch\s+51.0 MiB  numpy.*image"
     ):
         bundles.check_size(tmp_path)
+
+
+def test_the_api_gets_an_http_section_that_names_no_code_and_nothing_else(tmp_path):
+    http = {"cors": {"allow_origins": ["https://app.example"]}}
+    Source(project(tmp_path / "plain")).copy_http(tmp_path / "bundle")
+    assert not (tmp_path / "bundle").exists()
+    Source(project(tmp_path / "source", http=http, env={"A": "b"})).copy_http(tmp_path / "bundle")
+    assert files_in(tmp_path / "bundle") == {"project/langgraph.json"}
+    copied = Project.load(tmp_path / "bundle/project/langgraph.json")
+    assert (copied.section("http"), copied.environment) == (http, {})
+
+
+def test_the_api_keeps_only_the_packages_that_the_layer_lacks(tmp_path):
+    def install(folder, **versions):
+        for name, version in versions.items():
+            info = f"{name}-{version}.dist-info"
+            files = {f"{name}/a.py": "", f"{info}/METADATA": f"Name: {name}\nVersion: {version}"}
+            files[f"{info}/RECORD"] = "\n".join([*files, f"{info}/RECORD"])
+            project(tmp_path / folder, files)
+
+    install("api", same=1, newer=2, own=1, botocore=1)
+    install("layer", same=1, newer=1, botocore=1)
+    bundles.leave_to_layer(tmp_path / "api", tmp_path / "layer")
+    kept = {path.name.partition("-")[0] for path in (tmp_path / "api").iterdir() if path.is_dir()}
+    assert kept == {"newer", "own", "botocore"}

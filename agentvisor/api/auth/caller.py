@@ -1,9 +1,10 @@
 """Whoever sent a request, once that is proved."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from agentvisor.model.errors import AgentVisorError
+from agentvisor.model.filters import MetadataFilter
 from agentvisor.model.users import User
 
 
@@ -21,6 +22,12 @@ class Caller(NamedTuple):
     def of(cls, user: User, approve_scope: str | None = None) -> "Caller":
         lacks_scope = None if approve_scope in user.permissions else approve_scope
         return cls(user.identity, user.owner, lacks_scope, user)
+
+
+class Admitted(NamedTuple):
+    caller: Caller
+    authorize: Callable[[str, str, dict[str, Any]], MetadataFilter] | None = None
+    """Asks the project's handlers, if they have a say. It blocks, so it is for a view's thread."""
 
 
 class UnauthenticatedError(AgentVisorError):

@@ -1,15 +1,14 @@
 """The two checks on a caller: the stack's credential, and then the project's `auth`."""
 
 import asyncio
-from collections.abc import Callable
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from starlette.authentication import AuthCredentials
 from starlette.requests import Request
 
 from agentvisor.api.auth import authenticator
-from agentvisor.api.auth.caller import Caller
+from agentvisor.api.auth.caller import Admitted, Caller
 from agentvisor.api.invocation import Invocation
 from agentvisor.api.routing import in_thread
 from agentvisor.model.filters import MetadataFilter
@@ -23,16 +22,6 @@ _SCOPE_KEY = "agentvisor.admitted"
 
 acting_user: ContextVar[User | None] = ContextVar("acting_user", default=None)
 """The user of the custom route that is being served."""
-
-
-def _allow(resource: str, action: str, value: dict[str, Any]) -> MetadataFilter:
-    return MetadataFilter()
-
-
-class Admitted(NamedTuple):
-    caller: Caller
-    authorize: Callable[[str, str, dict[str, Any]], MetadataFilter] = _allow
-    """Blocks, so it is for a view's thread."""
 
 
 class Gate:
@@ -49,7 +38,7 @@ class Gate:
         if _SCOPE_KEY not in scope:
             scope[_SCOPE_KEY] = Admitted(await in_thread(self._identify, http))
         admitted: Admitted = scope[_SCOPE_KEY]
-        if ask_project and self._handlers and admitted.authorize is _allow:
+        if ask_project and self._handlers and admitted.authorize is None:
             admitted = scope[_SCOPE_KEY] = await self._ask(self._handlers, http, path, admitted)
         return admitted
 

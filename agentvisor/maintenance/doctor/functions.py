@@ -17,7 +17,9 @@ GUEST = (
     "dependencies or to the AgentSecret, then build and deploy again."
 )
 DRIFT = "Restore what template.yaml says: `sam deploy` does not undo a change made by hand."
-API = "Deploy with Auth set to api_key, iam or jwt. If the function fails, its log says why."
+API = (
+    "Deploy with Auth set to api_key, iam, jwt or custom. If the function fails, its log says why."
+)
 
 
 def loads_agents(services: Services) -> str:
@@ -68,7 +70,9 @@ class Deployed:
             answer = json.load(response["Payload"])
         if "FunctionError" in response:
             raise ConfigError(f"the api function failed: {answer.get('errorMessage')}")
-        if answer["statusCode"] != 401:
+        if "there is no route" in answer["body"]:  # the project's `http` moves or disables it
+            return f"it is set to check callers by {auth.mode}"
+        if answer["statusCode"] not in (401, 403):
             raise ConfigError(f"a call with no credentials got {answer['statusCode']}, not 401")
         return "a call with no credentials is refused"
 

@@ -143,7 +143,7 @@ async def confused(ctx, value):
     http = serve(BY_NAME + code)
     http.headers["authorization"] = "ann"
     assert refusal(http.post("/threads"), 403) == "both"
-    assert refusal(http.post("/threads/search"), 403) == "resource"
+    assert refusal(http.patch("/threads/a"), 403) == "resource"
     assert refusal(http.post("/assistants/search"), 403) == "action"
     assert refusal(http.post("/assistants", json={"graph_id": "a"}), 403) == "global"
     assert "threads.delete" in refusal(http.delete("/threads/a"), 403)

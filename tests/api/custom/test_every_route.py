@@ -64,6 +64,12 @@ ROWS = {
     f"GET {ASSISTANT}/schemas": ("assistants.read", None),
     f"GET {ASSISTANT}/subgraphs": ("assistants.read", None),
     f"GET {ASSISTANT}/subgraphs/<namespace>": ("assistants.read", None),
+    "PUT /store/items": ("store.put", ITEM | {"value": {}}),
+    "GET /store/items": ("store.get", None),
+    "DELETE /store/items": ("store.delete", ITEM),
+    "POST /store/items/search": ("store.search", {}),
+    "POST /store/namespaces": ("store.list_namespaces", {}),
+    "DELETE /store/namespaces": ("store.delete", {"namespace": ["notes"]}),
 }
 
 

@@ -101,6 +101,15 @@ def test_a_filter_that_is_not_understood_admits_nothing(ann, conditions):
     assert "returned a filter with" in refusal(response, 500)
 
 
+def test_a_handler_moves_a_callers_items_under_her_name(ann, bob):
+    item = {"namespace": ["notes"], "key": "k", "value": {"a": 1}}
+    assert ann.put("/store/items", json=item).is_success
+    where = {"namespace": "notes", "key": "k"}
+    assert body_of(ann.get("/store/items", params=where))["namespace"] == ["ann", "notes"]
+    assert body_of(bob.get("/store/items", params=where)) is None
+    assert body_of(bob.post("/store/items/search", json={})) == {"items": []}
+
+
 def test_a_custom_route_has_its_lifespan_its_user_and_the_api(stack, ann, bob):
     greeted = body_of(ann.post("/greet", json={"a": 1}))
     assert greeted == ["hello", "ann", {"a": 1, "owner": "ann"}]

@@ -7,11 +7,11 @@ import pytest
 
 from agentvisor.api import items
 from agentvisor.api.auth.caller import Caller
-from agentvisor.api.auth.filters import MetadataFilter
 from agentvisor.api.routes import store as routes
 from agentvisor.api.schemas import store as bodies
 from agentvisor.langgraph.store import hosted
 from agentvisor.model.errors import ForbiddenError
+from agentvisor.model.filters import MetadataFilter
 from agentvisor.model.guest_calls import STORE_CONFIG, Answer
 from agentvisor.project.config import Project
 from agentvisor.store.store import Store

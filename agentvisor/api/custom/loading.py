@@ -14,7 +14,7 @@ from agentvisor.project.importing import load_object
 
 if TYPE_CHECKING:
     from agentvisor.api.auth.handlers import Handlers
-    from agentvisor.api.own_client import InProcess
+    from agentvisor.api.custom.own_client import InProcess
 
 # The project's code shares this process, whose own connections these would redirect.
 _OUR_VARIABLES = ("AGENTVISOR_", "TEMPORAL_", "AWS_")
@@ -35,7 +35,7 @@ def load_custom(settings: Settings) -> Custom:
         return Custom(config)
     # These need the SDK, which only a bundle with the project's code has.
     from agentvisor.api.auth.handlers import Auth, Handlers
-    from agentvisor.api.own_client import InProcess
+    from agentvisor.api.custom.own_client import InProcess
     from agentvisor.project.sdk_clients import default_to
 
     default_to(own_client := InProcess())

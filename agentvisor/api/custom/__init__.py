@@ -1,0 +1,1 @@
+"""What a project adds to the API with `auth` and `http`."""
