@@ -41,6 +41,8 @@ ROWS = {
     f"POST {RUNS}": ("threads.create_run", RUN | {"if_not_exists": "create"}),
     f"POST {RUNS}/stream": ("threads.create_run", RUN),
     f"POST {RUNS}/wait": ("threads.create_run", RUN),
+    f"GET {THREAD}/stream": ("threads.read", None),
+    f"GET {RUNS}/~unfinished/stream": ("threads.read", None),
     f"GET {RUNS}": ("threads.search", None),
     f"GET {RUNS}/<run_id>": ("threads.read", None),
     f"GET {RUNS}/<run_id>/join": ("threads.read", None),
