@@ -5,7 +5,7 @@ its title, and its `run(lab)` yields `Table`s and `Measure`s. It raises if a res
 """
 
 _BY_PACKAGE = {
-    "saver": "chat window edits fanout growth resume memory compaction",
+    "saver": "chat window edits fanout growth resume memory compaction store",
     "stack": "temporal_calls streaming bundles schedule large_history console approve restart "
     "dormant cost",
 }

@@ -103,6 +103,21 @@ def test_an_agent_calls_the_api_with_no_key(http):
     assert thread.read()["values"] == "busy"
 
 
+def test_a_graph_and_the_routes_share_a_store_that_can_be_erased(stack, http):
+    assert Thread.create(http).run("remember", {"text": "tea"})["status"] == "success"
+    item = {"namespace": ["memories", "ada"], "key": "by route", "value": {"text": "jazz"}}
+    assert http.put("/store/items", json=item).status_code == 204
+
+    def ranked(query):
+        found = body_of(http.post("/store/items/search", json={"query": query}))
+        return [each["key"] for each in found["items"]]
+
+    assert (ranked("tea"), ranked("jazz")) == (["by graph", "by route"], ["by route", "by graph"])
+    erased = http.request("DELETE", "/store/namespaces", json={"namespace": ["memories"]})
+    assert (body_of(erased), ranked("tea")) == ({"erased": 1}, [])
+    assert (len(stack.objects("store/logs/")), stack.objects("store/names/")) == (1, set())
+
+
 def test_an_agent_survives_a_kill_sleeps_through_a_redeploy_and_is_approved(stack, http):
     with Bank(before_reply=job.Saboteur()) as bank:
         thread = Thread.create(http)

@@ -36,3 +36,17 @@ builder = StateGraph(Hoard)
 builder.add_node("fill", lambda state: {"noise": random.randbytes(state["size"]).hex()})
 builder.add_edge(START, "fill")
 hoard = builder.compile()
+
+
+class Memo(TypedDict):
+    text: str
+
+
+def embed(texts):
+    return [[text.count("tea"), text.count("jazz")] for text in texts]
+
+
+builder = StateGraph(Memo)
+builder.add_node("note", lambda state, store: store.put(("memories", "ada"), "by graph", state))
+builder.add_edge(START, "note")
+remember = builder.compile()
