@@ -15,6 +15,7 @@ from starlette.types import Scope
 from agentvisor.api.auth.caller import Admitted, Caller, UnauthenticatedError
 from agentvisor.api.invocation import GATEWAY_SECONDS, Channel, Invocation
 from agentvisor.assistants.directory import Assistants
+from agentvisor.crons.directory import Crons
 from agentvisor.model.errors import InvalidError, NotFoundError
 from agentvisor.model.filters import MetadataFilter
 from agentvisor.project.api import ApiConfig
@@ -80,6 +81,10 @@ class Request:
     @property
     def assistants(self) -> Assistants:
         return Assistants(shared_services().store, self.agents, self.caller.owner)
+
+    @property
+    def crons(self) -> Crons:
+        return Crons(shared_services(), self.caller.owner)
 
     @property
     def thread(self) -> Thread:

@@ -29,18 +29,18 @@ class Assistants:
 
     def __init__(self, store: BlobStore, agents: Agents, owner: str | None = None) -> None:
         self._store = store
-        self._stored = Collection(store.under(keys.ASSISTANTS), Assistant)
+        self.stored = Collection(store.under(keys.ASSISTANTS), Assistant)
         self._agents = agents
         self._owner = owner
 
     def all(self) -> list[Assistant]:
         defaults = [Assistant.default(*each) for each in self._agents.declared().items()]
-        stored = filter(self._is_visible, self._stored.find_all(self._stored.ids()))
+        stored = filter(self._is_visible, self.stored.find_all(self.stored.ids()))
         return list({each.id: each for each in [*defaults, *stored]}.values())
 
     def find(self, name: str) -> Assistant | None:
         """By its id. A default one also goes by its agent's name, and by LangGraph's id for it."""
-        if stored := self._stored.find(name.lower()):
+        if stored := self.stored.find(name.lower()):
             return stored if self._is_visible(stored) else None
         return self._declared_as(name)
 
@@ -50,7 +50,7 @@ class Assistants:
         raise _not_found(name)
 
     def default_of(self, agent: str, description: str | None = None) -> Assistant:
-        return self._stored.find(assistant_id(agent)) or Assistant.default(agent, description)
+        return self.stored.find(assistant_id(agent)) or Assistant.default(agent, description)
 
     def runnable(self, name: str) -> Assistant:
         """As `get`, and its agent loads. An agent's name costs no listing of the declared ones."""
@@ -89,7 +89,7 @@ class Assistants:
         if not assistant.is_stored:
             _revised(assistant.current, changes)  # so that a refused edit stores nothing
             self._insert(assistant)
-        revised = self._stored.edit(assistant.id, add_version)
+        revised = self.stored.edit(assistant.id, add_version)
         self._versions_of(assistant).delete(written[:-1] if revised else written)
         if revised is None:
             raise _not_found(assistant.id)
@@ -116,7 +116,7 @@ class Assistants:
         def choose(latest: Assistant) -> Assistant:
             return latest.evolve(current=self.version(latest, number), updated_at=datetime.now(UTC))
 
-        if chosen := self._stored.edit(assistant.id, choose):
+        if chosen := self.stored.edit(assistant.id, choose):
             return chosen
         raise _not_found(assistant.id)
 
@@ -126,7 +126,7 @@ class Assistants:
         versions = self._versions_of(assistant)
         # Listed while the id is still taken, so that none of them can be a successor's.
         names = [info.key for info in versions.list()]
-        self._stored.delete(assistant.id)
+        self.stored.delete(assistant.id)
         versions.delete(names)
 
     def check_may_change(self, assistant: Assistant) -> None:
@@ -135,7 +135,7 @@ class Assistants:
 
     def _insert(self, assistant: Assistant) -> Assistant | None:
         assistant = assistant.evolve(history=(self._write(assistant, assistant.current),))
-        if self._stored.create(assistant.id, assistant):
+        if self.stored.create(assistant.id, assistant):
             return assistant
         self._versions_of(assistant).delete(assistant.history)
         return None

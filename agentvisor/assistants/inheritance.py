@@ -1,7 +1,5 @@
 """What a run inherits from its assistant and its thread. It is fixed when the run is accepted."""
 
-from typing import Any
-
 from agentvisor.assistants.directory import Assistants
 from agentvisor.model.assistants import Assistant, AssistantVersion
 from agentvisor.model.runs import RunSpec
@@ -25,10 +23,9 @@ def inheriting(
     return asked.evolve(metadata=metadata)
 
 
-def intent_of(asked: RunSpec, assistant: Assistant) -> dict[str, Any]:
+def intent_of(asked: RunSpec, assistant: Assistant) -> RunSpec:
     """What tells a repeat of a call: only what the caller chose, which no later edit changes."""
-    chosen = asked.model_dump(exclude={"assistant_id", "assistant_version"})
-    return chosen if assistant.is_default else chosen | {"agent": assistant.id}
+    return asked if assistant.is_default else asked.evolve(agent=assistant.id)
 
 
 def _version_for(
@@ -51,8 +48,8 @@ def _over(version: AssistantVersion, asked: RunSpec) -> RunSpec:
     context = asked.context
     if isinstance(context, dict | None):
         settings = {k: v for k, v in configurable.items() if not k.startswith(_RESERVED)}
-        configurable = configurable or context or {}
-        context = version.context | (context or settings)
+        configurable = (context or {}) | configurable
+        context = version.context | settings | (context or {})
     config = version.config | asked.config
     config["configurable"] = version.config.get("configurable", {}) | configurable
     return asked.evolve(

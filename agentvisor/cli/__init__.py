@@ -17,6 +17,7 @@ _SECTIONS = {
     "Working with threads": {
         **dict.fromkeys(["run", "approve", "resume", "fork", "cancel"], "threads.runs"),
         **dict.fromkeys(["threads", "approvals", "state", "history"], "threads.browsing"),
+        "crons": "crons",
     },
     "Operating a stack": {
         **{name: f"operations.{name}" for name in ("setup", "doctor", "worker", "verify", "usage")},

@@ -19,6 +19,7 @@ class Finding(NamedTuple):
     """The thread's id, or where it is stored if its id cannot be read."""
     damage: list[str]
     rebuilt: bool = False
+    is_thread: bool = True
 
 
 class Audit:

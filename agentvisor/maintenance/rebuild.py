@@ -51,7 +51,9 @@ def resume_removals(services: Services) -> None:
         services.workflows.start_discard(Discard(key=info.key))
     for info in services.store.list(keys.THREADS):
         if info.key.split("/")[3:] == [keys.DELETED]:
-            erasure.remove_content(services.store.under(info.key.removesuffix(keys.DELETED)))
+            erasure.remove_content(
+                services, services.store.under(info.key.removesuffix(keys.DELETED))
+            )
 
 
 def finish_creating(services: Services, thread_id: str) -> None:

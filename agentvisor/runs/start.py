@@ -120,9 +120,12 @@ def _start_once(
 
 def _fingerprints(spec: RunSpec, answers: Answers | None, intent: object) -> tuple[str, str]:
     """Today's, which ignores the order of keys, and the one that format version 1 stored."""
+    if isinstance(intent, RunSpec):
+        spec, intent = intent, None
     asked = documents.to_json([intent or spec.model_dump(exclude_defaults=True), answers])
     in_order = json.dumps(json.loads(asked), sort_keys=True)
-    return digest(in_order), digest(intent or spec.model_dump(exclude={"assistant_id"}), answers)
+    in_version1 = intent or spec.model_dump(exclude={"assistant_id", "assistant_version"})
+    return digest(in_order), digest(in_version1, answers)
 
 
 def _prepare(

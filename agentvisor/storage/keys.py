@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 THREADS = "threads/"
 RESPONSES = "responses/"
+CRONS = "crons/"
 ASSISTANTS = "assistants/"
 ASSISTANT_VERSIONS = "assistant-versions/"
 PROFILE = "profile"

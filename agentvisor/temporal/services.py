@@ -11,6 +11,7 @@ from agentvisor.storage.log.log import DeletedError, Log, Pointers, Sighting, To
 from agentvisor.storage.log.retain import Limits
 from agentvisor.temporal.client import Workflows
 from agentvisor.temporal.connection import Connection
+from agentvisor.temporal.schedules import Schedules
 from agentvisor.workflow.messages import Generation, Purge
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ class Services:
         self.temporal = Connection()
         wake = (lambda: self.functions.wake_worker()) if settings.functions.worker else None
         self.workflows = Workflows(self.temporal, settings.temporal.task_queue, wake)
+        self.schedules = Schedules(self.temporal, settings.temporal.task_queue)
 
     @cached_property
     def functions(self) -> "Functions":

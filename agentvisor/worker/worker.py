@@ -18,6 +18,7 @@ from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from agentvisor import telemetry
+from agentvisor.crons.firing import CronActivities
 from agentvisor.model.base import Frozen
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.model.metrics import Metric
@@ -25,6 +26,7 @@ from agentvisor.model.settings import Settings
 from agentvisor.temporal.services import Services
 from agentvisor.temporal.worker.activities import Activities
 from agentvisor.temporal.worker.reporting import forward_core_logs
+from agentvisor.workflow.cron import CronWorkflow
 from agentvisor.workflow.discard import DiscardWorkflow
 from agentvisor.workflow.purge import PurgeWorkflow
 from agentvisor.workflow.thread import ThreadWorkflow
@@ -32,7 +34,7 @@ from agentvisor.workflow.webhook import WebhookWorkflow
 
 T = TypeVar("T")
 
-WORKFLOWS = (ThreadWorkflow, PurgeWorkflow, WebhookWorkflow, DiscardWorkflow)
+WORKFLOWS = (ThreadWorkflow, PurgeWorkflow, WebhookWorkflow, DiscardWorkflow, CronWorkflow)
 _SHUTDOWN = timedelta(seconds=5)
 _SLOTS = 64
 _CACHED_WORKFLOWS = 4 * _SLOTS
@@ -64,7 +66,7 @@ class ThreadWorker:
         return {
             "task_queue": self._task_queue,
             "workflows": WORKFLOWS,
-            "activities": self._activities.all(),
+            "activities": [*self._activities.all(), *CronActivities(self._services).all()],
             "workflow_runner": workflow_runner(),
             "activity_executor": self._pool,
             "workflow_task_executor": self._pool,

@@ -61,6 +61,8 @@ def test_every_route_of_a_thread_is_a_404_to_another_caller(callers, anns):
         bodies = [{}]
         if takes_a_run:
             bodies = [{"assistant_id": "ask", "if_not_exists": how} for how in ("reject", "create")]
+        if route.rule.endswith("/crons"):
+            bodies = [{"assistant_id": "ask", "schedule": "@daily"}]
         for path in paths_of(route, anns):
             for body in bodies:
                 response = callers[1].request(route.method, path, json=body)

@@ -44,7 +44,7 @@ def test_info(http):
 
     assert info["version"] == version("agentvisor-serverless")
     assert info["langgraph_py_version"] == version("langgraph")
-    assert (info["flags"]["strict_resume"], info["flags"]["crons"]) == (True, False)
+    assert (info["flags"]["strict_resume"], info["flags"]["crons"]) == (True, True)
 
 
 def test_what_is_not_offered_says_so(http):

@@ -125,12 +125,15 @@ async def test_an_eventful_life_replays(life, configure, monkeypatch):
     for number, history in enumerate(histories, 1):
         await replay(history)
         if name:
-            path = HISTORIES / name / f"{life.__name__}-{number}.json"
-            path.parent.mkdir(exist_ok=True)
-            with path.open("x") as file:
-                # A stack trace would hold the paths of the machine that made it.
-                events = json.loads(history.to_json(), object_hook=_without_stack_trace)
-                file.write(json.dumps(events, separators=(",", ":")) + "\n")
+            save(history, HISTORIES / name / f"{life.__name__}-{number}.json")
+
+
+def save(history, path):
+    path.parent.mkdir(exist_ok=True)
+    with path.open("x") as file:
+        # A stack trace would hold the paths of the machine that made it.
+        events = json.loads(history.to_json(), object_hook=_without_stack_trace)
+        file.write(json.dumps(events, separators=(",", ":")) + "\n")
 
 
 def _without_stack_trace(fields):

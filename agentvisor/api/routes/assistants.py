@@ -4,6 +4,7 @@ import uuid
 from contextlib import suppress
 from typing import Any
 
+from agentvisor.api.auth.caller import RefusedError
 from agentvisor.api.request import Request
 from agentvisor.api.routing import Response, Routes, no_content, paged, respond
 from agentvisor.api.schemas.assistants import (
@@ -22,6 +23,7 @@ from agentvisor.api.schemas.assistants import (
 from agentvisor.assistants.directory import AssistantExistsError
 from agentvisor.model.assistants import Assistant
 from agentvisor.model.errors import ForbiddenError, NotFoundError
+from agentvisor.model.jsonable import jsonable
 from agentvisor.model.threads import ThreadStatus, assistant_id
 from agentvisor.runs.cancel import cancel_run
 from agentvisor.runs.read import get_run
@@ -79,6 +81,9 @@ def delete_assistant(request: Request, options: DeleteOptions) -> Response:
     """The assistant goes last, so that a call which fails half way can be repeated."""
     assistant = _named(request, "delete")
     request.assistants.check_may_change(assistant)
+    for cron in request.crons.all():
+        if cron.assistant_id == assistant.id:
+            request.crons.delete(cron)
     status = None if options.delete_threads else ThreadStatus.BUSY
     wanted = search.Filter(status, {"assistant_id": assistant.id})
     for thread in search.find_all(request.threads, wanted):
@@ -159,7 +164,7 @@ def _value_of(body: AssistantPatch) -> dict[str, Any]:
 def _changes(body: AssistantPatch, value: dict[str, Any]) -> dict[str, Any]:
     """What the caller gave, and what an auth handler has added."""
     return {
-        "agent" if name == "graph_id" else name: value[name]
+        "agent" if name == "graph_id" else name: jsonable(value[name])
         for name in AssistantPatch.model_fields
         if name in body.model_fields_set or value[name]
     }
@@ -181,10 +186,10 @@ def _matching(request: Request, wanted: AssistantCount) -> list[Assistant]:
 
 def _may_delete(request: Request, thread: Thread) -> bool:
     try:
-        allowed = request.authorize("threads", "delete", {"thread_id": thread.id})
-    except ForbiddenError:
+        request.thread_to("delete", {"thread_id": thread.id})
+    except (ForbiddenError, NotFoundError, RefusedError):
         return False
-    return allowed.admits(thread.profile.metadata)
+    return True
 
 
 def _cancel_runs_of(assistant: Assistant, thread: Thread) -> None:

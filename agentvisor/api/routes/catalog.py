@@ -5,7 +5,7 @@ from importlib.metadata import PackageNotFoundError, version
 
 from agentvisor.api import openapi
 from agentvisor.api.request import Request
-from agentvisor.api.routes import assistants, runs, state, store, streams, threads, values
+from agentvisor.api.routes import assistants, crons, runs, state, store, streams, threads, values
 from agentvisor.api.routing import Response, Routes, respond
 from agentvisor.temporal.services import shared_services
 
@@ -15,6 +15,7 @@ routes = Routes(
         *state.routes,
         *values.routes,
         *store.routes,
+        *crons.routes,
         *runs.routes,
         *streams.routes,
         *assistants.routes,
@@ -31,7 +32,7 @@ def check_health(_: Request) -> Response:
 def get_info(request: Request) -> Response:
     flags = {
         "assistants": True,
-        "crons": False,
+        "crons": True,
         "langsmith": False,
         "strict_resume": True,
         "streaming": request.channel is not None,

@@ -15,14 +15,14 @@ from agentvisor.api.schemas.runs import RunCreate
 from agentvisor.assistants.inheritance import inheriting, intent_of
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import RunSpec, StreamMode
-from agentvisor.model.threads import MAX_TTL_SECONDS, ThreadTtl
+from agentvisor.model.threads import ThreadTtl
 from agentvisor.runs.answers import Answers, Unaddressed
 from agentvisor.runs.read import Run
 from agentvisor.runs.start import RunCaller, digest, start_run
+from agentvisor.runs.stateless import disposable_ttl
 from agentvisor.threads.directory import ThreadExistsError
 from agentvisor.threads.thread import Thread
 
-_STATELESS_SECONDS = 3600
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
 
 
@@ -30,21 +30,11 @@ class Launch:
     """Making one checks the body and changes nothing. A path with no thread means stateless."""
 
     def __init__(self, request: Request, body: RunCreate, modes: Sequence[StreamMode]) -> None:
-        refuse_unsupported(
-            checkpoint_ns=body.checkpoint.checkpoint_ns
-            or body.config.configurable.get("checkpoint_ns"),
-            feedback_keys=body.feedback_keys,
-            langsmith_tracer=body.langsmith_tracer,
-            **{"command.graph": body.command.graph},
-        )
-        webhooks = request.threads.services.settings.webhooks
-        if body.webhook and (problem := webhooks.problem_with(body.webhook)):
-            raise InvalidError(f"webhook: {problem}")
         self._request = request
         self._body = body
         self._has_thread = "thread_id" in request.path
         self._assistant = runnable(request, body.assistant_id)
-        self._spec = _spec(body, self._assistant.current.agent, modes)
+        self._spec = checked_spec(request, body, self._assistant.current.agent, modes)
         self._answers = _answers(body.command.resume)
         self._intent = intent_of(self._spec, self._assistant)
         self._spec, self._allowed = authorized(
@@ -90,15 +80,24 @@ class Launch:
         key = call.idempotency_key
         thread_id = digest(call.caller, key) if key else str(uuid.uuid4())
         threads = self._request.threads
-        if self._body.on_completion == "keep":
-            return self._found_or_made(thread_id)
-        # A webhook is read from the thread each time that it is tried.
-        tried_for = threads.services.settings.webhooks.max_elapsed if self._spec.webhook else 0
-        seconds = min(max(_STATELESS_SECONDS, tried_for), MAX_TTL_SECONDS)
-        return self._found_or_made(thread_id, ttl=ThreadTtl(seconds=seconds))
+        is_kept = self._body.on_completion == "keep"
+        ttl = None if is_kept else disposable_ttl(threads.services.settings, self._spec)
+        return self._found_or_made(thread_id, ttl=ttl)
 
 
-def _spec(body: RunCreate, agent: str, modes: Sequence[StreamMode]) -> RunSpec:
+def checked_spec(
+    request: Request, body: RunCreate, agent: str, modes: Sequence[StreamMode]
+) -> RunSpec:
+    refuse_unsupported(
+        checkpoint_ns=body.checkpoint.checkpoint_ns
+        or body.config.configurable.get("checkpoint_ns"),
+        feedback_keys=body.feedback_keys,
+        langsmith_tracer=body.langsmith_tracer,
+        **{"command.graph": body.command.graph},
+    )
+    webhooks = request.threads.services.settings.webhooks
+    if body.webhook and (problem := webhooks.problem_with(body.webhook)):
+        raise InvalidError(f"webhook: {problem}")
     at = body.checkpoint.with_id(body.checkpoint_id)
     checkpoint_id = at.checkpoint_id or body.config.configurable.get("checkpoint_id")
     return RunSpec(

@@ -7,13 +7,6 @@ from agentvisor.api.request import Request
 from agentvisor.api.routing import Route, View
 
 _PARTS = {
-    "scheduling runs with crons": (
-        "POST /runs/crons",
-        "POST /runs/crons/search",
-        "POST /runs/crons/count",
-        "GET PATCH DELETE /runs/crons/<cron_id>",
-        "POST /threads/<thread_id>/runs/crons",
-    ),
     "the second streaming protocol": (
         "POST /threads/<thread_id>/commands",
         "GET POST /threads/<thread_id>/stream/events",

@@ -97,8 +97,8 @@ def run_json(run: Run) -> dict[str, Any]:
         "kwargs": {
             "input": spec.input,
             "command": {name: part for name, part in command.items() if part is not None} or None,
-            "config": _redacted(spec.config),
-            "context": _redacted(spec.context),
+            "config": redacted(spec.config),
+            "context": redacted(spec.context),
             "checkpoint_id": spec.checkpoint_id,
             "interrupt_before": spec.interrupt_before,
             "interrupt_after": spec.interrupt_after,
@@ -154,7 +154,7 @@ def _echo(answer: Any) -> Any:
     return answer if size <= _MAX_ECHO_BYTES else f"[{size:,} bytes, not shown]"
 
 
-def _redacted(value: Any) -> Any:
+def redacted(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    return {k: "[redacted]" if is_secret(k, v) else _redacted(v) for k, v in value.items()}
+    return {k: "[redacted]" if is_secret(k, v) else redacted(v) for k, v in value.items()}

@@ -1,5 +1,6 @@
 """`agentvisor verify`."""
 
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import click
@@ -14,20 +15,26 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("thread", required=False)
-@click.option("--rebuild", is_flag=True, help="Restore workflows that Temporal has lost.")
+@click.option(
+    "--rebuild", is_flag=True, help="Restore workflows and schedules that Temporal has lost."
+)
 @stack_option(expose_value=False)
 def verify(thread: str | None, rebuild: bool) -> None:
-    """Check every object that threads' pointers reach, and the store.
+    """Check every object that threads' pointers reach, the store, assistants and crons.
 
     It names each damaged object, and exits with 1 if there is any.
     """
     from agentvisor.maintenance.audit import Audit
+    from agentvisor.maintenance.definitions import audit_definitions
 
     services = open_services()
     audit = Audit(services, thread, rebuilding=rebuild)
+    findings = with_progress("Verifying", audit, len(audit))
+    # After the threads, so that a cron whose schedule is restored finds its thread there.
+    definitions = () if thread else audit_definitions(services, rebuilding=rebuild)
     checked = damaged = rebuilt = 0
-    for finding in with_progress("Verifying", audit, len(audit)):
-        checked, damaged = checked + 1, damaged + bool(finding.damage)
+    for finding in chain(findings, definitions):
+        checked, damaged = checked + finding.is_thread, damaged + bool(finding.damage)
         rebuilt += finding.rebuilt
         for line in ["rebuilt"] * finding.rebuilt + finding.damage:
             say(f"{finding.name}: {line}")

@@ -12,12 +12,16 @@ def erase(services: Services, target: Generation) -> None:
     store.put(keys.DELETED, b"")
     _remove_false_starts(services, target)
     services.workflows.terminate(target)
-    remove_content(store)
+    remove_content(services, store)
 
 
-def remove_content(store: BlobStore) -> None:
+def remove_content(services: Services, store: BlobStore) -> None:
     """Segments are only emptied, so that a late writer's number stays taken."""
     stored = [info for info in store.list() if info.key != keys.DELETED]
+    # The generation has an empty object for each of its crons, under the cron's own key.
+    for key in (info.key for info in stored if info.key.startswith(keys.CRONS)):
+        services.store.delete([key])
+        services.schedules.delete(key.removeprefix(keys.CRONS))
     segments = [info.key for info in stored if info.key.startswith(SEGMENTS) and info.size]
     store.delete(info.key for info in stored if not info.key.startswith(SEGMENTS))
     in_parallel(store, lambda key: store.put(key, b""), segments)

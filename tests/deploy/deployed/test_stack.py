@@ -10,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 
 import psutil
@@ -165,6 +166,27 @@ def test_a_worker_that_runs_out_of_time_is_followed_by_another(stack):
     before = stack.invocations("worker")
     assert stack.invoke("worker", {"wake": True, "clock": [1000]}) == {"polled": True}
     wait_for(lambda: stack.invocations("worker") >= before + 2, what="the next worker")
+
+
+def test_a_cron_fires_while_the_worker_sleeps(stack, http):
+    thread = Thread.create(http)
+    assistant = body_of(http.post("/assistants", json={"graph_id": "hoard"}))["assistant_id"]
+    assert body_of(http.patch(f"/assistants/{assistant}", json={"name": "b"}))["version"] == 2
+    fields = {"assistant_id": assistant, "schedule": "0 0 1 1 *", "input": {"size": 4}}
+    cron = body_of(thread.post("/runs/crons", fields | {"enabled": False}))
+    stack.wait_until_idle("worker")
+    soon = datetime.now(UTC) + timedelta(seconds=15)
+    once = {"schedule": f"{soon:%M %H %d %m} * {soon:%S}", "enabled": True}
+    body_of(http.patch(f"/runs/crons/{cron['cron_id']}", json=once))
+
+    # The event is the one-minute schedule's, with no wake-up in it.
+    [run] = wait_for(lambda: stack.invoke("worker") and thread.read("/runs"), timeout=180)
+
+    assert thread.join(run)["status"] == "success"
+    assert run["metadata"]["cron_id"] == cron["cron_id"]
+    assert http.delete(thread.path).is_success
+    refusal(http.get(f"/runs/crons/{cron['cron_id']}"), 404)
+    assert http.delete(f"/assistants/{assistant}").is_success
 
 
 def test_each_schedule_has_its_function(cloud, stack):

@@ -1,0 +1,32 @@
+"""`agentvisor crons`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from agentvisor.cli.terminal import print_json, print_table, say
+from agentvisor.cli.threads.remote import remote_command
+
+if TYPE_CHECKING:
+    from agentvisor.client import Api, Json
+
+
+@remote_command
+@click.option("--thread", help="Only the crons on this thread.")
+@click.option("--limit", type=click.IntRange(1, 1000), default=50, show_default=True, metavar="N")
+def crons(api: "Api", thread: str | None, limit: int, as_json: bool) -> None:
+    """List crons, the next to fire first."""
+    search = {"thread_id": thread, "limit": limit, "sort_by": "next_run_date", "sort_order": "asc"}
+    found = api.post("/runs/crons/search", search)
+    if as_json:
+        print_json(found)
+    elif found:
+        print_table(("CRON", "SCHEDULE", "ZONE", "NEXT (UTC)", "THREAD"), list(map(_row, found)))
+    else:
+        say("No crons.", err=True)
+
+
+def _row(cron: "Json") -> tuple[str, ...]:
+    due = (cron["next_run_date"] or "ended")[:19].replace("T", " ") if cron["enabled"] else "paused"
+    zone = cron["timezone"] or "UTC"
+    return cron["cron_id"], cron["schedule"], zone, due, cron["thread_id"] or ""

@@ -1,0 +1,36 @@
+"""Verifying assistants and crons, and giving a cron the schedule that Temporal has lost."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from agentvisor.assistants.directory import Assistants
+from agentvisor.crons.directory import Crons
+from agentvisor.maintenance.audit import Finding
+from agentvisor.model.errors import DamageError
+from agentvisor.temporal.services import Services
+from agentvisor.threads.agents import Agents
+
+_finding = partial(Finding, is_thread=False)
+
+
+def audit_definitions(services: Services, *, rebuilding: bool) -> Iterator[Finding]:
+    """Only those that are damaged, or were rebuilt."""
+    assistants, crons = Assistants(services.store, Agents(services)), Crons(services)
+    for assistant_id in assistants.stored.ids():
+        try:
+            if assistant := assistants.stored.find(assistant_id):
+                assistants.versions(assistant)
+        except DamageError as error:
+            yield _finding(f"assistant {assistant_id}", [str(error)])
+    for cron_id in crons.stored.ids():
+        name = f"cron {cron_id}"
+        try:
+            if (cron := crons.find(cron_id)) is None or crons.is_scheduled(cron):
+                continue
+            if rebuilding:
+                crons.sync(cron_id)
+                yield _finding(name, [], rebuilt=True)
+            else:
+                yield _finding(name, ["its schedule is missing or stale; --rebuild restores it"])
+        except DamageError as error:
+            yield _finding(name, [str(error)])

@@ -1,0 +1,3 @@
+from tests.workflow.conftest import configure, harness
+
+__all__ = ["configure", "harness"]
