@@ -66,6 +66,13 @@ ROWS = {
     f"GET {ASSISTANT}/schemas": ("assistants.read", None),
     f"GET {ASSISTANT}/subgraphs": ("assistants.read", None),
     f"GET {ASSISTANT}/subgraphs/<namespace>": ("assistants.read", None),
+    f"POST {RUNS}/crons": ("crons.create", CRON),
+    "POST /runs/crons": ("threads.create_run", CRON),
+    "POST /runs/crons/search": ("crons.search", {}),
+    "POST /runs/crons/count": ("crons.search", {}),
+    "GET /runs/crons/<cron_id>": ("crons.read", None),
+    "PATCH /runs/crons/<cron_id>": ("crons.update", {"enabled": False}),
+    "DELETE /runs/crons/<cron_id>": ("crons.delete", None),
     "PUT /store/items": ("store.put", ITEM | {"value": {}}),
     "GET /store/items": ("store.get", None),
     "DELETE /store/items": ("store.delete", ITEM),
@@ -83,8 +90,10 @@ def anns(ann):
         "thread_id": thread.id,
         "run_id": thread.run("ask", {})["run_id"],
         "assistant_id": body_of(ann.post("/assistants", json={"graph_id": "ask"}))["assistant_id"],
+        "cron_id": body_of(ann.post("/runs/crons", json=CRON))["cron_id"],
     }
     paths = [thread.path, f"{thread.path}/runs", f"/assistants/{ids['assistant_id']}"]
+    paths += [f"/runs/crons/{ids['cron_id']}"]
     before = [body_of(ann.get(path)) for path in paths]
     yield ids
     assert [body_of(ann.get(path)) for path in paths] == before
