@@ -1,6 +1,7 @@
 """A graph's drawing and schemas, as the wire protocol's JSON."""
 
 import warnings
+from contextlib import suppress
 from typing import Any, cast, get_type_hints, is_typeddict
 
 from langchain_core.runnables import RunnableConfig
@@ -31,6 +32,9 @@ def schemas(graph: Graph, name: str) -> dict[str, Any]:
             graph.builder.output_schema,
             graph.builder.state_schema,
         ]
+    else:
+        with suppress(Exception):  # pydantic cannot model every signature
+            types[:2] = graph.get_input_schema(), graph.get_output_schema()
     types += [graph.context_schema] * 2  # `config_schema` is its older name
     return {"graph_id": name, **dict(zip(SCHEMA_FIELDS, map(_schema, types), strict=True))}
 

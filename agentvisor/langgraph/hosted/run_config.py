@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import uuid
 from collections.abc import Mapping
 from typing import Any, cast
 
@@ -45,7 +46,9 @@ def for_run(agent: str, thread_id: str, attempt: Attempt) -> RunnableConfig:
         "langgraph_version": langgraph_version,
         **identity,
     }
-    return cast(RunnableConfig, spec.config | {"configurable": configurable, "metadata": metadata})
+    config = spec.config | {"configurable": configurable, "metadata": metadata}
+    # The top-level id names the trace, and is the one that `runtime.execution_info` shows.
+    return cast(RunnableConfig, {"run_id": uuid.UUID(attempt.run_id)} | config)
 
 
 def for_reading(agent: str, thread_id: str | None, user: User | None) -> RunnableConfig:

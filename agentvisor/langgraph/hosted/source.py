@@ -24,6 +24,8 @@ from agentvisor.model.errors import InvalidError
 
 Graph = Pregel[Any, Any, Any, Any]
 
+_UNNAMED = "LangGraph"
+
 
 @asynccontextmanager
 async def hosted_graph(
@@ -45,6 +47,8 @@ async def hosted_graph(
             graph = graph.compile()
         if not isinstance(graph, Pregel):
             raise InvalidError(f"the factory returned a {type(graph).__name__}, not a graph")
+        if graph.name == _UNNAMED:  # traces, callback events and schemas show the name
+            graph.name = configurable(config)["graph_id"]
         theirs = graph.checkpointer
         serde = theirs.serde if isinstance(theirs, BaseCheckpointSaver) else None
         saver = AgentVisorCheckpointer(serde=serde)

@@ -8,6 +8,7 @@ from langgraph.constants import TAG_HIDDEN
 from langgraph.types import StreamMode
 
 from agentvisor.hosting.events import EventWriter
+from agentvisor.langgraph.hosted import wire
 from agentvisor.langgraph.hosted.source import Graph
 from agentvisor.langgraph.saver.address import configurable
 from agentvisor.model.jsonable import jsonable
@@ -86,9 +87,15 @@ def _part(mode: str, data: Any) -> Any:
             return _checkpoint(data)
         case "tasks":
             return _shown(data)
+        case "debug" if data["type"] == "checkpoint":
+            payload = data["payload"]
+            places = {
+                "checkpoint": wire.checkpoint(payload["config"]),
+                "parent_checkpoint": wire.checkpoint(payload["parent_config"]),
+            }
+            return jsonable(data | {"payload": _checkpoint(payload | places)})
         case "debug":
-            show = _checkpoint if data["type"] == "checkpoint" else _shown
-            return jsonable(data | {"payload": show(data["payload"])})
+            return jsonable(data | {"payload": _shown(data["payload"])})
         case "messages":
             return jsonable([data[0], _without_secrets(data[1])])
     return jsonable(data)
