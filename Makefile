@@ -15,7 +15,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 # Tests start hundreds of interpreters, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-console test-js test-frameworks test-deploy test-manual test-postgres image sweep chaos bench lint format lock
+.PHONY: help demo test test-console test-js test-frameworks test-deploy test-manual test-postgres test-peer image sweep chaos bench lint format lock
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile
@@ -47,6 +47,9 @@ test-console: $(VENV)/.dev ## Drive the console in headless Chromium, on PATH or
 test-postgres: $(VENV)/.dev ## Import from a real Postgres server, on PATH or fetched from conda-forge
 	$(BIN)/pytest tests/maintenance/postgres $(ARGS)
 
+test-peer: $(VENV)/.dev $(TOOLS)/peer/.installed ## Make the same calls here and to LangGraph's own server, and compare
+	$(BIN)/pytest tests/peer $(ARGS)
+
 image: $(VENV)/.runtime ## Prepare AGENT_DIR as a container image, in build/image
 	$(BIN)/python -m infra image build/image
 
@@ -74,6 +77,8 @@ lock: | $(BIN)/uv ## Pin pyproject.toml in requirements.txt; ARGS=--upgrade move
 	$(BIN)/uv pip compile pyproject.toml --extra adk --extra crewai --extra strands --group frameworks \
 		--universal --python-version 3.11 --quiet --no-annotate --custom-compile-command 'make lock' \
 		--output-file tests/adapters/frameworks/requirements.txt $(ARGS)
+	$(BIN)/uv pip compile --group peer --universal --python-version 3.11 --quiet --no-annotate \
+		--custom-compile-command 'make lock' --output-file tests/peer/requirements.txt $(ARGS)
 
 $(BIN)/uv:
 	$(if $(PYTHON),,$(error Python 3.11 or later was not found; name it with PYTHON=))
@@ -102,6 +107,11 @@ $(FRAMEWORKS)/.installed: tests/adapters/frameworks/requirements.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --requirements $< \
 		--build-constraints requirements.txt --editable .
 	$(@D)/bin/python -m tests.adapters.frameworks.warm_up $(abspath $(@D))
+	@touch $@
+
+$(TOOLS)/peer/.installed: tests/peer/requirements.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --requirements $<
 	@touch $@
 
 # These two pin libraries that we use too, so each has an environment of its own. ministack runs

@@ -15,7 +15,7 @@ from agentvisor.workflow.attributes import SEARCH_ATTRIBUTES
 from tests.support.servers import fresh_s3_url, minio_server, moto_server
 
 # These need more than Python, and have targets of their own.
-collect_ignore = ["adapters/frameworks", "api/console", "maintenance/postgres", "manual"]
+collect_ignore = ["adapters/frameworks", "api/console", "maintenance/postgres", "manual", "peer"]
 
 _FOREIGN_PREFIXES = ("AGENTVISOR_", "TEMPORAL_", "AWS_", "LANGSMITH_", "LANGCHAIN_")
 _TEST_ENVIRONMENT = {
