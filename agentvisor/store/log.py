@@ -10,7 +10,7 @@ import random
 import threading
 import time
 from collections.abc import Callable
-from itertools import count, takewhile
+from itertools import count, islice, takewhile
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -65,6 +65,12 @@ class Written(NamedTuple):
     size: int
 
 
+class _Head(NamedTuple):
+    number: int
+    is_alone: bool
+    """As after a sweep, when the earlier commits that its number names are not worth asking for."""
+
+
 class NamespaceLog:
     def __init__(self, blobs: BlobStore, cache: Cache, log: str, namespace: Namespace = ()) -> None:
         """A sweep knows only the log's id, and learns the namespace from its commits."""
@@ -74,25 +80,24 @@ class NamespaceLog:
         self._cache = cache
 
     def newest_number(self) -> int:
-        newest = next(self.blobs.list(keys.log_prefix(self.id), page=1), None)
-        return keys.number_of(newest.key) if newest else 0
+        return self._head().number
 
     def read(self) -> Version:
         """A listing, and one round of gets for the commits that are not cached."""
         known = self._cache.get(self.id)
-        number = self.newest_number()
-        if known and number <= known.number:
-            if number < known.number:
+        head = self._head()
+        if known and head.number <= known.number:
+            if head.number < known.number:
                 raise DamageError(f"{self._url(known.number)} is missing")
             return known
         while True:
             try:
-                return self._cache.keep(self.id, self._load(number, known))
+                return self._cache.keep(self.id, self._load(head, known))
             except DamageError:  # or a sweep has removed a commit since the listing
-                previous, number = number, self.newest_number()
-                if number <= previous and known is None:
+                previous, head = head, self._head()
+                if head.number <= previous.number and known is None:
                     raise
-                number, known = max(number, previous), None
+                head, known = max(head, previous), None
 
     def has_items(self, now: float) -> bool:
         """The newest commit alone can tell."""
@@ -190,13 +195,18 @@ class NamespaceLog:
         except DamageError:
             return commits.unreadable(self.id, self.newest_number())
 
-    def _load(self, number: int, known: Version | None) -> Version:
+    def _head(self) -> _Head:
+        listed = list(islice(self.blobs.list(keys.log_prefix(self.id), page=2), 2))
+        return _Head(keys.number_of(listed[0].key) if listed else 0, len(listed) == 1)
+
+    def _load(self, head: _Head, known: Version | None) -> Version:
         cached = {commit.number: commit for commit in known.chain} if known else {}
-        wanted = list(takewhile(lambda n: n not in cached, commits.chain_numbers(number)))
+        numbers = [head.number] if head.is_alone else list(commits.chain_numbers(head.number))
+        wanted = list(takewhile(lambda n: n not in cached, numbers))
         found = in_parallel(self.blobs, lambda n: self.blobs.get(keys.commit(self.id, n)), wanted)
         fetched = dict(zip(wanted, found, strict=True))
         chain: list[Commit] = []
-        for link in commits.chain_numbers(number):
+        for link in commits.chain_numbers(head.number):
             commit = cached.get(link) or self._decode(fetched.get(link), link)
             if chain and chain[-1].parent != commit.ids[0]:
                 raise DamageError(f"{self._url(link)} is corrupt: a later commit expects another")

@@ -26,7 +26,7 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
     with mock.patch.dict(os.environ, AWS_ENDPOINT_URL_S3=lab.minio):
         url = fresh_s3_url()
         yield from _one_namespace(url, [lab.scaled(size) for size in (1000, 10_000)])
-        yield _many_namespaces(url, [lab.scaled(count) for count in (100, 1000)])
+        yield _many_namespaces(url, lab.scaled(300))
         yield _rivals(url)
 
 
@@ -53,17 +53,14 @@ def _one_namespace(url: str, sizes: list[int]) -> Iterator[Table | Measure]:
     yield Table("", ("One namespace", "Requests", "In series", "Wall"), rows)
 
 
-def _many_namespaces(url: str, counts: list[int]) -> Table:
-    rows = []
-    for count in counts:
-        writer, prefix = Store(open_store(url)), ("many", str(count))
-        with ThreadPoolExecutor(8) as pool:
-            names = [(*prefix, str(n)) for n in range(count)]
-            list(pool.map(writer.write, names, ({"k": _item(n)} for n in range(count))))
-        store, meter = _cold(url)
-        cost = _cost(meter, lambda: store.search(prefix, query=_vector(7)))  # noqa: B023
-        rows.append((f"{count:,} of one item each", *cost))
-    return Table("", ("Cold search of namespaces", "Requests", "In series", "Wall"), rows)
+def _many_namespaces(url: str, count: int) -> Table:
+    writer, names = Store(open_store(url)), [("many", str(n)) for n in range(count)]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(writer.write, names, ({"k": _item(n)} for n in range(count))))
+    store, meter = _cold(url)
+    cost = _cost(meter, lambda: store.search(["many"], query=_vector(7)))
+    columns = ("Cold search of namespaces", "Requests", "In series", "Wall")
+    return Table("", columns, [(f"{count:,} of one item each", *cost)])
 
 
 def _rivals(url: str) -> Table:
