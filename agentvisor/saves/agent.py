@@ -1,7 +1,8 @@
 """Hosting an agent on saves. An adapter says how to carry a turn on, and what to show of it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 from agentvisor.hosting.host import Attempt, Host, Outcome
@@ -56,9 +57,13 @@ class SavingAgent(ABC):
 
     def query(self, host: Host, name: str, arguments: dict[str, Any]) -> Any:
         queries = self._queries(host)
-        if name == "edit":
-            return queries.edit(**arguments, takes_values=self.is_editable)
-        return getattr(queries, name)(**arguments)
+        by_name: dict[str, Callable[..., Any]] = {
+            "standing": queries.status_view,
+            "state": queries.state,
+            "history": queries.history,
+            "edit": partial(queries.edit, takes_values=self.is_editable),
+        }
+        return by_name[name](**arguments)
 
     def take_up(self, turn: Turn) -> None:
         turn.take_up()
