@@ -4,9 +4,10 @@ import base64
 import dataclasses
 import math
 from collections import deque
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from datetime import date, time
 from enum import Enum
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
@@ -25,7 +26,7 @@ def jsonable(value: Any) -> Any:
         case list() | tuple() | Set() | deque():
             return [jsonable(item) for item in value]
         case BaseModel():
-            return {name: jsonable(item) for name, item in value}
+            return _dumped(value.model_dump, [*type(value).model_fields])
         case bytes() | bytearray():
             return base64.b64encode(value).decode()
         case date() | time():
@@ -33,8 +34,31 @@ def jsonable(value: Any) -> Any:
         case BaseException():
             return repr(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {f.name: jsonable(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        names = [field.name for field in dataclasses.fields(value)]
+        if serializer := getattr(value, "__pydantic_serializer__", None):
+            return _dumped(partial(serializer.to_python, value), names)
+        return {name: jsonable(getattr(value, name)) for name in names}
     return jsonable(value.tolist()) if hasattr(value, "tolist") else str(value)
+
+
+def _dumped(dump: Callable[..., Any], names: list[str]) -> Any:
+    """A model's own JSON dump, so that what it excludes or masks is never shown."""
+    as_json = partial(dump, mode="json", fallback=jsonable, warnings=False)
+    try:
+        return jsonable(as_json())
+    except ValueError:  # as for bytes that are not text, which spoil only the fields that hold them
+        spoilt = {name for name in names if _fails(partial(as_json, include={name}))}
+        if not spoilt:
+            raise
+        return jsonable(as_json(exclude=spoilt) | dump(include=spoilt, warnings=False))
+
+
+def _fails(dump: Callable[[], Any]) -> bool:
+    try:
+        dump()
+    except ValueError:
+        return True
+    return False
 
 
 def _key(key: Any) -> str:
