@@ -48,9 +48,11 @@ def read_env_file(path: Path) -> dict[str, str]:
     from dotenv import dotenv_values
     from dotenv.parser import parse_stream
 
-    text = read_text(path)
+    text = read_text(path).replace("\n\ufeff", "\n")  # where two files were joined
     for line in parse_stream(io.StringIO(text)):
-        if line.error:  # dotenv would skip it. It is not quoted, as it may hold a secret
+        # UTF-8 that was appended to a UTF-16 file reads as one long name.
+        is_garbled = line.key is not None and line.value is None and not line.key.isascii()
+        if line.error or is_garbled:  # dotenv would skip it. It is not quoted: it may be a secret
             blank = line.original.string.removesuffix(line.original.string.lstrip()).count("\n")
             raise ConfigError(f"line {line.original.line + blank} of {path} is not NAME=value")
     values = dotenv_values(stream=io.StringIO(text))
@@ -67,4 +69,10 @@ def read_text(path: Path) -> str:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path} is not UTF-8 text (byte {error.start})") from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ConfigError(
+            f"line {line} of {path} is UTF-16, which PowerShell's >> writes: type it again in an "
+            "editor, and save the file as UTF-8"
+        )
     return text.replace("\r\n", "\n").replace("\r", "\n")

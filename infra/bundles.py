@@ -87,6 +87,8 @@ def guest(build: Build) -> None:
 
 def unlimited_guest(build: Build) -> None:
     source = Source(build.agent_dir)
+    for warning in source.warnings:
+        print(f"Warning: {warning}")  # `sam build` may show standard error only on failure
     source.copy(build.folder)
     requirements = packages.own_requirements(without=_COMMAND_LINE_ONLY) + source.packages
     packages.install(build.folder, build.architecture, requirements, source.folders)

@@ -5,12 +5,13 @@ import os
 import shutil
 from pathlib import Path
 
-from agentvisor.environment import SETTINGS_FILE, load_settings, read_text
+from agentvisor.environment import SETTINGS_FILE, load_settings
 from agentvisor.model.errors import ConfigError
 from agentvisor.model.secrets import is_secret
 from agentvisor.model.settings import variable_for
 from agentvisor.project.api import ApiConfig
 from agentvisor.project.config import Project
+from agentvisor.project.review import review
 from agentvisor.store.config import StoreConfig
 from infra.packages import ROOT
 
@@ -31,20 +32,19 @@ class Source:
         self._path = folder / CONFIG
         self._project = Project.load(self._path)
         StoreConfig.parse(self._project.section("store"))
-        load_settings({variable_for("project.config"): str(self._path)})
-        self._config = json.loads(read_text(self._path))
         self.api = ApiConfig.of(self._project)
+        settings = load_settings({variable_for("project.config"): str(self._path)})
+        self.warnings = review(self._project, settings.project.ignore_keys)
+        self._config = self._project.config
         env = self._config.get("env")
-        self._env_file = (folder / env).resolve() if isinstance(env, str) else None
         for name, value in env.items() if isinstance(env, dict) else ():
             if is_secret(name, value):
                 raise ConfigError(
                     f'{self._path}: {name} in "env" looks like a secret, and would be packaged. '
                     "Move it to the secret that the AgentSecret parameter names."
                 )
-        dependencies: list[str] = self._config.get("dependencies", [])
-        self.packages = [name for name in dependencies if not name.startswith(".")]
-        self._local = {n: (folder / n).resolve() for n in dependencies if n.startswith(".")}
+        self._local = self._project.local_dependencies
+        self.packages = [n for n in self._config.get("dependencies", []) if n not in self._local]
         for name, path in self._local.items():
             if not path.is_dir():
                 raise ConfigError(f"{self._path}: the dependency {name} is not a folder")
@@ -97,7 +97,7 @@ class Source:
         real = Path(os.path.realpath(path))  # a link is judged by both of its names
         return (
             any(name.startswith(".") or name.endswith(".env") for name in (path.name, real.name))
-            or real in (self._env_file, ROOT)
+            or real in (self._project.env_file, ROOT)
             or path.name in _NEVER_COPIED
             or not real.exists()
             or (real / "pyvenv.cfg").exists()

@@ -57,7 +57,7 @@ def _leave(*_: object) -> NoReturn:
 
 
 def _announce(stack: "Stack") -> None:
-    for reason in stack.broken_agents.values():
+    for reason in (*stack.warnings, *stack.broken_agents.values()):
         click.secho(f"Warning: {printable_lines(reason)}", fg="yellow", err=True)
     rows = {
         "API": stack.url,

@@ -38,6 +38,7 @@ from agentvisor.model.errors import AgentVisorError, ConfigError, UnavailableErr
 from agentvisor.model.settings import variable_for
 from agentvisor.project.api import ApiConfig
 from agentvisor.project.config import Project
+from agentvisor.project.review import missing_files, review
 from agentvisor.storage.blobs import open_store
 from agentvisor.store.config import StoreConfig
 from agentvisor.threads.agents import Agents
@@ -66,6 +67,8 @@ class Stack:
     storage_url: str
     env_file: Path
     agents: list[str]
+    warnings: list[str]
+    """What the project asks for and does not get."""
     broken_agents: Mapping[str, str]
     """Why each agent that failed to load did so. It is tried again on every run."""
 
@@ -91,6 +94,7 @@ def run_stack(options: Options) -> Iterator[Stack]:
         temporal_address=f"{LOOPBACK}:{options.temporal_port}",
         lambda_url=f"http://{LOOPBACK}:{lambda_port}",
     )
+    warnings = review(project, load_settings(env).project.ignore_keys) + missing_files(project)
     storage_url = env[variable_for("storage.url")]
     guest = Function(
         GUEST_FUNCTION,
@@ -136,6 +140,7 @@ def run_stack(options: Options) -> Iterator[Stack]:
             storage_url=storage_url,
             env_file=data_dir.env_file,
             agents=list(project.agents),
+            warnings=warnings,
             broken_agents=broken_agents,
         )
 

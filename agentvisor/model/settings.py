@@ -6,7 +6,17 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from agentvisor.model.errors import ConfigError
 
@@ -15,6 +25,10 @@ _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _SAFE_URL = re.compile(r"https://\S+|http://(localhost|127\.0\.0\.1)(:\d+)?(/\S*)?")
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[\w.:\[\]-]+", re.ASCII)
 _WEBHOOK_URL = re.compile(r"https?://(?P<host>[A-Za-z0-9.-]+(:[0-9]{1,5})?)([/?][!-~]*)?")
+_ORIGIN_PATTERN = re.compile(r"([a-z0-9+.*-]+://|(?=.*\*))[\w.:*?\[\]-]+", re.ASCII)
+_HOST_PATTERN = re.compile(r"(https?://)?(?P<host>[\w.:*?\[\]-]+)/?", re.ASCII)
+_DEFAULT_PORT = re.compile(r"^(https://.*):443$|^(http://.*):80$")
+_SIZE = re.compile(r"\d+(\.\d+)? *([kmg]i?b|b)?", re.IGNORECASE)
 _DURATION = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)?\s*")
 
 
@@ -43,28 +57,68 @@ def _unless_off(value: object) -> object:
 
 
 def _listed(value: object) -> list[str]:
-    given = value if isinstance(value, list | tuple) else str(value).split(",")
-    return [text for item in given if (text := str(item).strip())]
+    given = value.split(",") if isinstance(value, str) else value
+    if not isinstance(given, list | tuple) or not all(isinstance(item, str) for item in given):
+        raise ValueError("expected a list of text")
+    return [text for item in given if (text := item.strip())]
+
+
+def _origins(value: object) -> list[str]:
+    """As a browser sends them: with no slash at the end, and no default port."""
+    origins = [
+        _DEFAULT_PORT.sub(r"\1\2", text.lower().removesuffix("/")) for text in _listed(value)
+    ]
+    if not all(map(_ORIGIN_PATTERN.fullmatch, origins)):
+        raise ValueError("expected origins in ASCII and with no path, such as https://example.com")
+    return origins
+
+
+def _hosts(value: object) -> list[str]:
+    matches = [_HOST_PATTERN.fullmatch(text.lower()) for text in _listed(value)]
+    if not all(matches):  # to drop a path would allow more than was written
+        raise ValueError("expected hosts in ASCII and with no path, such as hooks.example.com")
+    return [match["host"] for match in matches if match]
+
+
+def _size(value: object) -> object:
+    if not _SIZE.fullmatch(str(value).strip()):  # pydantic alone would read "1,000" as 1
+        raise ValueError("expected a size such as 256 MiB, or a number of bytes")
+    return value
+
+
+def _not_zero(seconds: float | None) -> float | None:
+    if seconds == 0:
+        raise ValueError('0 could mean "never" or "at once". Write "off", or a duration such as 1s')
+    return seconds
 
 
 def _matches(text: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatchcase(text.lower(), pattern.lower()) for pattern in patterns)
 
 
-Patterns = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Size = Annotated[ByteSize, BeforeValidator(_size)]
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 PositiveDuration = Annotated[float, Field(gt=0), BeforeValidator(parse_duration)]
-OptionalDuration = Annotated[Duration | None, BeforeValidator(_unless_off)]
+OptionalDuration = Annotated[
+    Duration | None, BeforeValidator(_unless_off), AfterValidator(_not_zero)
+]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_a_flag_for_a_number(cls, value: object, info: ValidationInfo) -> object:
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is int:
+            raise ValueError("expected a number")
+        return value
+
 
 class StorageSettings(Section):
     url: str | None = None
     gc_grace: Duration = 3600
-    max_state_bytes: int = Field(default=256 * 2**20, gt=0, le=2**31)
+    max_state_bytes: Size = Field(default=ByteSize(256 * 2**20), gt=0, le=2**31)
 
 
 class RestartSettings(Section):
@@ -125,7 +179,7 @@ class TelemetrySettings(Section):
 
 
 class CorsSettings(Section):
-    allow_origins: Patterns = ()
+    allow_origins: Annotated[tuple[str, ...], BeforeValidator(_origins)] = ()
 
     def allows(self, origin: str) -> bool:
         return bool(_ORIGIN.fullmatch(origin)) and _matches(origin, self.allow_origins)
@@ -136,7 +190,7 @@ class GatewaySettings(Section):
 
 
 class WebhookSettings(Section):
-    allowed_hosts: Patterns = ()
+    allowed_hosts: Annotated[tuple[str, ...], BeforeValidator(_hosts)] = ()
     secret: str | None = Field(default=None, repr=False)
     max_elapsed: PositiveDuration = 86400
 
@@ -150,7 +204,9 @@ class WebhookSettings(Section):
         match = _WEBHOOK_URL.fullmatch(url)
         if match is None or not is_safe_url(url):
             return "it must be an https URL in ASCII, with no user name"
-        if not _matches(match["host"], self.allowed_hosts):
+        host = match["host"].removesuffix(":443")
+        spellings = [host] if ":" in host or url.startswith("http:") else [host, f"{host}:443"]
+        if not any(_matches(spelling, self.allowed_hosts) for spelling in spellings):
             return f"{match['host']} is not in webhooks.allowed_hosts"
         return None
 
@@ -173,6 +229,7 @@ class ProjectSettings(Section):
     config: str = "langgraph.json"
     env_secret: str | None = None
     preload: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    ignore_keys: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
 
 
 class Settings(Section):

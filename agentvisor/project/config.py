@@ -1,6 +1,7 @@
 """An ordinary `langgraph.json`. Reading it imports none of the code that it names."""
 
 import json
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -9,6 +10,8 @@ from agentvisor.aws import secret_variables
 from agentvisor.environment import read_env_file, read_text
 from agentvisor.model.errors import ConfigError, InvalidError
 from agentvisor.model.settings import ProjectSettings
+
+_REQUIREMENT_SYNTAX = re.compile(r"://|[@\[<>=;]")
 
 
 class Reference(NamedTuple):
@@ -56,6 +59,9 @@ class Project:
     environment: dict[str, str]
     config: dict[str, Any] = field(default_factory=dict)
     """The whole of `langgraph.json`."""
+    local_dependencies: dict[str, Path] = field(default_factory=dict)
+    """The entries of `dependencies` that name a folder, whether or not it exists."""
+    env_file: Path | None = None
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
@@ -69,12 +75,16 @@ class Project:
             raise ConfigError(
                 f'{path} declares no agent: add "graphs": {{"name": "./agent.py:graph"}}'
             )
+        local, env = _local_dependencies(path, config.get("dependencies", [])), config.get("env")
+        env_file = _place(path.parent, env) if isinstance(env, str) and env else None
         return cls(
             folder=path.parent,
             agents={name: _declaration(path, name, entry) for name, entry in graphs.items()},
-            import_paths=_import_paths(path, config.get("dependencies", [])),
-            environment=_environment(path, config.get("env")),
+            import_paths=_import_paths(path.parent, local),
+            environment=_read_if_there(env_file) if isinstance(env, str) else _inline(path, env),
             config=config,
+            local_dependencies=local,
+            env_file=env_file,
         )
 
     @classmethod
@@ -83,6 +93,14 @@ class Project:
         project = cls.load(settings.config)
         secrets = secret_variables(settings.env_secret) if settings.env_secret else {}
         return replace(project, environment=project.environment | secrets)
+
+    def __post_init__(self) -> None:
+        for name, value in self.environment.items():
+            if not name or "=" in name or "\0" in name + value:
+                raise ConfigError(
+                    f"the project's variable {name!r} cannot be set: a name may not be empty or "
+                    'hold "=", and neither it nor its value may hold a NUL'
+                )
 
     def agent(self, name: str) -> Declaration:
         if name not in self.agents:
@@ -113,21 +131,43 @@ def _declaration(path: Path, name: str, entry: Any) -> Declaration:
     return Declaration(name, *reference, description)
 
 
-def _import_paths(path: Path, dependencies: Any) -> tuple[Path, ...]:
+def _place(folder: Path, written: str) -> Path:
+    return (folder / written.strip().replace("\\", "/")).resolve()
+
+
+def _local_dependencies(path: Path, dependencies: Any) -> dict[str, Path]:
     if not isinstance(dependencies, list) or not all(isinstance(d, str) for d in dependencies):
         raise ConfigError(f'{path}: "dependencies" must be a list of folders and package names')
-    local = [(path.parent / name).resolve() for name in dependencies if name.startswith(".")]
-    candidates = (
-        found for folder in (*local, path.parent.resolve()) for found in (folder / "src", folder)
-    )
-    return tuple(dict.fromkeys(folder for folder in candidates if folder.is_dir()))
+    places = {name: _place(path.parent, name) for name in dependencies}
+    return {name: place for name, place in places.items() if _names_a_folder(name.strip(), place)}
 
 
-def _environment(path: Path, env: Any) -> dict[str, str]:
-    if isinstance(env, str):
-        # A deployed guest has no such file: its secrets come from elsewhere.
-        file = path.parent / env
-        return read_env_file(file) if file.exists() else {}
-    if env is None or isinstance(env, dict):
-        return {name: v if isinstance(v, str) else json.dumps(v) for name, v in (env or {}).items()}
-    raise ConfigError(f'{path}: "env" must be the name of a file, or an object of variables')
+def _names_a_folder(name: str, place: Path) -> bool:
+    if name.startswith("."):
+        return True
+    if not name or _REQUIREMENT_SYNTAX.search(name) or place.is_file():
+        return False
+    if "/" in name or "\\" in name:
+        return True
+    # A bare name is a package, unless there is Python to import in a folder of that name.
+    has_python = (place / "pyproject.toml").exists() or any(place.glob("*.py"))
+    return has_python and not (place / "__init__.py").exists()
+
+
+def _import_paths(folder: Path, local: dict[str, Path]) -> tuple[Path, ...]:
+    # The order decides the names of modules, which stored values hold: it must not change.
+    dotted = [place for name, place in local.items() if name.startswith(".")]
+    roots = (*dotted, folder.resolve(), *local.values())
+    candidates = (found for root in roots for found in (root / "src", root))
+    return tuple(dict.fromkeys(found for found in candidates if found.is_dir()))
+
+
+def _read_if_there(env_file: Path | None) -> dict[str, str]:
+    """A deployed guest has no such file: its secrets come from elsewhere."""
+    return read_env_file(env_file) if env_file and env_file.exists() else {}
+
+
+def _inline(path: Path, env: Any) -> dict[str, str]:
+    if not isinstance(env, dict | None):
+        raise ConfigError(f'{path}: "env" must be the name of a file, or an object of variables')
+    return {name: v if isinstance(v, str) else json.dumps(v) for name, v in (env or {}).items()}

@@ -50,7 +50,7 @@ def test_each_setting_selects_its_own_threads_and_none_that_runs(configure):
 
 
 def test_the_command_removes_whole_threads(configure):
-    samples = configure(retention_idle_ttl=0)
+    samples = configure(retention_idle_ttl="0.001ms")
     one_of_each(samples)
     wait_for(lambda: due(samples) == {"idle", "failed"})
     before, paused = samples.stored("idle"), samples.contents("paused")
@@ -67,7 +67,7 @@ def test_the_command_removes_whole_threads(configure):
 
 
 def test_a_threads_own_ttl_overrides_the_settings(configure):
-    samples = configure(retention_idle_ttl=0)
+    samples = configure(retention_idle_ttl="0.001ms")
     samples.turn("kept")
     samples.turn("brief", "sure?")
     samples.start("running")
@@ -97,7 +97,7 @@ def test_keep_latest_leaves_the_state_and_its_question(samples):
 
 
 def test_a_run_that_arrives_first_keeps_the_thread(configure):
-    samples = configure(retention_idle_ttl=0)
+    samples = configure(retention_idle_ttl="0.001ms")
     samples.turn()
     before = samples.contents()
     samples.store.hook = once("after", "list", "log/", lambda: samples.start(after_seconds=3600))
@@ -106,7 +106,7 @@ def test_a_run_that_arrives_first_keeps_the_thread(configure):
 
 
 def test_a_run_that_arrives_second_is_told_that_the_thread_is_gone(configure):
-    samples = configure(retention_idle_ttl=0)
+    samples = configure(retention_idle_ttl="0.001ms")
     samples.turn()
 
     def start():
@@ -119,7 +119,7 @@ def test_a_run_that_arrives_second_is_told_that_the_thread_is_gone(configure):
 
 
 def test_a_writer_that_beats_the_tombstone_keeps_the_thread(configure):
-    samples = configure(retention_idle_ttl=0)
+    samples = configure(retention_idle_ttl="0.001ms")
     samples.turn()
     samples.store.hook = once("before", "create", "log/", samples.turn)
     assert expire(samples) is None
@@ -128,7 +128,7 @@ def test_a_writer_that_beats_the_tombstone_keeps_the_thread(configure):
 
 
 def test_a_commit_that_temporal_never_heard_of_is_activity(configure):
-    samples = configure(retention_idle_ttl=0)
+    samples = configure(retention_idle_ttl="0.001ms")
     samples.turn()
     thread = samples.threads.get("t")
     thread.pointers.publish = lambda _: None

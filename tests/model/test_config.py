@@ -78,6 +78,18 @@ def test_durations(text, seconds):
             "AGENTVISOR_STORAGE_GC_GRACE: storage.gc_grace",
         ),
         ("", {"AGENTVISOR_RETENTION_IDLE_TTL": "1y"}, "idle_ttl cannot be '1y'"),
+        ("retention.idle_ttl = 0", {}, 'Write "off"'),
+        ("", {"AGENTVISOR_RETENTION_PAUSED_TTL": "0d"}, 'Write "off"'),
+        ("temporal.max_checkpoint_history = true", {}, "cannot be True: expected a number"),
+        ("temporal.run_restart.max_attempts = false", {}, "cannot be False: expected a number"),
+        ("storage.max_state_bytes = true", {}, "cannot be True: expected a size"),
+        ("storage.max_state_bytes = '1,000 MB'", {}, "expected a size"),
+        ("storage.max_state_bytes = '3 GiB'", {}, "less than or equal"),
+        ("webhooks.allowed_hosts = true", {}, "expected a list"),
+        ("webhooks.allowed_hosts = ['https://a.example/hook']", {}, "with no path"),
+        ("webhooks.allowed_hosts = 'a.example b.example'", {}, "expected hosts"),
+        ("cors.allow_origins = ['app.example']", {}, "such as https://example.com"),
+        ("cors.allow_origins = ['https://app.example/chat']", {}, "with no path"),
     ],
 )
 def test_a_bad_setting_is_named(toml, environ, message):
@@ -115,3 +127,55 @@ def test_an_env_line_that_cannot_be_read_is_named_and_not_quoted(tmp_path):
     with pytest.raises(ConfigError) as raised:
         read_env_file(tmp_path / ".env")
     assert str(raised.value) == f"line 3 of {tmp_path / '.env'} is not NAME=value"
+
+
+@pytest.mark.parametrize(
+    ("written", "size"), [("256 MiB", 2**28), ("10mb", 10**7), ("1.5 KiB", 1536), (99, 99)]
+)
+def test_sizes(written, size):
+    Path("agentvisor.toml").write_text(f"storage.max_state_bytes = {written!r}")
+    assert load_settings({}).storage.max_state_bytes == size
+
+
+@pytest.mark.parametrize(
+    "written", ["https://App.example/", "https://app.example:443", "*.example", "https://*", "*"]
+)
+def test_an_origin_or_host_matches_as_it_is_pasted(written):
+    settings = load_settings(
+        {
+            "AGENTVISOR_CORS_ALLOW_ORIGINS": written,
+            "AGENTVISOR_WEBHOOKS_ALLOWED_HOSTS": written,
+            "AGENTVISOR_WEBHOOKS_SECRET": "whsec_a2V5",
+        }
+    )
+    assert settings.cors.allows("https://app.example")
+    assert settings.webhooks.problem_with("https://app.example/hook") is None
+    assert settings.webhooks.problem_with("https://app.example:443/hook") is None
+    if "*" not in written:
+        assert not settings.cors.allows("https://app.example:8443")
+        assert settings.webhooks.problem_with("https://app.example:8443/hook")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"A=1\n" + "KEY=sk-planted\r\n".encode("utf-16-le"),
+        "A=1\r\n".encode("utf-16") + b"KEY=sk-planted\r\n",
+    ],
+)
+def test_a_line_appended_in_another_encoding_is_named(data):
+    Path(".env").write_bytes(data)
+    with pytest.raises(ConfigError, match=r"^line 2 of \.env"):
+        read_env_file(Path(".env"))
+
+
+def test_env_files_that_were_joined_read_whole():
+    Path(".env").write_bytes("A=1\n".encode("utf-8-sig") + "B=2\n".encode("utf-8-sig"))
+    assert read_env_file(Path(".env")) == {"A": "1", "B": "2"}
+
+
+@pytest.mark.parametrize("env", ['{"A": "\\u0000"}', '{"A=B": "1"}', '{"": "1"}'])
+def test_a_variable_that_cannot_be_set_is_named(env):
+    Path("langgraph.json").write_text(f'{{"graphs": {{"a": "a.py:g"}}, "env": {env}}}')
+    with pytest.raises(ConfigError, match="cannot be set"):
+        Project.load("langgraph.json")
