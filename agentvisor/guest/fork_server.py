@@ -31,9 +31,7 @@ def main(supervisor: Connection) -> None:
     from agentvisor.guest.agent import frameworks, own_api
     from agentvisor.guest.agent.process import AgentProcess
     from agentvisor.guest.agent.warmup import warm_up
-    from agentvisor.langgraph.hosted import allowlist
 
-    allowlist.install(settings.serde.allowed_types)
     own_api.install()
     telemetry.start("guest", settings)
     warm_up()

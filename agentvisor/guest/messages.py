@@ -9,6 +9,9 @@ from agentvisor.model.users import User
 from agentvisor.project.config import Project
 from agentvisor.storage.log.log import Handover
 
+CLEAN_UP_SECONDS = 5.0
+"""How long a cancelled agent may spend in its `finally` blocks."""
+
 
 class OpenThread(NamedTuple):
     thread_id: str
@@ -33,6 +36,10 @@ class QueryJob(NamedTuple):
     name: str
     arguments: dict[str, object]
     user: User | None = None
+
+
+class Cancel(NamedTuple):
+    pass
 
 
 class Publish(NamedTuple):

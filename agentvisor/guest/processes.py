@@ -10,7 +10,15 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.reduction import send_handle
 
-from agentvisor.guest.messages import ApiAnswer, Exited, FromAgent, PointerReply, QueryJob, RunJob
+from agentvisor.guest.messages import (
+    ApiAnswer,
+    Cancel,
+    Exited,
+    FromAgent,
+    PointerReply,
+    QueryJob,
+    RunJob,
+)
 from agentvisor.model.errors import UnavailableError
 from agentvisor.model.settings import Settings
 
@@ -30,7 +38,7 @@ class Child:
         self._exit: Exited | None = None
         self._sending = threading.Lock()
 
-    def send(self, message: RunJob | QueryJob | PointerReply | ApiAnswer) -> None:
+    def send(self, message: RunJob | QueryJob | PointerReply | ApiAnswer | Cancel) -> None:
         with self._sending, suppress(OSError):  # `receive` reports a child that is gone
             self._connection.send(message)
 

@@ -10,7 +10,15 @@ from functools import partial
 from agentvisor.guest.api_relay import ApiRelay
 from agentvisor.guest.conversation import listen
 from agentvisor.guest.heartbeats import Heartbeats
-from agentvisor.guest.messages import Exited, OpenThread, RunDone, RunJob, StepSaved
+from agentvisor.guest.messages import (
+    CLEAN_UP_SECONDS,
+    Cancel,
+    Exited,
+    OpenThread,
+    RunDone,
+    RunJob,
+    StepSaved,
+)
 from agentvisor.guest.processes import Child, ForkServer
 from agentvisor.hosting import marks
 from agentvisor.model.attempts import Ending, Kind, Report, Ticket
@@ -98,9 +106,10 @@ class Supervisor:
             hand_off_by = self._cut_at if self._cut_at < budget_at else math.inf
             opened = OpenThread(thread.id, thread.summary.pending_writes, log.hand_over())
             child.send(RunJob(project, opened, ticket, hand_off_by, self._margin))
-            evidence = self._watch(
-                child, ApiRelay(child, thread, ticket.run_id), heartbeats, budget_at
-            )
+            relay = ApiRelay(child, thread, ticket.run_id)
+            evidence = self._watch(child, relay, heartbeats, budget_at)
+            if evidence and evidence.cut in ("cancel", "budget"):
+                self._let_clean_up(child, relay)
         finally:
             if self._done is None:
                 child.kill()
@@ -142,6 +151,13 @@ class Supervisor:
                     return Evidence(
                         progressed=progressed, cut="budget" if moment >= budget_at else "deadline"
                     )
+
+    def _let_clean_up(self, child: Child, relay: ApiRelay) -> None:
+        """Whatever the agent then reports, the attempt ends as it was cut."""
+        child.send(Cancel())
+        until = min(time.monotonic() + CLEAN_UP_SECONDS, self._cut_at)
+        while isinstance(listen(child, self._pointers, until, relay), StepSaved):
+            pass
 
     def _end(self, log: Log, evidence: Evidence) -> Report | None:
         ticket, done = self._ticket, self._done

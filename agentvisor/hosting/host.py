@@ -1,5 +1,6 @@
 """What an adapter sees of its host when it runs inside the agent process."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn, Protocol
 
@@ -52,6 +53,8 @@ class Host:
         self.own_cursor = Cursor(session.log.position)
         self.cursor: Cursor | None = self.own_cursor
         self.own_errors: list[BaseException] = []
+        self.unwind: Callable[[], object] | None = None
+        """Set by an adapter that can be cancelled in mid-step. Any thread may call it."""
 
     def note_error(self, error: BaseException) -> None:
         """Record an error as the agent's own if no commit has failed yet, as none caused it."""

@@ -3,6 +3,8 @@
 They apply in an agent process only. Each has a test that fails if LangGraph stops obeying it.
 """
 
+import sys
+
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
@@ -10,6 +12,11 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 def set_default_serde(serde: SerializerProtocol) -> None:
     """For every saver that is given none, even one that the agent's own code makes."""
     BaseCheckpointSaver.serde = serde
+
+
+def make_importable(kind: object, module: str, name: str) -> None:
+    """LangGraph looks a saved class up in its module, and gives a dict in silence if it is not."""
+    vars(sys.modules[module]).setdefault(name, kind)
 
 
 class PartlySpent(int):

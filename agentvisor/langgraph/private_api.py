@@ -3,12 +3,13 @@
 A release of LangGraph may change any of it, so each name here has a test of what it relies on.
 """
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Container, Iterable, Mapping
+from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._config import ensure_config
 from langgraph._internal._serde import build_serde_allowlist
+from langgraph.checkpoint.serde.jsonplus import _create_msgpack_ext_hook
 from langgraph.checkpoint.serde.types import _Transcript as Transcript
 from langgraph.checkpoint.serde.types import _TranscriptEntry as TranscriptEntry
 from langgraph.checkpoint.serde.types import _TranscriptRef as TranscriptRef
@@ -29,6 +30,7 @@ __all__ = [
     "checkpointer_of",
     "compiled_allowlist",
     "control_of",
+    "deciding_by",
     "durability_of",
     "is_in_task",
     "recursion_limit",
@@ -73,6 +75,11 @@ def compiled_allowlist(graph: object) -> set[tuple[str, ...]]:
 
 def types_named_by(schemas: Iterable[Any], channels: Mapping[str, Any]) -> set[tuple[str, ...]]:
     return build_serde_allowlist(schemas=list(schemas), channels=dict(channels))
+
+
+def deciding_by(allowed: Container[tuple[str, str]]) -> dict[str, Any]:
+    """Arguments for a `JsonPlusSerializer` that asks `allowed` just before it rebuilds a class."""
+    return {"__unpack_ext_hook__": _create_msgpack_ext_hook(cast(Any, allowed))}
 
 
 def _key(config: RunnableConfig, name: str) -> Any:

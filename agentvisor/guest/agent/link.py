@@ -5,6 +5,7 @@ import os
 import queue
 import signal
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -12,6 +13,7 @@ from multiprocessing.connection import Connection
 from agentvisor.guest.messages import (
     ApiAnswer,
     ApiCall,
+    Cancel,
     FromAgent,
     PointerReply,
     Publish,
@@ -24,8 +26,9 @@ from agentvisor.model.pointer import Pointer, Proposal
 class Link:
     """Also the log's way to its pointer, since this process has no Temporal credentials."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, on_cancel: Callable[[], None]) -> None:
         self._connection = connection
+        self._on_cancel = on_cancel
         self._replies: queue.SimpleQueue[PointerReply] = queue.SimpleQueue()
         self._api_calls: dict[int, Future[ApiAnswer]] = {}
         self._numbers = itertools.count()
@@ -63,6 +66,8 @@ class Link:
                 match self._connection.recv():
                     case ApiAnswer(number) as answer:
                         self._api_calls.pop(number).set_result(answer)
+                    case Cancel():
+                        threading.Thread(target=self._on_cancel, daemon=True).start()
                     case reply:
                         self._replies.put(reply)
         finally:

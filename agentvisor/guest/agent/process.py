@@ -1,6 +1,7 @@
 """The life of an agent process: one attempt or one query, and then it is gone."""
 
 import os
+import time
 import traceback
 from collections.abc import Iterator
 from importlib import import_module
@@ -13,6 +14,7 @@ from agentvisor.guest.agent.describing import describe
 from agentvisor.guest.agent.link import Link
 from agentvisor.guest.agent.loading import load_agent
 from agentvisor.guest.messages import (
+    CLEAN_UP_SECONDS,
     OpenThread,
     QueryDone,
     QueryJob,
@@ -28,10 +30,16 @@ from agentvisor.hosting.leases import watch_lease
 from agentvisor.hosting.pace import Pace
 from agentvisor.hosting.results import write_result
 from agentvisor.hosting.session import Session
-from agentvisor.langgraph.hosted.allowlist import blocked_types
+from agentvisor.langgraph.hosted import allowlist
 from agentvisor.langgraph.store import hosted as hosted_store
 from agentvisor.model.attempts import Kind
-from agentvisor.model.errors import AgentVisorError, DamageError, InvalidError, UnavailableError
+from agentvisor.model.errors import (
+    AgentVisorError,
+    ConflictError,
+    DamageError,
+    InvalidError,
+    UnavailableError,
+)
 from agentvisor.model.guest_calls import Answer
 from agentvisor.model.runs import Failure
 from agentvisor.model.settings import Settings
@@ -50,7 +58,8 @@ _MAX_TRACEBACK_CHARACTERS = 256 * 1024
 class AgentProcess:
     def __init__(self, connection: Connection, settings: Settings, store: BlobStore) -> None:
         self._job: RunJob | QueryJob = connection.recv()
-        self._link = own_api.link = Link(connection)
+        self._is_cancelled = False
+        self._link = own_api.link = Link(connection, on_cancel=self._cancel)
         self._settings = settings
         self._store = store
 
@@ -60,7 +69,7 @@ class AgentProcess:
         stores.current = stores.Store(self._store)
         if isinstance(job, RunJob):
             telemetry.about_process(**job.ticket.ids)
-            self._link.send(self._run(job)._replace(blocked_types=blocked_types()))
+            self._link.send(self._run(job)._replace(blocked_types=allowlist.blocked_types()))
         else:
             self._link.send(self._query(job))
 
@@ -70,6 +79,7 @@ class AgentProcess:
         host = hosts.current = Host(session, None)
         try:
             request = require_request(session.log.store, ticket.run_id)
+            allowlist.install(self._settings.serde, job.project)
             for module in self._settings.project.preload:
                 import_module(module)
             agent = load_agent(job.project, request.spec.agent)
@@ -79,7 +89,7 @@ class AgentProcess:
                 job.cut_at, job.margin, ticket.longest_step, lambda s: self._link.send(StepSaved(s))
             )
             store, spec, run_id = session.log.store, request.spec, ticket.run_id
-            watch_lease(store, run_id, self._settings.streaming.rejoin_grace, self._give_up)
+            watch_lease(store, run_id, self._settings.streaming.rejoin_grace, self._cancel)
             with EventWriter(store, run_id, ticket.number, spec.stream_modes) as events:
                 session.writer.before_commit = events.flush  # so a saved step's events are saved
                 host.attempt = Attempt(
@@ -92,11 +102,20 @@ class AgentProcess:
             if host.own_cursor.failure:  # the agent may have swallowed it
                 raise host.own_cursor.failure
         except BaseException as error:
+            if self._is_cancelled:
+                return RunDone(Kind.CANCELLED)
             return RunDone(_kind_of(error, host), failure=_failure(error))
         waiting = outcome.status_view is not None and outcome.status_view.waiting
         return RunDone(outcome.kind, waiting, _failure(outcome.error) if outcome.error else None)
 
-    def _give_up(self) -> None:
+    def _cancel(self) -> None:
+        """On a thread of its own. An agent that unwinds in time ends the process itself."""
+        self._is_cancelled = True
+        if (host := hosts.current) and (unwind := host.unwind):
+            # Nothing more is saved, so the thread is left as a kill would leave it.
+            host.own_cursor.failure = ConflictError("the run was cancelled")
+            unwind()
+            time.sleep(CLEAN_UP_SECONDS)
         self._link.send(RunDone(Kind.CANCELLED))
         os._exit(0)
 
@@ -105,6 +124,7 @@ class AgentProcess:
             if job.agent is None:
                 value = hosted_store.answer(job.project, job.name, job.arguments)
                 return QueryDone(documents.encode(Answer(value=value)))
+            allowlist.install(self._settings.serde, job.project)
             host = hosts.current = Host(self._open(job.thread, 0), None) if job.thread else None
             agent = load_agent(job.project, job.agent, job.user)
             if host:
@@ -119,6 +139,7 @@ class AgentProcess:
             return QueryDone(None, error.code, str(error)[:_MAX_MESSAGE_CHARACTERS])
         except BaseException as error:
             problem = f"{subject(job.agent)} raised {type(error).__name__}: {error}"
+            problem += allowlist.blocked_hint()
             return QueryDone(None, InvalidError.code, problem[:_MAX_MESSAGE_CHARACTERS])
 
     def _open(self, thread: OpenThread, attempt: int) -> Session:
@@ -164,6 +185,6 @@ def _failure(error: BaseException) -> Failure:
     lines = (line[:_MAX_MESSAGE_CHARACTERS] for line in described.format())
     return Failure(
         error=type(error).__name__,
-        message=message,
+        message=message + allowlist.blocked_hint(),
         traceback="".join(lines)[-_MAX_TRACEBACK_CHARACTERS:],
     )

@@ -68,6 +68,9 @@ class GraphAgent:
         return _run_on_loop(describe())
 
     async def _run(self, host: Host, attempt: Attempt) -> Outcome:
+        task = asyncio.current_task()
+        assert task is not None
+        host.unwind = partial(task.get_loop().call_soon_threadsafe, task.cancel)
         config = run_config.for_run(self._name, host.session.thread_id, attempt)
         runtime = partial(
             private_api.ExecutionRuntime,

@@ -99,12 +99,12 @@ def test_every_way_of_deciding_a_question_needs_the_scope(paused, as_user):
     assert {run["created_by"] for run in paused.read("/runs")} == {"ann"}
 
 
-def test_only_declared_and_listed_types_are_rebuilt_and_the_run_names_the_rest(ann):
+def test_only_own_and_listed_types_are_rebuilt_and_the_run_names_the_rest(ann):
     thread = Thread.create(ann)
     thread.run("parcels", {"text": "it"})
     run = thread.join(body_of(thread.post("/approve", True), 202))
-    assert thread.read()["values"]["answer"] == ["InSchema", "Listed", "dict"]
-    assert run["blocked_types"] == ["kinds:Unlisted"]
+    assert thread.read()["values"]["answer"] == ["InSchema", "Own", "SplitResult", "dict"]
+    assert run["blocked_types"] == ["urllib.parse:ParseResult"]
 
 
 def lines_about(stack, run):

@@ -14,6 +14,7 @@ from agentvisor.threads.agents import Agents
 from agentvisor.threads.directory import Threads
 from tests.api.client import body_of
 from tests.guest.rig import Rig
+from tests.support import is_alive, wait_for
 
 ANN = User(identity="ann", permissions=("refund",), extras={"org": {"name": "acme"}})
 FORGED = dict.fromkeys(
@@ -111,3 +112,45 @@ def test_a_run_gives_only_the_output_and_the_thread_keeps_all(rig, thread):
     assert thread.read()["values"] == thread.read("/state")["values"] == whole
     assert streamed(rig.thread(), "discreet", "values")[0] == {"answer": "42"}
     assert streamed(rig.thread(), "discreet", "updates")[0] == {"work": {"answer": "42"}}
+
+
+@pytest.mark.parametrize(
+    ("agent", "expected"), [("quotes", {"price": 5}), ("ships", {"seen": [3, "bolt", "local"]})]
+)
+def test_the_projects_own_classes_outlast_a_pause(thread, agent, expected):
+    wait(thread, agent)
+    assert thread.approve("yes").items() >= expected.items()
+    assert [run["blocked_types"] for run in thread.read("/runs")] == [[], []]
+
+
+def test_an_error_names_the_class_that_was_not_rebuilt(thread):
+    wait(thread, "times")
+    message = thread.approve("yes")["__error__"]["message"]
+    assert "urllib.parse:SplitResult" in message
+    assert "serde.allowed_types" in message
+
+
+def test_what_a_model_hides_is_not_streamed(rig, thread):
+    shown = {"card": {"number": "****4242", "last": "2"}}
+    assert streamed(thread, "masks", "values")[-1] == shown
+    assert streamed(rig.thread(), "masks", "updates") == [{"pay": shown}]
+
+
+@pytest.mark.parametrize("is_stubborn", [False, True])
+def test_a_cancelled_graph_cleans_up_and_saves_no_more(thread, is_stubborn):
+    run = thread.start("tidy", {"is_stubborn": is_stubborn})
+    pid = thread.await_effect("working")["pid"]
+    before = thread.read("/state")
+    assert thread.post(f"/runs/{run['run_id']}/cancel").is_success
+    assert thread.join(run)["status"] == "interrupted"
+    wait_for(lambda: not is_alive(pid), what="the agent to end")
+    assert thread.effects() == ["working", "finally", *([] if is_stubborn else ["closed"])]
+    assert thread.read("/state") == before
+
+
+def test_a_graph_that_runs_out_of_time_cleans_up(rig, thread):
+    wait(rig.thread(), "looks")  # so that the budget is not spent on a cold start
+    with rig.settings({"temporal.run_timeout": "3s"}):
+        run = thread.start("tidy", {"is_stubborn": False})
+    assert thread.join(run)["status"] == "timeout"
+    assert thread.effects() == ["working", "finally", "closed"]

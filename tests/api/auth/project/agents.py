@@ -1,8 +1,9 @@
 import os
 import signal
 from typing import Any, TypedDict
+from urllib.parse import urlparse, urlsplit
 
-from kinds import InSchema, Listed, Unlisted
+from kinds import InSchema, Own
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
@@ -27,7 +28,7 @@ def crash(state):
 
 
 def pack(state):
-    return {"declared": InSchema(1), "loose": [Listed(2), Unlisted(3)]}
+    return {"declared": InSchema(1), "loose": [Own(2), urlsplit("listed"), urlparse("not")]}
 
 
 def unpack(state):

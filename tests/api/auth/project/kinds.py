@@ -7,10 +7,5 @@ class InSchema:
 
 
 @dataclass
-class Listed:
-    number: int
-
-
-@dataclass
-class Unlisted:
+class Own:
     number: int
