@@ -26,6 +26,8 @@ class Attempt:
     base: str | None
     """The thread's head before the run began."""
     user: User | None = None
+    ordinal: int = 1
+    """Counts the run's attempts."""
 
 
 class Outcome(NamedTuple):

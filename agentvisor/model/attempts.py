@@ -37,6 +37,8 @@ class Ticket(Frozen):
     run_id: str
     number: int
     """Counts the thread's attempts. The log admits each number once, and in order."""
+    ordinal: int = 1
+    """Counts the run's attempts."""
     issued_at: datetime
     expected_position: int | None = None
     """Where the log must still stand: at the answer's question, or at this run's last `end`."""

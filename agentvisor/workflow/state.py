@@ -158,6 +158,7 @@ class WorkflowState(Frozen):
             generation=self.thread.pointer.generation,
             run_id=self.run.order.run_id,
             number=self.thread.attempt_count,
+            ordinal=self.run.earlier_attempts + len(self.run.attempts) + 1,
             issued_at=now,
             expected_position=self.run.expected_position,
             time_left=self.run.time_left,

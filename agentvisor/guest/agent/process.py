@@ -93,7 +93,14 @@ class AgentProcess:
             with EventWriter(store, run_id, ticket.number, spec.stream_modes) as events:
                 session.writer.before_commit = events.flush  # so a saved step's events are saved
                 host.attempt = Attempt(
-                    run_id, spec, pace, events, mark.applied, mark.base, request.user
+                    run_id,
+                    spec,
+                    pace,
+                    events,
+                    mark.applied,
+                    mark.base,
+                    request.user,
+                    ticket.ordinal,
                 )
                 outcome = agent.run(host, host.attempt)
             if outcome.status_view:

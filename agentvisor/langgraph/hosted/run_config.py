@@ -43,6 +43,7 @@ def for_run(agent: str, thread_id: str, attempt: Attempt) -> RunnableConfig:
     }
     metadata = {
         **_without((spec.config.get("metadata") or {}) | spec.metadata, _VERIFIED),
+        "run_attempt": attempt.ordinal,
         "langgraph_version": langgraph_version,
         **identity,
     }

@@ -85,6 +85,10 @@ def test_a_graph_is_given_the_verified_user(rig, thread):
     assert seen["server"][2] == "acme"
 
 
+def test_each_run_counts_its_own_attempts(thread):
+    assert [wait(thread, "dies_once") for _ in range(2)] == [{"seen": 2}] * 2
+
+
 def test_a_factory_is_told_who_reads_its_graph(rig):
     agents = Agents(rig.services)
     drawing = agents.asked_by(ANN).describe("for_a_user", "graph", {"xray": False})

@@ -1,5 +1,7 @@
 """Graphs that report what they are given."""
 
+import os
+import signal
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -30,6 +32,15 @@ def _look(state, config, runtime):
 
 
 looks = StateGraph(State, context_schema=Context).add_node("look", _look).set_entry_point("look")
+
+
+def dies_once():
+    def node(state, config):
+        if config["metadata"]["run_attempt"] == 1:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return {"seen": config["metadata"]["run_attempt"]}
+
+    return StateGraph(State).add_node(node).set_entry_point("node")
 
 
 def for_a_user(runtime):
