@@ -11,6 +11,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphDrained, is_invalid_resume
 from langgraph.runtime import RunControl
 from langgraph.types import Command, Send
+from langgraph_sdk.runtime import AccessContext
 
 from agentvisor.hosting.host import Attempt, Host, Outcome
 from agentvisor.langgraph import patches, private_api
@@ -47,7 +48,7 @@ class GraphAgent:
     def query(self, host: Host, name: str, arguments: dict[str, Any]) -> Any:
         async def query() -> Any:
             config = run_config.for_reading(self._name, host.session.thread_id, self._reader)
-            access = "threads.update" if name == "edit" else "threads.read"
+            access: AccessContext = "threads.update" if name == "edit" else "threads.read"
             runtime = partial(private_api.ReadRuntime, access_context=access)
             async with hosted_graph(self._source, config, runtime) as (graph, _):
                 return await inspection.BY_NAME[name](graph, host, **arguments)

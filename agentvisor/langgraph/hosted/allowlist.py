@@ -131,7 +131,8 @@ def _find_unexported(module: str, name: str) -> type | None:
 
 def _descendants(parent: type) -> Iterator[type]:
     """The newest first, since a factory defines its classes again on each call."""
-    for child in reversed(type.__subclasses__(parent)):
+    children: list[type] = type.__subclasses__(parent)
+    for child in reversed(children):
         if child.__base__ is parent:
             yield child
             yield from _descendants(child)
