@@ -100,7 +100,7 @@ $(VENV)/.bench: $(VENV)/.dev
 $(JS)/node_modules/.package-lock.json: $(JS)/package-lock.json
 	cd $(JS) && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier
 
-# The frameworks' pins stay out of .venv. An agent process writes no bytecode, and compiling all
+# The frameworks' pins stay out of .venv. Compiling all
 # 160 packages takes longer than the tests, so one import compiles what is used.
 $(FRAMEWORKS)/.installed: tests/adapters/frameworks/requirements.txt | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)

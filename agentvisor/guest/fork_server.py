@@ -18,6 +18,7 @@ from typing import NoReturn
 
 from agentvisor import telemetry
 from agentvisor.model.errors import AgentVisorError
+from agentvisor.project import bytecode
 from agentvisor.storage.blobs import open_store
 
 
@@ -37,8 +38,7 @@ def main(supervisor: Connection) -> None:
     warm_up()
     frameworks.preload(settings.project.config)
     gc.freeze()
-    # Python checks bytecode against an mtime in whole seconds, which could hide a quick edit.
-    sys.dont_write_bytecode = True
+    bytecode.write_only_for_installed_packages()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     while True:
         socket = recv_handle(supervisor)

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from agentvisor.project.bytecode import UncachedLoader
 from agentvisor.project.config import Project, Reference
 
 
@@ -57,8 +58,10 @@ def _import_under_alias(file: Path) -> ModuleType:
     name = f"agentvisor_agent_{file.stem.replace('.', '_')}"
     if (loaded := sys.modules.get(name)) and loaded.__file__ == str(file):
         return loaded
-    spec = importlib.util.spec_from_file_location(name, file)
-    if spec is None or spec.loader is None:
+    spec = importlib.util.spec_from_file_location(
+        name, file, loader=UncachedLoader(name, str(file))
+    )
+    if spec is None or spec.loader is None or file.suffix != ".py":
         raise ImportError(f"{file} is not a Python file")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
