@@ -16,15 +16,17 @@ LISTED = {
             "+ */runs.[cgl]*/{}",
             "graph_id phase created_by attempts blocked_types error cancel_reason asked answered",
         ),
+        "+ */crons.*/now",
         "+ cancelled_runs/runs.cancel/*",
         "+ */runs.*stream/end",
+        "+ what_a_firing_sees/*/metadata/cron_id",
         "+ callback_events/runs.stream/on_chain_stream of chat",
         "+ */assistants.get_subgraphs/inner/graph_id",
     ],
     "Less about the server": [
         *each(
             "- */{}",
-            "langgraph_api_version langgraph_api_url langgraph_plan langgraph_host run_attempt "
+            "langgraph_api_version langgraph_api_url langgraph_plan langgraph_host "
             "langsmith_session_name",
         ),
         *each("- */{}/created_by", "metadata messages"),
@@ -34,6 +36,7 @@ LISTED = {
     ],
     "Echoed config": [
         "? */runs.[cgl]*/kwargs/*",
+        "? */crons.*/payload/*",
         "- */threads.*/config/configurable",
         "- state_modes/runs.stream/*config/configurable/*",
     ],
@@ -63,6 +66,10 @@ LISTED = {
         "~ earlier_context/assistants.set_latest/context/tone",
         "? drawings_and_schemas/*/state_schema*",
         "~ drawings_and_schemas/*/config_schema",
+    ],
+    "A cron with no user": [
+        "~ */crons.*/user_id",
+        *each("? what_a_firing_sees/*/{}", "langgraph_auth_user langgraph_request_id server"),
     ],
     "The second streaming protocol": ["~ second_streaming_protocol/threads.stream"],
 }

@@ -40,5 +40,5 @@ def other_things_of_two_users(c):
         user.assistants.get(assistant_id)
         user.crons.count()
         user.crons.delete(cron_id)
-        user.store.get_item(["notes"], "k")
         user.store.list_namespaces()
+        user.store.get_item(["notes"], "k")
