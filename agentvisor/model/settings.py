@@ -28,7 +28,7 @@ _WEBHOOK_URL = re.compile(r"https?://(?P<host>[A-Za-z0-9.-]+(:[0-9]{1,5})?)([/?]
 _ORIGIN_PATTERN = re.compile(r"([a-z0-9+.*-]+://|(?=.*\*))[\w.:*?\[\]-]+", re.ASCII)
 _HOST_PATTERN = re.compile(r"(https?://)?(?P<host>[\w.:*?\[\]-]+)/?", re.ASCII)
 _DEFAULT_PORT = re.compile(r"^(https://.*):443$|^(http://.*):80$")
-_SIZE = re.compile(r"\d+(\.\d+)? *([kmg]i?b|b)?", re.IGNORECASE)
+_SIZE = re.compile(r"\d+(\.\d+)?\s*([kmg]i?b|b)?", re.IGNORECASE)
 _DURATION = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)?\s*")
 
 

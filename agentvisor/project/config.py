@@ -170,4 +170,5 @@ def _read_if_there(env_file: Path | None) -> dict[str, str]:
 def _inline(path: Path, env: Any) -> dict[str, str]:
     if not isinstance(env, dict | None):
         raise ConfigError(f'{path}: "env" must be the name of a file, or an object of variables')
-    return {name: v if isinstance(v, str) else json.dumps(v) for name, v in (env or {}).items()}
+    given = {name: value for name, value in (env or {}).items() if value is not None}
+    return {name: v if isinstance(v, str) else json.dumps(v) for name, v in given.items()}

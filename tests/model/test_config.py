@@ -1,5 +1,6 @@
 """The files that users save: `agentvisor.toml`, `langgraph.json` and `.env`."""
 
+import json
 import re
 from pathlib import Path
 
@@ -130,10 +131,10 @@ def test_an_env_line_that_cannot_be_read_is_named_and_not_quoted(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("written", "size"), [("256 MiB", 2**28), ("10mb", 10**7), ("1.5 KiB", 1536), (99, 99)]
+    ("written", "size"), [("256 MiB", 2**28), ("10mb", 10**7), ("1.5\xa0KiB", 1536), (99, 99)]
 )
 def test_sizes(written, size):
-    Path("agentvisor.toml").write_text(f"storage.max_state_bytes = {written!r}")
+    Path("agentvisor.toml").write_text(f"storage.max_state_bytes = {json.dumps(written)}")
     assert load_settings({}).storage.max_state_bytes == size
 
 
@@ -179,3 +180,9 @@ def test_a_variable_that_cannot_be_set_is_named(env):
     Path("langgraph.json").write_text(f'{{"graphs": {{"a": "a.py:g"}}, "env": {env}}}')
     with pytest.raises(ConfigError, match="cannot be set"):
         Project.load("langgraph.json")
+
+
+def test_a_variable_that_is_null_is_not_set():
+    config = {"graphs": {"a": "a.py:g"}, "env": {"KEY": None, "LIMIT": 10, "ON": True}}
+    Path("langgraph.json").write_text(json.dumps(config))
+    assert Project.load("langgraph.json").environment == {"LIMIT": "10", "ON": "true"}

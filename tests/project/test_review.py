@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 
 from agentvisor.model.errors import ConfigError
+from agentvisor.project.api import AuthConfig, CorsConfig, HttpConfig
 from agentvisor.project.config import Project
 from agentvisor.project.importing import load_object
 from agentvisor.project.review import KEYS, missing_files, review
+from agentvisor.store.config import StoreConfig
 from infra.project import Source
 from tests.support import wait_for
 from tests.support.stack import DevStack
@@ -116,6 +118,20 @@ def test_an_env_file_written_for_windows_is_read_and_not_packaged(project, tmp_p
     bundle = tmp_path_factory.mktemp("bundle")
     Source(loaded.folder).copy(bundle)
     assert not list(bundle.rglob("keys.txt"))
+
+
+@pytest.mark.parametrize(
+    ("section", "model"),
+    [("auth", AuthConfig), ("http", HttpConfig), ("http.cors", CorsConfig), ("store", StoreConfig)],
+)
+def test_a_key_is_said_to_work_only_if_it_is_read(section, model):
+    never_served = {"disable_mcp", "disable_a2a", "disable_ui", "disable_event_streaming"}
+    working = {
+        key.removeprefix(f"{section}.").partition(".")[0]
+        for key, effect in KEYS.items()
+        if key.startswith(f"{section}.") and effect is None
+    }
+    assert working - never_served == set(model.model_fields)
 
 
 def test_every_key_is_documented():

@@ -14,7 +14,7 @@ PLAIN = [name for name in vars(entries) if name.startswith("plain")]
 
 @pytest.mark.parametrize("name", FLAVOURED)
 def test_a_factory_is_given_what_it_asks_for(name):
-    config = {"configurable": {"flavour": "mint", "langgraph_auth_user": None}}
+    config = {"configurable": {"flavour": "mint", "graph_id": name, "langgraph_auth_user": None}}
     runtime = partial(
         ExecutionRuntime, access_context="threads.create_run", context={"flavour": "mint"}
     )
