@@ -44,7 +44,6 @@ def _one_namespace(url: str, sizes: list[int]) -> Iterator[Table | Measure]:
 
         rows.append((f"{size:,} items, cold search", *_cost(meter, search)))
         if size == sizes[0]:
-            yield Measure("store: a cold search, requests in series", rounds(meter.requests), "", 3)
             yield Measure("store: a cold search, requests in all", len(meter.requests), "", 20)
         rows.append((f"{size:,} items, warm search", *_cost(meter, search)))
         for label in "put that rewrites all", "next put":

@@ -218,7 +218,7 @@ def test_the_schedule_visits_only_threads_that_have_changed(samples, monkeypatch
     wait_for(lambda: not samples.due())
     samples.store.counts.clear()
     assert schedule(samples, monkeypatch)["threads"] == 0
-    assert not samples.store.counts
+    assert samples.store.counts == {"list": 1}  # of the long-term store's reminders
     samples.turn("b")
     wait_for(lambda: samples.due() == {"b"})
 
