@@ -66,7 +66,7 @@ class Timetable:
     def plan(self) -> Plan:
         timing, now = self._timing, datetime.now(UTC)
         spec = ScheduleSpec(
-            calendars=[*self._calendars(), *self._skipped_by_the_clocks(now)],
+            calendars=[*self._calendars(), *self._clock_jumps(now)],
             end_at=timing.end_time,
             time_zone_name=self._zone.key,
         )
@@ -100,8 +100,8 @@ class Timetable:
         by_weekday = replace(every_day, day_of_week=_ranges(weekdays, 0, 6))
         return [each for each, on in ((by_date, days), (by_weekday, weekdays)) if on != ["*"]]
 
-    def _skipped_by_the_clocks(self, now: datetime) -> Iterator[ScheduleCalendarSpec]:
-        """Temporal passes over a time of day that does not occur. It is due as the clocks jump."""
+    def _clock_jumps(self, now: datetime) -> Iterator[ScheduleCalendarSpec]:
+        """Temporal passes over a time of day that does not occur, which is due at the jump."""
 
         def offset(moment: datetime) -> timedelta:
             return moment.astimezone(self._zone).utcoffset() or timedelta()
@@ -112,8 +112,7 @@ class Timetable:
                 jump = day
                 while offset(jump) == offset(day):
                     jump += _QUARTER
-                if self.includes(jump):
-                    yield _once(jump.astimezone(self._zone))
+                yield _once(jump.astimezone(self._zone))
 
 
 def _ranges(values: Sequence[int | str], least: int, most: int) -> list[ScheduleRange]:

@@ -1,11 +1,14 @@
 """Verifying assistants and crons, and giving a cron the schedule that Temporal has lost."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from functools import partial
 
 from agentvisor.assistants.directory import Assistants
 from agentvisor.crons.directory import Crons
+from agentvisor.crons.timetable import Timetable
 from agentvisor.maintenance.audit import Finding
+from agentvisor.model.crons import Cron
 from agentvisor.model.errors import DamageError
 from agentvisor.temporal.services import Services
 from agentvisor.threads.agents import Agents
@@ -25,7 +28,8 @@ def audit_definitions(services: Services, *, rebuilding: bool) -> Iterator[Findi
     for cron_id in crons.stored.ids():
         name = f"cron {cron_id}"
         try:
-            if (cron := crons.find(cron_id)) is None or crons.is_scheduled(cron):
+            cron = crons.find(cron_id)
+            if cron is None or _has_ended(cron) or crons.is_scheduled(cron):
                 continue
             if rebuilding:
                 crons.sync(cron_id)
@@ -34,3 +38,8 @@ def audit_definitions(services: Services, *, rebuilding: bool) -> Iterator[Findi
                 yield _finding(name, ["its schedule is missing or stale; --rebuild restores it"])
         except DamageError as error:
             yield _finding(name, [str(error)])
+
+
+def _has_ended(cron: Cron) -> bool:
+    """Such a cron needs no schedule, and Temporal may drop one that has no times left."""
+    return Timetable(cron.timing).next_after(datetime.now(UTC)) is None

@@ -68,6 +68,12 @@ def test_a_cron_reads_as_it_was_made(client):
     assert f"{due.astimezone(ZoneInfo('Asia/Tokyo')):%H:%M}" == "09:30"
 
 
+def test_a_schedule_from_a_file_reads_as_a_clean_one(client):
+    cron = client.crons.create("echo", schedule="\ufeff@daily\r\n", timezone="Asia/Tokyo\r\n")
+
+    assert (cron["schedule"], cron["timezone"]) == ("@daily", "Asia/Tokyo")
+
+
 def test_an_edit_merges_metadata_replaces_the_rest_and_reaches_temporal(client, stack):
     end = datetime(2200, 1, 1, tzinfo=UTC)
     cron = client.crons.create("echo", schedule=YEARLY, metadata={"a": 1}, end_time=end, input={})
@@ -149,9 +155,12 @@ def test_crons_go_with_their_thread_and_their_assistant(client, stack):
 
 def test_verify_names_a_lost_schedule_and_rebuild_restores_it(client, stack):
     cron = client.crons.create("echo", schedule=YEARLY)
-    on_schedule(stack, cron, lambda handle: handle.delete())
+    ended = client.crons.create("echo", schedule=YEARLY, end_time=datetime(2020, 1, 1, tzinfo=UTC))
+    for each in cron, ended:
+        on_schedule(stack, each, lambda handle: handle.delete())
 
     found = stack.command("verify")
+    assert ended["cron_id"] not in found.stdout
     assert (found.returncode, f"cron {cron['cron_id']}: " in found.stdout) == (1, True)
     assert f"cron {cron['cron_id']}: rebuilt" in stack.command("verify", "--rebuild").stdout
     assert description(stack, cron).info.next_action_times[0].isoformat() == cron["next_run_date"]

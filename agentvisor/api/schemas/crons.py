@@ -55,6 +55,12 @@ class CronPatch(Body):
         """Those of a run's fields that were given."""
         return self.model_dump(include=set(RunCreate.model_fields), exclude_unset=True)
 
+    @field_validator("schedule", "timezone")
+    @classmethod
+    def _as_typed(cls, text: str) -> str:
+        """Without what reading it from a file, or copying it from a page, may have added."""
+        return " ".join(text.removeprefix("\ufeff").split())
+
     @field_validator("end_time")
     @classmethod
     def _in_utc(cls, time: datetime) -> datetime:
