@@ -19,7 +19,7 @@ from tests.support.stack import DevStack
 
 __all__ = ["callers"]
 
-YEARLY, OFTEN = "0 0 1 1 *", "* * * * * */3"
+YEARLY, OFTEN = "0 0 1 1 *", "* * * * * */5"
 
 
 @pytest.fixture(scope="module")
@@ -117,16 +117,18 @@ def test_a_cron_on_a_thread_runs_with_its_assistants_settings_once_enabled(clien
 
 
 def test_each_firing_starts_one_run_though_the_stack_is_killed_among_them(client, stack):
-    cron = client.crons.create("echo", schedule=OFTEN, input={}, on_run_completed="keep")
+    # Only a few firings, or on a slow machine their runs would pile up and starve the restart.
+    end = datetime.now(UTC) + timedelta(seconds=20)
+    fields = {"input": {}, "on_run_completed": "keep", "end_time": end}
+    cron = client.crons.create("echo", schedule=OFTEN, **fields)
     made = datetime.now(UTC)
     wait_for(lambda: threads_of(client, cron))
     stack.stop(signal.SIGKILL)
     stack.start()
-    end = datetime.now(UTC) + timedelta(seconds=4)
-    client.crons.update(cron["cron_id"], end_time=end)
 
     seconds = range(int(made.timestamp()) + 1, int(end.timestamp()) + 1)
-    due = {digest(f"cron/{cron['cron_id']}/{second}") for second in seconds if second % 3 == 0}
+    due = {digest(f"cron/{cron['cron_id']}/{second}") for second in seconds if second % 5 == 0}
+    assert len(due) > 1
     wait_for(lambda: due <= {t["thread_id"] for t in threads_of(client, cron)}, 180)
     for thread_id in due:
         assert len(wait_for(lambda t=thread_id: client.runs.list(t))) == 1
