@@ -44,7 +44,7 @@ def create_app(settings: Settings) -> ASGIApp:
     else:
         routed.router.default = _no_such_route
     if custom.own_client:
-        custom.own_client.app = app
+        app = custom.own_client.serve(app)
     app = _Mounted(app, settings.gateway.base_path, http.mount_prefix)
     return _with_cors(app, custom, settings.cors)
 

@@ -5,7 +5,6 @@ import uuid
 from contextlib import suppress
 from typing import Any
 
-from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -52,6 +51,8 @@ class _Exchange:
             async with asyncio.timeout(seconds) as self._limit:
                 await app(invocation.within(self._scope), self._replay, self._relay)
         except TimeoutError:
+            if not self._limit.expired():
+                raise
             await self._refuse(504, "Endpoint request timed out")
         return None
 
@@ -62,7 +63,8 @@ class _Exchange:
     async def _relay(self, message: Message) -> None:
         if message["type"] == "http.response.start":
             self._limit.reschedule(None)
-            if int(Headers(raw=message["headers"]).get("content-length", 0)) > MAX_SYNC_BYTES:
+            headers = dict(message.get("headers", ()))
+            if int(headers.get(b"content-length", 0)) > MAX_SYNC_BYTES:
                 await self._refuse(502, f"The response is over {MAX_SYNC_BYTES} bytes.")
         if not self._is_over:
             await self._send(message)

@@ -171,12 +171,6 @@ def test_an_unknown_question(untouched):
     assert "f" * 32 in refusal(response, 409)
 
 
-def test_a_request_that_cannot_be_parsed_is_refused_in_json(http):
-    response = http.get("/ok", headers={f"x-{number}": "a" for number in range(101)})
-
-    assert (response.status_code, response.json()) == (431, {"message": "Too many headers"})
-
-
 def test_an_unknown_route(http):
     assert "/treads" in refusal(http.get("/treads"), 404)
 

@@ -1,9 +1,17 @@
-"""The buffered api function, given API Gateway's events."""
+"""The api function in its own process, and the requests that it makes of events."""
 
 import json
 import os
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from starlette.requests import HTTPConnection
+
+from agentvisor.api.invocation import Invocation
+from agentvisor.api.request import Request
+from agentvisor.project.api import ApiConfig
 
 FUNCTION = """
 import json, sys
@@ -32,6 +40,16 @@ def invoke(stack, events, **variables):
 def event(method, path, body=None):
     given = {"httpMethod": method, "path": path, "body": body and json.dumps(body)}
     return given | {"resource": "/{proxy+}", "requestContext": {}, "headers": None}
+
+
+def test_requests_do_not_wait_for_each_others_threads(monkeypatch):
+    both = threading.Barrier(2, timeout=30)
+    monkeypatch.setattr(Request, "thread_named", lambda *_: both.wait())
+    scope = {"type": "http", "headers": [], "raw_path": b"/", "query_string": b""}
+    scope = Invocation(None).within(scope | {"path_params": {"thread_id": "a"}})
+    requests = [Request(HTTPConnection(scope), b"", None, ApiConfig()) for _ in range(2)]
+    with ThreadPoolExecutor(2) as pool:
+        assert sorted(pool.map(lambda request: request.thread, requests)) == [0, 1]
 
 
 def test_ids_stay_encoded_and_a_custom_domains_base_path_is_taken_off(stack):

@@ -178,7 +178,7 @@ def _running(name: str, refusal: Callable[[str], AgentVisorError]) -> Iterator[N
         raise RefusedError(error.status_code, jsonable(error.detail), headers) from None
     except AssertionError as error:
         raise refusal(str(error) or f"the project's {name} handler refused the call") from None
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         logger.exception("the project's %s handler failed", name)
         kind = type(error).__name__  # its text may quote a credential
         raise ConfigError(f"the project's {name} handler raised {kind}: see the log") from None

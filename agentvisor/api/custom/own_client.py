@@ -1,5 +1,7 @@
 """How `get_client()` with no URL, in a project's routes and handlers, reaches the app itself."""
 
+from typing import Any
+
 import anyio.from_thread
 import httpx
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -12,7 +14,19 @@ from agentvisor.model.users import acting_for
 class InProcess(httpx.BaseTransport, httpx.AsyncBaseTransport):
     """Calls are made as the user of the custom route that makes them, and otherwise as nobody."""
 
-    app: ASGIApp
+    def __init__(self) -> None:
+        self._state: dict[str, Any] = {}
+
+    def serve(self, app: ASGIApp) -> ASGIApp:
+        """Calls go to `app`. What this returns learns its lifespan's state, which they need too."""
+        self._app = app
+
+        async def watched(scope: Scope, receive: Receive, send: Send) -> None:
+            if scope["type"] == "lifespan":
+                self._state = scope["state"]
+            await app(scope, receive, send)
+
+        return watched
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         await request.aread()
@@ -28,6 +42,6 @@ class InProcess(httpx.BaseTransport, httpx.AsyncBaseTransport):
         # An auth handler that this call runs must not call as the user too, or it would recur.
         token = acting_user.set(None)
         try:
-            await self.app(invocation.within(scope), receive, send)
+            await self._app(invocation.within({**scope, "state": dict(self._state)}), receive, send)
         finally:
             acting_user.reset(token)

@@ -102,6 +102,7 @@ VERDICTS = {
     "nameless": lambda: {"name": "ann"},
     "refusal": lambda: throw(Auth.exceptions.HTTPException(429, "later", {"Retry-After": "9"})),
     "starlettes": lambda: throw(HTTPException(403, "never")),
+    "exit": lambda: throw(SystemExit()),
     "bug": lambda: throw(KeyError("a token")),
 }
 auth.authenticate(lambda path_params: VERDICTS[path_params["name"]]())
@@ -117,6 +118,7 @@ auth.authenticate(lambda path_params: VERDICTS[path_params["name"]]())
     assert refusal(later := http.get("/me/refusal"), 429) == "later"
     assert later.headers["Retry-After"] == "9"
     assert refusal(http.get("/me/starlettes"), 403) == "never"
+    assert "SystemExit" in refusal(http.get("/me/exit"), 500)
     assert refusal(http.get("/me/bug"), 500).endswith("handler raised KeyError: see the log")
 
 
@@ -146,7 +148,7 @@ async def confused(ctx, value):
     assert refusal(http.patch("/threads/a"), 403) == "resource"
     assert refusal(http.post("/assistants/search"), 403) == "action"
     assert refusal(http.post("/assistants", json={"graph_id": "a"}), 403) == "global"
-    assert "threads.delete" in refusal(http.delete("/threads/a"), 403)
+    assert "threads.delete" in refusal(http.delete("/threads/a/runs/r"), 403)
     assert "returned a str" in refusal(http.get("/threads/a"), 500)
 
 

@@ -92,11 +92,15 @@ def anns(ann):
         "assistant_id": body_of(ann.post("/assistants", json={"graph_id": "ask"}))["assistant_id"],
         "cron_id": body_of(ann.post("/runs/crons", json=CRON))["cron_id"],
     }
-    paths = [thread.path, f"{thread.path}/runs", f"/assistants/{ids['assistant_id']}"]
-    paths += [f"/runs/crons/{ids['cron_id']}"]
-    before = [body_of(ann.get(path)) for path in paths]
+    paths = [thread.path, f"/assistants/{ids['assistant_id']}", f"/runs/crons/{ids['cron_id']}"]
+
+    def read():
+        runs = thread.read("/runs")
+        return [runs, *(body_of(ann.get(path)) | {"now": None} for path in paths)]
+
+    before = read()
     yield ids
-    assert [body_of(ann.get(path)) for path in paths] == before
+    assert read() == before
 
 
 def call(http, route, ids, **headers):

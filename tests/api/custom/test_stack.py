@@ -119,7 +119,7 @@ def test_a_custom_route_has_its_lifespan_its_user_and_the_api(stack, ann, bob):
 
 def test_the_middleware_and_cors_cover_our_routes_and_their_refusals(stack):
     response = stack.http.post("/threads", headers={"Origin": "https://app.example"})
-    assert (response.status_code, response.headers["x-stamp"]) == (401, "yes")
+    assert (response.status_code, response.headers["x-stamp"]) == (401, "hello")
     assert response.headers["access-control-allow-origin"] == "https://app.example"
     assert response.headers["access-control-allow-credentials"] == "true"
 

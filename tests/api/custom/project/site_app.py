@@ -16,7 +16,7 @@ async def lifespan(_):
 
 async def stamp(request, call_next):
     response = await call_next(request)
-    response.headers["x-stamp"] = "yes"
+    response.headers["x-stamp"] = request.state.greeting
     return response
 
 
