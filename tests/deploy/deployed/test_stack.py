@@ -71,7 +71,7 @@ def test_the_default_agent_becomes_an_image_context_for_arm64(tmp_path, monkeypa
     docker = template["Resources"]["GuestFunction"]["Metadata"]
     context = tmp_path / docker["DockerContext"]
     assert "COPY bundle/" in (context / docker["Dockerfile"]).read_text()
-    assert (context / "bundle/project/refund.py").is_file()
+    assert (context / "bundle/project/agent.py").is_file()
     assert {library.read_bytes()[18] for library in context.rglob("*.so")} == {ELF_AARCH64}
     shutil.rmtree(context)
 
