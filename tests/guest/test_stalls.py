@@ -19,7 +19,8 @@ def kind_seen_past_the_deadline(messages, reply):
     for message in messages:
         agent.send(message)
     supervisor = Supervisor(Mock(), Mock(), Mock(), token="", seconds=0)
-    evidence = supervisor._watch(Child(Mock(), ours, fork_server), Mock(reply=reply), math.inf)
+    child = Child(Mock(), ours, fork_server)
+    evidence = supervisor._watch(child, Mock(), Mock(reply=reply), math.inf)
     return evidence and classify(evidence)[0]
 
 
