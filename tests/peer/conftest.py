@@ -19,16 +19,20 @@ def notes(request, tmp_path_factory):
     wanted = _wanted(request.session.items)
     # The servers stop first, which ends any scenario that hangs.
     with ThreadPoolExecutor(AT_ONCE) as pool, ExitStack() as stack:
-        futures = {}
-        for project, scenarios in BY_PROJECT.items():
-            if names := [name for name in scenarios if name in wanted]:
-                both = [
-                    stack.enter_context(start(project, tmp_path_factory.mktemp(start.__name__)))
-                    for start in (servers.peer, servers.ours)
-                ]
-                for name in names:
-                    futures[name] = [pool.submit(_play, scenarios[name], each) for each in both]
-        yield futures
+        hosts = {
+            project: [
+                stack.enter_context(start(project, tmp_path_factory.mktemp(start.__name__)))
+                for start in (servers.peer, servers.ours)
+            ]
+            for project, scenarios in BY_PROJECT.items()
+            if wanted & scenarios.keys()
+        }
+        yield {
+            name: [pool.submit(_play, scenario, server) for server in both]
+            for project, both in hosts.items()
+            for name, scenario in BY_PROJECT[project].items()
+            if name in wanted
+        }
         pool.shutdown(wait=False, cancel_futures=True)
 
 
