@@ -8,7 +8,7 @@ import secrets
 from datetime import UTC, datetime
 from typing import Any
 
-from agentvisor.model.assistants import Assistant, AssistantVersion
+from agentvisor.assistants.records import Assistant, AssistantVersion
 from agentvisor.model.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 from agentvisor.model.threads import assistant_id, langgraph_assistant_id
 from agentvisor.storage import documents, keys

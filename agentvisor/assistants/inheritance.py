@@ -1,7 +1,7 @@
 """What a run inherits from its assistant and its thread. It is fixed when the run is accepted."""
 
 from agentvisor.assistants.directory import Assistants
-from agentvisor.model.assistants import Assistant, AssistantVersion
+from agentvisor.assistants.records import Assistant, AssistantVersion
 from agentvisor.model.runs import RunSpec
 from agentvisor.model.threads import ThreadStatus
 from agentvisor.runs.read import last_spec

@@ -7,8 +7,8 @@ that Temporal refuses, or does not hear of, leaves the cron as it was.
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from agentvisor.crons.records import Cron
 from agentvisor.crons.timetable import Timetable
-from agentvisor.model.crons import Cron
 from agentvisor.model.errors import NotFoundError
 from agentvisor.storage import keys
 from agentvisor.storage.collections import Collection, check_size

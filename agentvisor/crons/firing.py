@@ -10,10 +10,10 @@ from temporalio import activity
 
 from agentvisor.assistants.directory import Assistants
 from agentvisor.assistants.inheritance import inheriting
+from agentvisor.assistants.records import Assistant
 from agentvisor.crons.directory import Crons
+from agentvisor.crons.records import Cron
 from agentvisor.crons.timetable import Timetable
-from agentvisor.model.assistants import Assistant
-from agentvisor.model.crons import Cron
 from agentvisor.model.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 from agentvisor.runs.read import Run, find_run
 from agentvisor.runs.start import RunCaller, digest, start_run

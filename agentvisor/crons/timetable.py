@@ -16,7 +16,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from croniter import CroniterBadDateError, croniter
 from temporalio.client import ScheduleCalendarSpec, ScheduleRange, ScheduleSpec
 
-from agentvisor.model.crons import Timing
+from agentvisor.crons.records import Timing
 from agentvisor.model.errors import InvalidError
 from agentvisor.temporal.schedules import Plan
 

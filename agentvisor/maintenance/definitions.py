@@ -6,9 +6,9 @@ from functools import partial
 
 from agentvisor.assistants.directory import Assistants
 from agentvisor.crons.directory import Crons
+from agentvisor.crons.records import Cron
 from agentvisor.crons.timetable import Timetable
 from agentvisor.maintenance.audit import Finding
-from agentvisor.model.crons import Cron
 from agentvisor.model.errors import DamageError
 from agentvisor.temporal.services import Services
 from agentvisor.threads.agents import Agents

@@ -12,8 +12,8 @@ from temporalio.testing import ActivityEnvironment
 
 from agentvisor.crons.directory import Crons
 from agentvisor.crons.firing import CronActivities
+from agentvisor.crons.records import Cron, Timing
 from agentvisor.model.attempts import Kind
-from agentvisor.model.crons import Cron, Timing
 from agentvisor.model.errors import UnavailableError
 from agentvisor.model.runs import RunSpec
 from agentvisor.model.threads import assistant_id

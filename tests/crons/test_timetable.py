@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 import pytest
 from temporalio.api.workflowservice.v1 import ListScheduleMatchingTimesRequest
 
+from agentvisor.crons.records import Timing
 from agentvisor.crons.timetable import Timetable
-from agentvisor.model.crons import Timing
 
 NEW_YORK = "America/New_York"
 

@@ -21,7 +21,7 @@ from agentvisor.api.schemas.assistants import (
     version_json,
 )
 from agentvisor.assistants.directory import AssistantExistsError
-from agentvisor.model.assistants import Assistant
+from agentvisor.assistants.records import Assistant
 from agentvisor.model.errors import ForbiddenError, NotFoundError
 from agentvisor.model.jsonable import jsonable
 from agentvisor.model.threads import ThreadStatus, assistant_id

@@ -11,7 +11,7 @@ from agentvisor.api.routes.run_auth import authorized
 from agentvisor.api.routing import Response, Routes, no_content, paged, respond
 from agentvisor.api.schemas.crons import CronCount, CronCreate, CronPatch, CronSearch, cron_json
 from agentvisor.api.schemas.runs import RunCreate
-from agentvisor.model.crons import Cron, OnCompleted, Timing
+from agentvisor.crons.records import Cron, OnCompleted, Timing
 from agentvisor.model.errors import InvalidError, NotFoundError
 from agentvisor.model.jsonable import jsonable
 from agentvisor.model.runs import RunSpec

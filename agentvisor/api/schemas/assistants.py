@@ -7,7 +7,7 @@ from pydantic import Field
 
 from agentvisor.api.schemas.common import Body, Model, Paging
 from agentvisor.api.schemas.runs import RunConfig
-from agentvisor.model.assistants import Assistant, AssistantVersion
+from agentvisor.assistants.records import Assistant, AssistantVersion
 
 AssistantField = Literal[
     "assistant_id", "graph_id", "name", "description", "config", "context", "metadata", "version",

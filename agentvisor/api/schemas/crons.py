@@ -8,8 +8,8 @@ from pydantic import Field, field_validator
 from agentvisor.api.schemas.common import Body, Paging
 from agentvisor.api.schemas.runs import RunConfig, RunCreate
 from agentvisor.api.schemas.shapes import redacted
+from agentvisor.crons.records import Cron, OnCompleted, Timing
 from agentvisor.crons.timetable import Timetable
-from agentvisor.model.crons import Cron, OnCompleted, Timing
 from agentvisor.model.runs import Breakpoints, Durability, Strategy, StreamMode
 
 CronField = Literal[
