@@ -53,15 +53,15 @@ class Put(NamedTuple):
     vectors: tuple[bytes, ...] = ()
 
     @classmethod
-    def of(cls, value: Mapping[str, Any], ttl_minutes: float | None = None) -> Self:
-        if not isinstance(value, Mapping):
-            raise InvalidError(f"an item's value must be an object, not {type(value).__name__}")
+    def of(cls, value: Any, ttl_minutes: float | None = None) -> Self:
+        """LangGraph's types ask for a dict, but its stores take any value, and graphs put text."""
         if ttl_minutes is not None and not (
             isinstance(ttl_minutes, int | float) and 0 < ttl_minutes <= MAX_TTL_MINUTES
         ):
             raise InvalidError(f"ttl must be minutes, above 0 and up to {MAX_TTL_MINUTES:,}")
         ttl = None if ttl_minutes is None else ttl_minutes * 60.0
-        return cls(to_json(dict(value), "an item's value"), ttl).with_vectors(())
+        value = dict(value) if isinstance(value, Mapping) else value
+        return cls(to_json(value, "an item's value"), ttl).with_vectors(())
 
     def with_vectors(self, vectors: Sequence[bytes]) -> Self:
         if (size := len(self.value) + sum(map(len, vectors))) > MAX_ITEM_BYTES:

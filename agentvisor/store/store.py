@@ -104,7 +104,11 @@ class Store:
         found: Iterable[Item] = self._items_under(checked(prefix))
         if tests:
             parsed = ((item, json.loads(item.record.value)) for item in found)
-            found = (item for item, value in parsed if all(test(value) for test in tests))
+            found = (
+                item
+                for item, value in parsed
+                if isinstance(value, dict) and all(test(value) for test in tests)
+            )
         if query is not None:
             score = vectors.scorer(query)
             scored = (item._replace(score=score(item.record.vectors)) for item in found)

@@ -22,6 +22,13 @@ def test_an_overwrite_keeps_the_time_of_creation(store, clock):
     assert (item["updated_at"] - item["created_at"]).total_seconds() == 5
 
 
+def test_a_value_that_is_no_object_is_kept_and_passes_no_filter(store):
+    put(store, "a", "be brief")
+    assert cold(store).get(NOTES, "a").fields()["value"] == "be brief"
+    assert store.search(NOTES, filter={"be": {"$ne": 1}}) == []
+    assert store.search(NOTES, admits=lambda value: "be" in value) == []
+
+
 def test_an_item_is_gone_from_the_moment_that_it_expires(store, clock):
     put(store, "a", ttl=10)
     clock.now += 10 * MINUTE - 1
@@ -79,7 +86,6 @@ def test_dates_are_stored_as_text_and_compare_as_text(store):
         (lambda s: put(s, "a", {"x": "x" * items.MAX_ITEM_BYTES}), "4,194,304 bytes"),
         (lambda s: put(s, "a", {"x": math.nan}), "must be JSON"),
         (lambda s: put(s, "a", {"x": object()}), "must be JSON"),
-        (lambda s: put(s, "a", ["x"]), "must be an object"),
         (lambda s: put(s, "a", ttl=0), "ttl"),
         (lambda s: put(s, "a", ttl=math.nan), "ttl"),
         (lambda s: s.search(["nobody"], filter={"n": {"$in": [1]}}), "no operator '\\$in'"),

@@ -53,7 +53,9 @@ async def remember(state, runtime: Runtime):
     given = await runtime.store.aget(("from", "client"), "note")
     await runtime.store.aput(("from", "node"), "note", {"text": "aab"})
     found = await runtime.store.asearch(("from",), query="a")
-    return {"seen": {"given": given.value, "found": [item.namespace for item in found]}}
+    await runtime.store.aput(("plain",), "note", "not an object")
+    values = [given.value, *(item.value for item in await runtime.store.asearch(("plain",)))]
+    return {"seen": {"values": values, "found": [item.namespace for item in found]}}
 
 
 async def call_back(state, config: RunnableConfig):
