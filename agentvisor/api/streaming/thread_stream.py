@@ -43,7 +43,12 @@ class ThreadStream(EventStream):
 
     def _edited(self, edit: Edit) -> Iterator[bytes]:
         if "state_update" in self._modes:
-            head = {"namespace": "", "checkpoint_id": None, "subgraphs": False, "select": []}
+            head: dict[str, Any] = {
+                "namespace": "",
+                "checkpoint_id": None,
+                "subgraphs": False,
+                "select": [],
+            }
             state = self._request.agents.query(edit.thread, "state", head).value
             data = encode({"state": state, "thread_id": edit.thread.id})
             yield frame("state_update", edit.id, data)
