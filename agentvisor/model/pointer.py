@@ -48,6 +48,8 @@ class Proposal(Frozen):
 
     def then(self, later: "Proposal") -> "Proposal":
         """One proposal with the effect of this one followed by `later`."""
+        if later.pointer.position < self.pointer.position:
+            later = later.evolve(pointer=self.pointer.evolve(layout=later.pointer.layout))
         if self.replaces is None:
             return later
         if later.replaces is None:

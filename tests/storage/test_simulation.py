@@ -50,6 +50,8 @@ class Simulation:
         self.busy.add(actor)
         with suppress(ConflictError, UnavailableError):
             self.use(actor)
+        if self.logs[actor] and self.logs[actor].has_staged:  # as its attempt would end
+            self.logs[actor] = None
         self.busy.remove(actor)
 
     def use(self, actor):
@@ -59,13 +61,18 @@ class Simulation:
             self.logs[actor] = self.world.open(store, pointers=self)
         log = self.logs[actor]
         if choice < 0.25:
-            log.fold(full=self.rng.random() < 0.4)
+            if choice < 0.1:
+                log.shorten_tail()
+            else:
+                log.fold(full=self.rng.random() < 0.4)
             return
         if choice < 0.85:
             log.refresh()
         at = log.position
         change = self.intents[actor] = log.read(self.invent)
-        number = log.commit([change], at=at)
+        if choice < 0.5:
+            log.stage([change], at=at)
+        number = log.commit([] if choice < 0.5 else [change], at=at)
         assert self.commits[number] is change, "an acknowledged commit was lost"
 
     def invent(self, view):

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from agentvisor.model.errors import ConflictError, UnavailableError
@@ -69,3 +71,44 @@ def test_a_fold_that_fails_does_not_fail_the_writer(monkeypatch, caplog):
         queue.submit(save(name), cursor).result()
     assert "put off" in caplog.text
     assert len(contents(world.open())) == 3
+
+
+def grow(name, parent, size):
+    data = random.Random(0).randbytes(size)
+    return [SaveCheckpoint(Checkpoint("", name, parent, "test"), {"v": Blob("raw", data)})]
+
+
+def test_deferred_changes_are_shown_at_once_and_share_the_next_commit():
+    world = World()
+    queue, cursor = Writer(world.open()), Cursor(0)
+    queue.submit(grow("1", None, 400), cursor, defer=60).result()
+    queue.submit([*output("1"), *grow("2", "1", 800)], cursor, defer=60).result()
+    shown = contents(queue.log)
+    assert (len(shown), cursor.position, contents(world.open())) == (2, 0, [])
+    queue.submit(grow("3", "2", 1200), cursor).result()
+    assert (cursor.position, contents(world.open())[1:]) == (1, shown)
+    assert contents(world.open()) == contents(queue.log)
+    assert queue.log.snapshot.heap_end == 1200
+
+
+@pytest.mark.parametrize("is_flushed", [True, False])
+def test_deferred_changes_are_committed_when_nothing_follows(is_flushed):
+    world = World()
+    queue, cursor = Writer(world.open()), Cursor(0)
+    queue.submit(grow("1", None, 400), cursor, defer=600 if is_flushed else 0.01).result()
+    if is_flushed:
+        queue.flush()
+    assert queue.wait_until(queue.is_idle, 60)
+    assert (cursor.position, contents(world.open())) == (1, contents(queue.log))
+
+
+def test_deferred_changes_that_lose_their_number_fail_the_cursor():
+    world = World()
+    queue, cursor = Writer(world.open()), Cursor(0)
+    queue.submit(grow("1", None, 400), cursor, defer=600).result()
+    rival = world.save(world.open(), {"v": b"rival" * 100})
+    queue.flush()
+    assert isinstance(cursor.failure, ConflictError)
+    queue.log.refresh()
+    assert contents(queue.log) == contents(world.open())
+    assert queue.log.snapshot.head_id == rival

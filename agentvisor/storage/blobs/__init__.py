@@ -4,9 +4,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from agentvisor.model.errors import ConfigError
-from agentvisor.storage.blobs.contract import BlobInfo, BlobStore, in_parallel
+from agentvisor.storage.blobs.contract import BlobInfo, BlobStore, beside, in_parallel
 
-__all__ = ["BlobInfo", "BlobStore", "in_parallel", "open_store"]
+__all__ = ["BlobInfo", "BlobStore", "beside", "in_parallel", "open_store"]
 
 
 def open_store(url: str | None) -> BlobStore:

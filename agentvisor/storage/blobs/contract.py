@@ -1,7 +1,8 @@
 """The whole contract between the log and the place where its bytes live."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import NamedTuple, Protocol, TypeVar
 
 T = TypeVar("T")
@@ -56,3 +57,12 @@ def in_parallel(store: BlobStore, request: Callable[[T], R], items: Sequence[T])
         return [request(item) for item in items]
     with ThreadPoolExecutor(workers, thread_name_prefix="agentvisor-io") as pool:
         return list(pool.map(request, items))
+
+
+@contextmanager
+def beside(request: Callable[[], R]) -> Iterator[Future[R]]:
+    """Make `request` on another thread during the block, and wait for it at the end."""
+    with ThreadPoolExecutor(1, thread_name_prefix="agentvisor-io") as pool:
+        future = pool.submit(request)
+        yield future
+    future.result()

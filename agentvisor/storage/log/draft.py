@@ -1,10 +1,12 @@
 """Turning changes into the records of one segment."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec import structs
 
 from agentvisor.model.errors import ConflictError
+from agentvisor.storage.delta.live import LiveBytes
 from agentvisor.storage.format.records import (
     AddWrites,
     Blob,
@@ -28,19 +30,44 @@ from agentvisor.storage.log.changes import (
     TrimWrites,
 )
 from agentvisor.storage.log.encoder import ValueEncoder
+from agentvisor.storage.log.snapshot import Snapshot
 from agentvisor.storage.log.view import View
+
+
+class Staged(NamedTuple):
+    """The start of a segment that has yet to be committed."""
+
+    base: Snapshot
+    records: tuple[Record, ...]
+    heap: bytes
+    values: frozenset[Value]
+    """No stored object holds their bytes yet, so they stay in memory."""
 
 
 class Draft:
     """Each record is applied to `view.snapshot` as it is made, by the code that readers run."""
 
-    def __init__(self, view: View, encoder: ValueEncoder) -> None:
+    def __init__(self, view: View, live: LiveBytes) -> None:
         self.records: list[Record] = []
+        self.snapshot = view.snapshot
         self._view = view
-        self._snapshot = view.snapshot
-        self._encoder = encoder
+        self._encoder = ValueEncoder(view, live)
         # Entries that every reader of this segment has, and that every fold keeps.
-        self._safe = {head.key for head in self._snapshot.heads.values()}
+        self._safe = {head.key for head in self.snapshot.heads.values()}
+
+    @property
+    def heap(self) -> bytearray:
+        return self._encoder.heap
+
+    def continue_after(self, staged: Staged) -> None:
+        self._encoder.continue_after(staged.heap, staged.values)
+        for record in staged.records:
+            self._emit(record)
+            if isinstance(record, Save | Restate):
+                self._safe.add(record.checkpoint.key)
+
+    def staged_on(self, base: Snapshot) -> Staged:
+        return Staged(base, tuple(self.records), bytes(self.heap), frozenset(self._encoder.safe))
 
     def add(self, changes: Sequence[Change]) -> None:
         # Encode writes after checkpoints. A write is then a copy of the checkpoint's bytes and not
@@ -62,7 +89,7 @@ class Draft:
     def _save(self, change: SaveCheckpoint) -> None:
         checkpoint = change.checkpoint
         existing = self._view.stored(checkpoint.key)
-        if existing and checkpoint.key not in self._snapshot.dropped:
+        if existing and checkpoint.key not in self.snapshot.dropped:
             self._restate(existing, checkpoint=checkpoint, values=change.values)
             return
         if checkpoint.parent:
@@ -93,7 +120,7 @@ class Draft:
         dropped = set(keys & owners.keys())
         while owned := {key for key, owner in owners.items() if owner in dropped} - dropped:
             dropped |= owned
-        beheaded = [n for n, head in self._snapshot.heads.items() if head.key in dropped]
+        beheaded = [n for n, head in self.snapshot.heads.items() if head.key in dropped]
         self._emit(Drop(tuple(sorted(dropped))))
         # Dropping a head makes an older checkpoint the head. Restate it and the subgraphs paused
         # under it, since a concurrent fold may prune history.
@@ -151,13 +178,13 @@ class Draft:
 
     def _latest(self, channel: str, namespaces: Iterable[str]) -> Value | None:
         for namespace in namespaces:
-            head = self._snapshot.heads.get(namespace) or self._snapshot.former_heads.get(namespace)
+            head = self.snapshot.heads.get(namespace) or self.snapshot.former_heads.get(namespace)
             if head and channel in head.values:
                 return head.values[channel]
-            if (seed := self._snapshot.seeds.get((namespace, channel))) and seed.value:
+            if (seed := self.snapshot.seeds.get((namespace, channel))) and seed.value:
                 return seed.value
         return None
 
     def _emit(self, record: Record) -> None:
-        self._snapshot.apply(record)
+        self.snapshot.apply(record)
         self.records.append(record)

@@ -1,5 +1,7 @@
 """Writing one commit's values as deltas on what is live."""
 
+from collections.abc import Set
+
 from agentvisor.model.errors import TooLargeError
 from agentvisor.storage.delta import extents
 from agentvisor.storage.delta.diff import MIN_COPY, Copy, Source, find_copies
@@ -20,14 +22,21 @@ class ValueEncoder:
         self._view = view
         self._bytes = live
         self._address = view.snapshot.heap_end
-        self._safe = set(view.snapshot.live_values())
+        self.safe = set(view.snapshot.live_values())
+        """The values that a delta may copy from."""
+
+    def continue_after(self, heap: bytes, values: Set[Value]) -> None:
+        """Take over the start of this commit, which another encoder wrote."""
+        self.heap += heap
+        self._address += len(heap)
+        self.safe |= values
 
     def encode(self, value: Blob | Value, like: Value | None = None) -> Delta:
         """`like` is the value that this one most resembles: its channel's last."""
         if isinstance(value, Value):
             if not value.extents:
                 return Delta(value.encoding, value.inline)
-            if value in self._safe:
+            if value in self.safe:
                 return Delta(value.encoding, value.inline, (extents.digest(value.extents),))
             (value,) = self._view.read([value])
         if len(value.data) <= _MAX_INLINE:
@@ -43,12 +52,12 @@ class ValueEncoder:
         return delta
 
     def _bases(self, like: Value | None) -> list[tuple[Value, Source]]:
-        if like is not None and like in self._safe and self._bytes.get(like) is None:
+        if like is not None and like in self.safe and self._bytes.get(like) is None:
             self._bytes.add(like, self._view.read([like])[0].data)
         usable = [
             (value, source)
             for value, source in self._bytes.newest_first()
-            if value in self._safe and len(source.data) >= MIN_COPY
+            if value in self.safe and len(source.data) >= MIN_COPY
         ]
         return sorted(usable, key=lambda base: base[0] != like)[:_MAX_SOURCES]
 
@@ -81,7 +90,7 @@ class ValueEncoder:
         self._address = address
         for insert in inserts:
             self.heap += memoryview(data)[insert.start : insert.stop]
-        self._safe.add(value)
+        self.safe.add(value)
         fresh = inserts[-1].start if inserts else copies[-1].start
         self._bytes.add(value, data, fresh)
         return delta

@@ -25,6 +25,8 @@ MAX_OBJECTS = 76
 """A writer folds when its packs and segments reach this number, which bounds a cold read."""
 MAX_PACKS = 52
 HEAP_PACK_BYTES = 16 * 2**20
+_SHORT_TAIL = 4
+_SMALL_PACK_BYTES, _CHEAP_FOLD_BYTES = 32 * 1024, 2**20
 _COLD_WORTH_SPLITTING = 64 * 1024
 _QUICK_LEVEL, _THOROUGH_LEVEL = 6, 16
 
@@ -43,6 +45,19 @@ def is_worth_pruning(snapshot: Snapshot, limits: Limits) -> bool:
     )
 
 
+def first_pack_to_merge(snapshot: Snapshot, layout: Layout) -> int | None:
+    """For a fold that leaves log(n) packs. None if the tail is short, or too large to be cheap."""
+    merged = sum(block.size for block in snapshot.tail_blocks)
+    if snapshot.position - layout.first_segment < _SHORT_TAIL or merged > _CHEAP_FOLD_BYTES:
+        return None
+    first = len(snapshot.packs)
+    while first and (size := snapshot.packs[first - 1].size) <= max(2 * merged, _SMALL_PACK_BYTES):
+        if (merged := merged + size) > _CHEAP_FOLD_BYTES:
+            break
+        first -= 1
+    return first
+
+
 def fold_tail(view: View, store: BlobStore) -> Snapshot:
     """Pack the segments, along with the newest packs if there are too many."""
     packs = view.snapshot.packs
@@ -52,6 +67,11 @@ def fold_tail(view: View, store: BlobStore) -> Snapshot:
         first, merged = first - 2, packs[-1].size + packs[-2].size
         while first and (packs[first - 1].size <= 2 * merged or first > MAX_PACKS * 3 // 4):
             first, merged = first - 1, merged + packs[first - 1].size
+    return fold_from(first, view, store)
+
+
+def fold_from(first: int, view: View, store: BlobStore) -> Snapshot:
+    """Pack the segments along with the packs from `first` on."""
     return _Fold(view, store, _QUICK_LEVEL).rewrite(first, view.all_stored(first_pack=first))
 
 

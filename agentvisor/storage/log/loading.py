@@ -1,6 +1,6 @@
 """From a pointer to a snapshot, in two rounds of requests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from operator import call
@@ -13,7 +13,8 @@ from agentvisor.storage.delta import extents
 from agentvisor.storage.delta.chunks import CACHE_BYTES, Chunks, neighbours
 from agentvisor.storage.delta.heap import covering
 from agentvisor.storage.format.pages import newest_first
-from agentvisor.storage.format.records import Chunk
+from agentvisor.storage.format.records import Chunk, Pack
+from agentvisor.storage.log.fold import MAX_OBJECTS
 from agentvisor.storage.log.segment import (
     LAYOUTS,
     SEGMENTS,
@@ -28,16 +29,42 @@ _BYTES_PER_ROUND = 64 * 2**20
 _SEGMENTS_PER_ROUND = 512
 
 
-def load(pointer: Pointer, chunks: Chunks, *, prefetch: bool = False) -> Snapshot:
+def load(
+    pointer: Pointer, chunks: Chunks, *, prefetch: bool = False, is_current: bool = False
+) -> Snapshot:
     """The log as it is now. `prefetch` also brings in the heads' bytes, in the second round."""
+    if is_current and pointer.position - pointer.layout.first_segment < MAX_OBJECTS:
+        return _load_current(pointer, chunks)
     store, layout = chunks.store, pointer.layout
     requests: list[Callable[[], Any]] = [
         partial(_read_layout, store, pointer),
         partial(_list_after, store, layout.first_segment - 1),
     ]
     snapshot, sizes = in_parallel(store, call, requests)
-    wanted = _chunks_for_heads(snapshot) if prefetch else []
+    wanted = _groups(_chunks_for_heads(snapshot)) if prefetch else []
     return _roll(snapshot, sizes, pointer.position, chunks, wanted)
+
+
+def _load_current(pointer: Pointer, chunks: Chunks) -> Snapshot:
+    """One round, with no listing. Two numbers are probed, so that a lost segment still shows."""
+    store = chunks.store
+    numbers = range(pointer.layout.first_segment, pointer.position + 1)
+    requests: list[Callable[[], Any]] = [partial(_read_layout, store, pointer)]
+    requests += [partial(store.get, segment_key(number)) for number in numbers]
+    requests += [partial(store.get, segment_key(pointer.position + n), range(1)) for n in (1, 2)]
+    snapshot, *segments, beyond, further = in_parallel(store, call, requests)
+    for number, data in zip(numbers, segments, strict=True):
+        snapshot, blocks = decode_segment(snapshot, data, store.url + segment_key(number))
+        chunks.remember(blocks)
+    sizes = {} if beyond is further is None else _list_after(store, snapshot.position)
+    return _roll(snapshot, sizes, 0, chunks, [])
+
+
+def prefetch(snapshot: Snapshot, chunks: Chunks, whole: Sequence[Pack]) -> None:
+    """Bring in the heads' bytes and all of the `whole` packs, in one round."""
+    wanted = _chunks_for_heads(snapshot).union(*((*pack.blocks, *pack.pages) for pack in whole))
+    groups = _groups(wanted - chunks.cached().keys())
+    in_parallel(chunks.store, partial(_prefetch, chunks), groups)
 
 
 def roll_forward(snapshot: Snapshot, chunks: Chunks, at_least: int = 0) -> Snapshot:
@@ -67,7 +94,7 @@ def _list_after(store: BlobStore, position: int) -> dict[int, int]:
     return {segment_number(info.key): info.size for info in listed}
 
 
-def _chunks_for_heads(snapshot: Snapshot) -> list[list[Chunk]]:
+def _chunks_for_heads(snapshot: Snapshot) -> set[Chunk]:
     warm = (block for block in snapshot.blocks() if not block.cold)
     wanted: set[Chunk] = set(covering(warm, extents.spans_of(snapshot.live_values())))
     if snapshot.seeds:
@@ -77,6 +104,10 @@ def _chunks_for_heads(snapshot: Snapshot) -> list[list[Chunk]]:
             wanted.add(page)
             if page.floor <= order:
                 break
+    return wanted
+
+
+def _groups(wanted: set[Chunk]) -> list[list[Chunk]]:
     return neighbours(wanted) if sum(chunk.size for chunk in wanted) <= CACHE_BYTES else []
 
 

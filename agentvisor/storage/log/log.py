@@ -25,13 +25,11 @@ from agentvisor.storage.delta.live import LiveBytes
 from agentvisor.storage.format.records import ROOT, Chunk, Entry
 from agentvisor.storage.log import fold, loading
 from agentvisor.storage.log.changes import Change
-from agentvisor.storage.log.draft import Draft
-from agentvisor.storage.log.encoder import ValueEncoder
+from agentvisor.storage.log.draft import Draft, Staged
 from agentvisor.storage.log.retain import Limits
 from agentvisor.storage.log.segment import (
     LAYOUTS,
     SEGMENTS,
-    Cached,
     encode_segment,
     segment_key,
     segment_number,
@@ -110,12 +108,20 @@ class Log:
         self._clock = clock
         self._chunks = Chunks(store)
         self._live = LiveBytes()
+        self._staged: Staged | None = None
         self._lock = threading.RLock()
 
-    def load(self, *, prefetch: bool = False) -> Self:
+    def load(self, *, prefetch: bool = False, is_current: bool = False) -> Self:
+        """`is_current` saves a round of requests if the pointer is, and costs one if it is not."""
         with self._lock:
-            self._reload(prefetch=prefetch)
+            self._reload(prefetch=prefetch, is_current=is_current)
         return self
+
+    def prefetch(self) -> None:
+        """Bring in what a run will read, and what `shorten_tail` will."""
+        first = fold.first_pack_to_merge(self.snapshot, self.layout)
+        merged = self.snapshot.packs[first:] if first is not None else ()
+        loading.prefetch(self.snapshot, self._chunks, merged)
 
     def hand_over(self) -> Handover:
         sighting = Sighting(self._published, self._confirmed_at)
@@ -134,6 +140,14 @@ class Log:
     @property
     def position(self) -> int:
         return self.snapshot.position
+
+    @property
+    def has_staged(self) -> bool:
+        return self._staged is not None
+
+    @property
+    def _committed(self) -> Snapshot:
+        return self._staged.base if self._staged else self.snapshot
 
     @property
     def layout(self) -> Layout:
@@ -160,11 +174,12 @@ class Log:
     def read(self, reader: Callable[[View], T]) -> T:
         """Run `reader`. Retry it if an object was missing only because a fold had replaced it."""
         while True:
-            layout = self.layout
+            layout, staged = self.layout, self._staged
             try:
                 return reader(self.view())
             except DamageError:
-                if not self._relocate(layout):
+                # Staged bytes leave memory once they are committed, under a reader or not.
+                if staged is self._staged and not self._relocate(layout):
                     raise
 
     def scan(
@@ -189,7 +204,7 @@ class Log:
                 return
             try:
                 snapshot = loading.roll_forward(
-                    self.snapshot, self._chunks, self._published.position
+                    self._committed, self._chunks, self._published.position
                 )
             except DamageError:
                 if self._relocate(self.layout):
@@ -213,10 +228,13 @@ class Log:
             if at > self.position:
                 self.refresh()
             try:
-                snapshot, data, blocks = self.read(lambda _: self._draft(changes, at, attempt))
+                draft = self.read(lambda _: self._draft(changes, at, attempt))
+                snapshot = draft.snapshot
+                data, blocks = encode_segment(snapshot, draft.records, draft.heap)
+                del draft  # which holds the new bytes once more
                 if self._put(snapshot.position, data):
                     self._chunks.remember(blocks)
-                    self.snapshot = snapshot
+                    self._staged, self.snapshot = None, snapshot
                 else:
                     self._find_folded(snapshot)
             finally:
@@ -226,15 +244,33 @@ class Log:
             self._pointers.publish(Proposal(pointer=self.pointer))
             return snapshot.position
 
+    def stage(self, changes: Sequence[Change], *, at: int, attempt: int = 0) -> None:
+        """Show `changes` to this log's readers now, and leave them to go with the next commit."""
+        with self._lock:
+            try:
+                draft = self.read(lambda _: self._draft(changes, at, attempt))
+                self._show(draft, self._committed)
+            finally:
+                self._trim_live_bytes()
+
     def fold_if_due(self) -> None:
         if fold.is_due(self.snapshot, self.layout):
             self.fold(full=fold.is_worth_pruning(self.snapshot, self.limits))
 
+    def shorten_tail(self) -> None:
+        """Fold early if that is cheap, so that the next reader makes few requests."""
+        if (first := fold.first_pack_to_merge(self.snapshot, self.layout)) is not None:
+            self._fold(partial(fold.fold_from, first))
+
     def fold(self, *, full: bool = False) -> None:
+        self._fold(fold.fold_all if full else fold.fold_tail)
+
+    def _fold(self, routine: Callable[[View, BlobStore], Snapshot]) -> None:
         """Write new packs and propose them. A fold uses no log number, so no writer conflicts."""
         with self._lock:
+            if self._staged:
+                return
             self._follow_pointer()
-            routine = fold.fold_all if full else fold.fold_tail
             snapshot = self.read(lambda view: routine(view, self.store))
             replaces = self.layout
             layout = fold.store_layout(snapshot, self.store, replaces)
@@ -243,18 +279,25 @@ class Log:
             self._chunks.keep_only(snapshot.pack_keys())
             self._pointers.publish(Proposal(pointer=self.pointer, replaces=replaces))
 
-    def _draft(
-        self, changes: Sequence[Change], at: int, attempt: int
-    ) -> tuple[Snapshot, bytes, Cached]:
-        if at != self.position:
+    def _draft(self, changes: Sequence[Change], at: int, attempt: int) -> Draft:
+        base = self._committed
+        if at != base.position:
             raise _lost_race()
-        if (mark := self.snapshot.attempt) and mark.is_open and attempt < mark.number:
+        if (mark := base.attempt) and mark.is_open and attempt < mark.number:
             raise ConflictError(f"run {mark.run} is writing to this thread")
-        view = View(self.snapshot.successor(), self._chunks, self._live, self.limits)
-        encoder = ValueEncoder(view, self._live)
-        draft = Draft(view, encoder)
+        draft = self._draft_on(base)
         draft.add(changes)
-        return view.snapshot, *encode_segment(view.snapshot, draft.records, encoder.heap)
+        return draft
+
+    def _draft_on(self, base: Snapshot) -> Draft:
+        draft = Draft(View(base.successor(), self._chunks, self._live, self.limits), self._live)
+        if self._staged:
+            draft.continue_after(self._staged)
+        return draft
+
+    def _show(self, draft: Draft, base: Snapshot) -> None:
+        draft.snapshot.position = base.position
+        self._staged, self.snapshot = draft.staged_on(base), draft.snapshot
 
     def _put(self, number: int, data: bytes) -> bool:
         """False if the put succeeded, but a published fold has already passed its number."""
@@ -279,7 +322,8 @@ class Log:
 
         It may contain a rival's instead, whose number was freed while this writer was paused.
         """
-        has_saved = drafted.count > self.snapshot.count
+        has_saved = drafted.count > self._committed.count
+        self._staged = None
         self._reload()
         if self.position == drafted.position:
             is_ours: bool | None = self.snapshot.checksum == drafted.checksum
@@ -328,11 +372,13 @@ class Log:
                 self._reload()
             return True
 
-    def _reload(self, *, prefetch: bool = False) -> None:
+    def _reload(self, *, prefetch: bool = False, is_current: bool = False) -> None:
         while True:
             pointer = self._published
             try:
-                snapshot = loading.load(pointer, self._chunks, prefetch=prefetch)
+                snapshot = loading.load(
+                    pointer, self._chunks, prefetch=prefetch, is_current=is_current
+                )
             except DamageError:
                 self._read_pointer()
                 if self._published.layout.name == pointer.layout.name:
@@ -348,12 +394,16 @@ class Log:
     def _adopt(self, snapshot: Snapshot) -> None:
         if snapshot.deleted:
             raise TombstoneError("the thread was deleted")
-        self.snapshot = snapshot
+        if self._staged and self._staged.base.position == snapshot.position:
+            self._show(self._draft_on(snapshot), snapshot)
+        else:  # what was staged on an earlier position can never be committed
+            self._staged, self.snapshot = None, snapshot
         self._trim_live_bytes()
 
     def _trim_live_bytes(self) -> None:
         head = self.snapshot.heads.get(ROOT)
         essential = set(head.values.values()) if head else set()
+        essential |= self._staged.values if self._staged else set()
         self._live.keep_only(set(self.snapshot.live_values()), essential)
 
 

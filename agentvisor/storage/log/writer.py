@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from agentvisor.model.errors import AgentVisorError, ConflictError, InvalidError
@@ -35,6 +36,7 @@ class _Submission:
     cursor: Cursor
     due: float
     lingers: bool
+    is_deferred: bool = False
     done: Future[None] = field(default_factory=Future)
 
 
@@ -45,6 +47,8 @@ class Writer:
         self.log = log
         self.before_commit: Callable[[], None] = lambda: None
         """If it raises, so does the commit."""
+        self.around_commit: Callable[[], AbstractContextManager[object]] = nullcontext
+        """For requests that are made beside a commit's own, and awaited with it."""
         self._attempt = attempt
         self._queue: list[_Submission] = []
         self._announced = 0
@@ -54,15 +58,15 @@ class Writer:
         self._changed = threading.Condition()
 
     def submit(
-        self, changes: Sequence[Change], cursor: Cursor, *, linger: bool = False
+        self, changes: Sequence[Change], cursor: Cursor, *, linger: bool = False, defer: float = 0
     ) -> Future[None]:
         """Queue `changes` to be committed together. The future resolves once they are durable.
 
-        With `linger` they wait briefly, to share a segment with other changes or with an announced
-        checkpoint.
+        With `linger` they wait a moment for company, or for a checkpoint that is announced. With
+        `defer` they wait so many seconds, and the future resolves as soon as the log shows them.
         """
-        due = time.monotonic() + (LINGER_SECONDS if linger else 0)
-        submission = _Submission(changes, cursor, due, linger)
+        due = time.monotonic() + (LINGER_SECONDS if linger else defer)
+        submission = _Submission(changes, cursor, due, linger, is_deferred=defer > 0)
         submission.done.set_running_or_notify_cancel()  # once queued, it cannot be taken back
         with self._changed:
             self._queue.append(submission)
@@ -86,6 +90,10 @@ class Writer:
 
     def flush(self) -> None:
         """Wait for all that is queued, and for any fold that it set off."""
+        with self._changed:
+            for submission in self._queue:
+                submission.due = 0
+            self._changed.notify_all()
         self.wait_until(self.is_idle)
 
     def is_idle(self) -> bool:
@@ -112,7 +120,7 @@ class Writer:
                 return []
             # Few submissions may linger, since each may block a thread of the caller's pool.
             while len(self._queue) <= _MAX_LINGERING and all(s.lingers for s in self._queue):
-                remaining = self._queue[0].due - time.monotonic()
+                remaining = min(s.due for s in self._queue) - time.monotonic()
                 if remaining <= 0 and not self._announced:
                     break
                 self._changed.wait(remaining if remaining > 0 else None)
@@ -121,11 +129,21 @@ class Writer:
 
     def _commit(self, batch: list[_Submission], cursor: Cursor) -> None:
         changes = [change for submission in batch for change in submission.changes]
+        deferred = [s.due for s in batch if s.is_deferred]
         try:
             if cursor.failure:
                 raise cursor.failure
-            self.before_commit()
-            cursor.position = self.log.commit(changes, at=cursor.position, attempt=self._attempt)
+            if deferred and all(s.is_deferred or s.lingers for s in batch):
+                self.log.stage(changes, at=cursor.position, attempt=self._attempt)
+                # This empty submission commits them, if no other has by then.
+                due = min(deferred + [s.due for s in batch if not s.changes])
+                with self._changed:
+                    self._queue.append(_Submission([], cursor, due, lingers=True))
+            elif changes or self.log.has_staged:
+                self.before_commit()
+                with self.around_commit():
+                    at = cursor.position
+                    cursor.position = self.log.commit(changes, at=at, attempt=self._attempt)
         except Exception as error:
             refused = isinstance(error, InvalidError | ConflictError)
             if refused and len(batch) > 1:
