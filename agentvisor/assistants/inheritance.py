@@ -16,7 +16,7 @@ def inheriting(
 ) -> RunSpec:
     """Merges by top-level key. The run wins over the thread, and the thread over the assistant."""
     asked = asked.evolve(assistant_id=None if assistant.is_default else assistant.id)
-    metadata = thread.profile.metadata | asked.config.get("metadata", {}) | asked.metadata
+    metadata = thread.metadata | asked.config.get("metadata", {}) | asked.metadata
     if assistant.is_stored:
         version = _version_for(asked, assistants, assistant, thread)
         asked, metadata = _over(version, asked), version.metadata | metadata

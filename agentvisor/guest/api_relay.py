@@ -5,9 +5,8 @@ from functools import cached_property
 
 from agentvisor.guest.messages import ApiAnswer, ApiCall
 from agentvisor.guest.processes import Child
-from agentvisor.model.runs import RunRequest
 from agentvisor.model.users import User
-from agentvisor.storage import documents, keys
+from agentvisor.storage.run_documents import require_request
 from agentvisor.threads.thread import Thread
 
 
@@ -36,5 +35,4 @@ class ApiRelay:
 
     @cached_property
     def _user(self) -> User | None:
-        key = keys.run_request(self._run_id)
-        return documents.require(self._thread.store, key, RunRequest).user
+        return require_request(self._thread.store, self._run_id).user

@@ -7,8 +7,8 @@ from importlib.metadata import version
 from typing import Any
 
 from agentvisor.guest.conversation import listen
+from agentvisor.guest.forking import ForkServers
 from agentvisor.guest.messages import Exited, OpenThread, QueryDone, QueryJob, subject
-from agentvisor.guest.processes import ForkServer
 from agentvisor.model.errors import (
     AgentVisorError,
     ConfigError,
@@ -29,12 +29,12 @@ _MAX_SECONDS = 24
 
 
 def answer(
-    services: Services, fork_server: ForkServer, event: dict[str, Any], seconds: float
+    services: Services, fork_servers: ForkServers, event: dict[str, Any], seconds: float
 ) -> dict[str, str]:
     try:
         query = documents.decode(base64.b64decode(event["query"]), "the query", Query)
         encoded = _answer(
-            services, fork_server, query, time.monotonic() + min(seconds - 0.5, _MAX_SECONDS)
+            services, fork_servers, query, time.monotonic() + min(seconds - 0.5, _MAX_SECONDS)
         )
         if len(encoded) <= _MAX_INLINE_BYTES:
             return {"answer": base64.b64encode(encoded).decode()}
@@ -52,14 +52,14 @@ def answer(
         return {"error": error.code, "message": str(error)}
 
 
-def _answer(services: Services, fork_server: ForkServer, query: Query, until: float) -> bytes:
+def _answer(services: Services, fork_servers: ForkServers, query: Query, until: float) -> bytes:
     if query.name == "version":
         return documents.encode(Answer(value=version("langgraph")))
     try:
         project = Project.hosted(services.settings.project)
     except ConfigError as error:
         raise InvalidError(str(error)) from None
-    fork_server.prepare(project.environment)
+    fork_server = fork_servers.prepared(project, query.agent)
     if query.name == STORE_CONFIG:
         return documents.encode(Answer(value=project.section("store")))
     if query.agent is not None:
@@ -73,15 +73,19 @@ def _answer(services: Services, fork_server: ForkServer, query: Query, until: fl
     if thread:
         log = thread.open_log(prefetch=True)
         opened = OpenThread(thread.id, thread.summary.pending_writes, log.hand_over())
+    if not fork_server.preload(query.agent, lambda: time.monotonic() < until):
+        raise UnavailableError(f"{subject(query.agent)} is still being imported")
     child = fork_server.fork()
     try:
-        child.send(QueryJob(project, opened, query.agent, query.name, query.arguments, query.user))
+        child.send(QueryJob(opened, query.agent, query.name, query.arguments, query.user))
         news = listen(child, thread.pointers if thread else None, until)
     finally:
         child.kill()
         child.reap()
     if thread:
         thread.pointers.flush()
+    if query.agent and isinstance(news, QueryDone):
+        fork_server.learn(query.agent, news.libraries)
     match news:
         case QueryDone(encoded) if encoded:
             return encoded

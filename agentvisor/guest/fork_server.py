@@ -1,6 +1,7 @@
 """The preloaded parent of every agent process. It has no Temporal client, and no threads.
 
-It is sent a socket, forks a child onto it, and reports the child's pid and then its exit code.
+It imports what it is asked to. Sent a socket, it forks a child onto it, and reports the child's
+pid and then its exit code.
 """
 
 import atexit
@@ -12,44 +13,58 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 from typing import NoReturn
 
 from agentvisor import telemetry
+from agentvisor.guest.messages import Libraries, Preload
+from agentvisor.guest.preloading import ImportWatch, preload_agent, preload_libraries
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.project import bytecode
 from agentvisor.storage.blobs import open_store
 
 
 def main(supervisor: Connection) -> None:
-    settings, project_environment = supervisor.recv()
+    settings, project = supervisor.recv()
     # The store takes its credentials first, so that a project's own AWS keys do not replace them.
     store = open_store(settings.storage.url)
-    os.environ.update(project_environment)  # before the frameworks, which read it as they load
+    os.environ.update(project.environment)  # before the frameworks, which read it as they load
     if settings.serde.strict:
         os.environ["LANGGRAPH_STRICT_MSGPACK"] = "true"
-    from agentvisor.guest.agent import frameworks, own_api
-    from agentvisor.guest.agent.process import AgentProcess
+    from agentvisor.guest.agent.loading import Loader
+    from agentvisor.guest.agent.process import serve
     from agentvisor.guest.agent.warmup import warm_up
 
-    own_api.install()
     telemetry.start("guest", settings)
+    loader = Loader(settings, project, store)
     warm_up()
-    frameworks.preload(settings.project.config)
-    gc.freeze()
     bytecode.write_only_for_installed_packages()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     while True:
-        socket = recv_handle(supervisor)
-        if (pid := os.fork()) == 0:
-            supervisor.close()
-            _live(lambda s=socket: AgentProcess(Connection(s), settings, store).serve())  # type: ignore[misc]
-        os.close(socket)
-        with suppress(OSError):  # the child does the same, and either may be first
-            os.setpgid(pid, pid)
-        supervisor.send(pid)
-        supervisor.send(_outlive(pid, supervisor))
+        gc.freeze()
+        watch = ImportWatch(project)
+        match supervisor.recv():
+            case Preload(agent, None):
+                supervisor.send(preload_agent(project, partial(loader.load, agent)))
+            case Preload(_, Libraries() as libraries):
+                supervisor.send(preload_libraries(project, libraries))
+            case _:
+                _fork(supervisor, partial(serve, loader, watch))
+
+
+def _fork(supervisor: Connection, serve: Callable[[Connection], None]) -> None:
+    socket = recv_handle(supervisor)
+    sys.stdout.flush()
+    if (pid := os.fork()) == 0:
+        supervisor.close()
+        _live(lambda: serve(Connection(socket)))
+    os.close(socket)
+    with suppress(OSError):  # the child does the same, and either may be first
+        os.setpgid(pid, pid)
+    supervisor.send(pid)
+    supervisor.send(_outlive(pid, supervisor))
 
 
 def _live(serve: Callable[[], None]) -> NoReturn:
@@ -57,6 +72,9 @@ def _live(serve: Callable[[], None]) -> NoReturn:
     try:
         os.setpgid(0, 0)
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        # Python reseeds its own generator at a fork, and NumPy does not.
+        if numpy_random := sys.modules.get("numpy.random"):
+            numpy_random.seed()
         serve()
         atexit._run_exitfuncs()  # tracers flush here; threads that are left over are not awaited
         code = 0

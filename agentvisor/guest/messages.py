@@ -1,12 +1,11 @@
-"""What the supervisor and the agent process say to each other over their socket."""
+"""What the supervisor says to the fork server and to an agent process, and what they answer."""
 
 from typing import NamedTuple
 
-from agentvisor.model.attempts import Kind, Ticket
+from agentvisor.model.attempts import Kind, Report, Ticket
 from agentvisor.model.pointer import Pointer, Proposal
 from agentvisor.model.runs import Failure
 from agentvisor.model.users import User
-from agentvisor.project.config import Project
 from agentvisor.storage.log.log import Handover
 
 CLEAN_UP_SECONDS = 5.0
@@ -19,17 +18,45 @@ class OpenThread(NamedTuple):
     log: Handover
 
 
+class Libraries(NamedTuple):
+    """Modules that a process imported, other than the project's own."""
+
+    modules: tuple[str, ...] = ()
+    variables: frozenset[str] = frozenset()
+    """The environment variables that changed meanwhile."""
+
+
+class Preload(NamedTuple):
+    agent: str
+    libraries: Libraries | None
+    """None for the agent itself."""
+
+
+class Preloaded(NamedTuple):
+    is_spoilt: bool
+    """The fork server's children would not work as a process that had imported for itself."""
+    libraries: Libraries
+    stamps: dict[str, tuple[int, int] | None]
+    """The project's files that the import read, as they then were."""
+
+
+class Fork(NamedTuple):
+    pass
+
+
 class RunJob(NamedTuple):
-    project: Project
     thread: OpenThread
     ticket: Ticket
     cut_at: float
     """When Lambda's deadline will stop the agent, on the monotonic clock that both share."""
     margin: float
+    request: bytes | None
+    """As it is stored, if it was there when the log was read."""
+    is_first: bool
+    """The run has made no other attempt."""
 
 
 class QueryJob(NamedTuple):
-    project: Project
     thread: OpenThread | None
     agent: str | None
     """None for a query of the store."""
@@ -82,12 +109,18 @@ class RunDone(NamedTuple):
     waiting: bool = False
     failure: Failure | None = None
     blocked_types: tuple[str, ...] = ()
+    has_result: bool = False
+    ended: Report | None = None
+    """If the agent process has committed the attempt's `end`."""
+    was_stopped: bool = False
+    libraries: Libraries = Libraries()
 
 
 class QueryDone(NamedTuple):
     answer: bytes | None = None
     error_code: str | None = None
     error_message: str = ""
+    libraries: Libraries = Libraries()
 
 
 class Exited(NamedTuple):

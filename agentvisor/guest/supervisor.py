@@ -9,6 +9,7 @@ from functools import partial
 
 from agentvisor.guest.api_relay import ApiRelay
 from agentvisor.guest.conversation import listen
+from agentvisor.guest.forking import ForkServer, ForkServers
 from agentvisor.guest.heartbeats import Heartbeats
 from agentvisor.guest.messages import (
     CLEAN_UP_SECONDS,
@@ -19,7 +20,7 @@ from agentvisor.guest.messages import (
     RunJob,
     StepSaved,
 )
-from agentvisor.guest.processes import Child, ForkServer
+from agentvisor.guest.processes import Child
 from agentvisor.hosting import marks
 from agentvisor.model.attempts import Ending, Kind, Report, Ticket
 from agentvisor.model.classify import Evidence
@@ -27,6 +28,7 @@ from agentvisor.model.errors import AgentVisorError, ConfigError, DamageError, U
 from agentvisor.model.runs import Failure
 from agentvisor.project.config import Project
 from agentvisor.storage import documents, keys
+from agentvisor.storage.blobs import beside
 from agentvisor.storage.log.log import DeletedError, Log
 from agentvisor.temporal.pointers import AttemptPointers
 from agentvisor.temporal.services import Services
@@ -45,13 +47,13 @@ class Supervisor:
     def __init__(
         self,
         services: Services,
-        fork_server: ForkServer,
+        fork_servers: ForkServers,
         ticket: Ticket,
         token: str,
         seconds: float,
     ) -> None:
         self._services = services
-        self._fork_server = fork_server
+        self._fork_servers = fork_servers
         self._ticket = ticket
         self._token = TaskToken(services.temporal, token)
         self._pointers = AttemptPointers(services.workflows, ticket.thread_id)
@@ -60,6 +62,7 @@ class Supervisor:
         self._cut_at = time.monotonic() + seconds - reserve
         self._margin = seconds * _MARGIN_SHARE
         self._longest_step = 0.0
+        self._learn: Callable[[], None] = lambda: None
         self._done: RunDone | None = None
         self._unsaved: Callable[[], None] | None = None
         """Writes the text of the agent's exception, which an outage kept from the bucket."""
@@ -85,37 +88,65 @@ class Supervisor:
                 self._hand_back()
         if report.ending.kind is Kind.AGENT_ERROR:
             self._outwait_outage()
+        self._learn()
         return report.ending.kind
 
     def _attempt(self, stack: ExitStack, heartbeats: Heartbeats) -> Report | None:
         ticket = self._ticket
-        project = self._project()
         thread = Thread.find(self._services, ticket.thread_id)
         if thread is None or thread.generation.generation != ticket.generation:
             return None
-        log = thread.open_log(prefetch=True, pointers=self._pointers)
-        if project is None:
+        agent = thread.summary.agent
+        server = self._fork_server(agent)
+        with beside(partial(thread.store.get, keys.run_request(ticket.run_id))) as request:
+            log = thread.open_log(is_current=True, pointers=self._pointers)
+        if server is None:
             return self._end(log, Evidence(reported=Kind.AGENT_ERROR))
-        child = self._fork_server.fork()
+        self._preload(server, agent, heartbeats)
+        child = server.fork()
+        self._learn = partial(self._preload_libraries, server, agent)
         stack.callback(child.reap)
         try:
-            if not marks.begin(log, ticket):
+            is_first = log.snapshot.attempt is None or log.snapshot.attempt.run != ticket.run_id
+            with beside(log.prefetch):
+                has_begun = marks.begin(log, ticket)
+            if not has_begun:
                 child.kill()
                 return self._end(log, Evidence()) if marks.has_moved(log, ticket) else None
             budget_at = time.monotonic() + ticket.time_left
             hand_off_by = self._cut_at if self._cut_at < budget_at else math.inf
             opened = OpenThread(thread.id, thread.summary.pending_writes, log.hand_over())
-            child.send(RunJob(project, opened, ticket, hand_off_by, self._margin))
+            job = RunJob(opened, ticket, hand_off_by, self._margin, request.result(), is_first)
+            child.send(job)
             relay = ApiRelay(child, thread, ticket.run_id)
-            evidence = self._watch(child, relay, heartbeats, budget_at)
-            if evidence and evidence.cut in ("cancel", "budget"):
-                self._let_clean_up(child, relay)
+            with beside(partial(_shorten_tail, log)):
+                evidence = self._watch(child, relay, heartbeats, budget_at)
+                if evidence and evidence.cut in ("cancel", "budget") and self._done is None:
+                    self._let_clean_up(child, relay)
+                if self._done is None:
+                    child.kill()
         finally:
             if self._done is None:
                 child.kill()
+        if self._done and self._done.ended:
+            return self._done.ended.evolve(proposal=self._pointers.proposal)
         return self._end(log, evidence) if evidence else None
 
-    def _project(self) -> Project | None:
+    def _preload(self, server: ForkServer, agent: str | None, heartbeats: Heartbeats) -> None:
+        """An import that hangs is left to the agent process, whose attempt it then times out."""
+        seconds = min(self._cut_at - time.monotonic(), self._ticket.time_left)
+        give_up_at = time.monotonic() + seconds / 2
+        server.preload(
+            agent, lambda: heartbeats.reply is Reply.HEARD and time.monotonic() < give_up_at
+        )
+
+    def _preload_libraries(self, server: ForkServer, agent: str | None) -> None:
+        """After the report, and before Lambda freezes the sandbox until a run needs them."""
+        if agent and self._done:
+            server.learn(agent, self._done.libraries)
+            server.preload(agent, lambda: time.monotonic() < self._cut_at)
+
+    def _fork_server(self, agent: str | None) -> ForkServer | None:
         try:
             project = Project.hosted(self._services.settings.project)
         except ConfigError as error:
@@ -123,8 +154,7 @@ class Supervisor:
                 Kind.AGENT_ERROR, failure=Failure(error="ConfigError", message=str(error))
             )
             return None
-        self._fork_server.prepare(project.environment)
-        return project
+        return self._fork_servers.prepared(project, agent)
 
     def _watch(
         self, child: Child, relay: ApiRelay, heartbeats: Heartbeats, budget_at: float
@@ -142,7 +172,7 @@ class Supervisor:
                     progressed, self._longest_step = True, longest_step
                 case RunDone(kind):
                     self._done = news
-                    return Evidence(reported=kind)
+                    return Evidence(cut="cancel") if news.was_stopped else Evidence(reported=kind)
                 case Exited(code):
                     return Evidence(exit_code=code)
                 case _ if reply is not Reply.HEARD:
@@ -164,8 +194,11 @@ class Supervisor:
         ending = marks.ending_of(
             evidence, log.snapshot.attempt if marks.has_reached(log, ticket) else None
         )
-        ending = ending.evolve(longest_step=self._longest_step, waiting=bool(done and done.waiting))
-        ending = ending.evolve(blocked_types=done.blocked_types if done else ())
+        ending = ending.evolve(longest_step=self._longest_step)
+        if done:
+            ending = ending.evolve(
+                waiting=done.waiting, blocked_types=done.blocked_types, has_result=done.has_result
+            )
         try:
             proposal = self._pointers.proposal
             try:
@@ -199,3 +232,11 @@ class Supervisor:
 
     def _hand_back(self) -> None:
         self._services.workflows.ensure_taken(self._ticket.thread_id)
+
+
+def _shorten_tail(log: Log) -> None:
+    """Done while the agent works, so that no caller waits for it and the report carries it."""
+    try:
+        log.shorten_tail()
+    except AgentVisorError as error:
+        logger.warning("a fold of %s was put off: %s", log.store.url, error)

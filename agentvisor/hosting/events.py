@@ -37,7 +37,16 @@ class EventWriter:
     any other, a last `values` out of the run itself.
     """
 
-    def __init__(self, store: BlobStore, run_id: str, attempt: int, modes: Sequence[str]) -> None:
+    def __init__(
+        self,
+        store: BlobStore,
+        run_id: str,
+        attempt: int,
+        modes: Sequence[str],
+        *,
+        is_first: bool = False,
+    ) -> None:
+        self._is_first = is_first
         self.modes = frozenset(modes)
         self._store = store
         self._run_id = run_id
@@ -54,7 +63,7 @@ class EventWriter:
         self._writing = threading.Lock()
 
     def __enter__(self) -> Self:
-        if self.modes and self._take_over():
+        if self.modes and (self._is_first or self._take_over()):
             self._is_open = True
             threading.Thread(target=self._run, name="agentvisor-events", daemon=True).start()
         return self

@@ -34,6 +34,8 @@ class Outcome(NamedTuple):
     kind: Kind
     status_view: StatusView | None = None
     error: BaseException | None = None
+    state: dict[str, Any] | None = None
+    """The answer to the `state` query, which is stored so that reading it needs no guest."""
 
 
 class Agent(Protocol):

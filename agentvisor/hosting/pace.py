@@ -43,6 +43,10 @@ class Pace:
             self._note(took)
             return now + max(self._margin, _STEP_ALLOWANCE * self._longest_step) >= self._cut_at
 
+    @property
+    def longest_step(self) -> float:
+        return self._longest_step
+
     def work_saved(self) -> None:
         """Note a save that is not a place where the agent can stop."""
         with self._lock:

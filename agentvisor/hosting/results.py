@@ -1,20 +1,49 @@
-"""A run's result. Large values go into the log, so that each costs only what has changed."""
+"""An attempt's last commit: its last step, its result and its `end`, all in one segment."""
 
-from agentvisor.hosting.host import Host
-from agentvisor.model.runs import StatusView
+from contextlib import suppress
+from functools import partial
+
+from agentvisor.hosting.host import Host, Outcome
+from agentvisor.model.attempts import Ending, Ticket
+from agentvisor.model.errors import AgentVisorError, ConflictError
 from agentvisor.storage import documents, keys
-from agentvisor.storage.format.records import Blob, Checkpoint
+from agentvisor.storage.blobs import beside
+from agentvisor.storage.format.records import End
 from agentvisor.storage.log.changes import SaveCheckpoint
-from agentvisor.storage.log.retain import RESULTS
+from agentvisor.storage.results import Note, result_change
+from agentvisor.storage.sizes import size_of
 
-_MAX_INLINE_BYTES = 8 * 1024
+_MAX_NOTED_BYTES = 4 * 2**20
 
 
-def write_result(host: Host, run_id: str, attempt: int, status_view: StatusView) -> None:
-    values = documents.to_json(status_view.values)
-    if len(values) > _MAX_INLINE_BYTES:
-        values_id = f"{host.own_cursor.position:012d}"
-        checkpoint = Checkpoint(RESULTS, values_id, None, "result", run=run_id)
-        host.commit(SaveCheckpoint(checkpoint, {"values": Blob("json", values)}))
-        status_view = status_view.evolve(values=None, values_id=values_id)
-    documents.write(host.session.log.store, keys.run_result(run_id, attempt), status_view)
+def commit_result(host: Host, ticket: Ticket, outcome: Outcome, ending: Ending | None) -> None:
+    """With no `ending`, the supervisor commits the `end`."""
+    log, writer, result = host.session.log, host.session.writer, outcome.status_view
+    assert result is not None
+    change = log.read(lambda view: result_change(view, ticket.run_id, ticket.number, result))
+    if ending is None:
+        host.commit(change)
+        return
+
+    def write_note(position: int) -> None:
+        with suppress(AgentVisorError):  # readers then go to the log
+            documents.write(log.store, keys.STATUS_VIEW, _note(position, ticket, outcome, change))
+
+    writer.around_commit = lambda: beside(partial(write_note, log.position + 1))
+    host.commit(change, End(ticket.number, ticket.run_id, ending.model_dump_json()))
+    host.own_cursor.failure = ConflictError("the run has ended")  # for threads that it left behind
+
+
+def _note(position: int, ticket: Ticket, outcome: Outcome, change: SaveCheckpoint) -> Note:
+    result, state = outcome.status_view, outcome.state
+    assert result is not None
+    if state and state["values"] is result.values:
+        state = {name: part for name, part in state.items() if name != "values"}
+    note = Note(
+        position=position,
+        standing=result.evolve(values_id=change.checkpoint.id),
+        has_values=True,
+        attempt=ticket.number,
+        state=state,
+    )
+    return note.lighter() if sum(map(size_of, change.values.values())) > _MAX_NOTED_BYTES else note

@@ -35,13 +35,14 @@ class Session:
         cursor: Cursor,
         *,
         linger: bool = False,
+        defer: float = 0,
         applies_input: bool = False,
     ) -> Future[None]:
         """`applies_input` says that a run whose input is sent again would repeat these changes."""
         mark = self.log.snapshot.attempt
         if applies_input and mark and mark.number == self._attempt and not mark.applied:
             changes = [*changes, Applied(mark.run)]
-        done = self.writer.submit(changes, cursor, linger=linger)
+        done = self.writer.submit(changes, cursor, linger=linger, defer=defer)
         done.add_done_callback(lambda _: self)  # keeps the session alive until then
         return done
 

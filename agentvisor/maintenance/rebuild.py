@@ -144,4 +144,8 @@ def _restored(summary: ThreadSummary, log: Log, records: dict[str, RunRecord]) -
         status = summary.status if ending.reason == _LOST else ThreadStatus.IDLE
     else:
         status = ThreadStatus.ERROR
-    return summary.evolve(status=status, updated_at=ending.ended_at)
+    return summary.evolve(
+        status=status,
+        updated_at=ending.ended_at,
+        result_attempt=mark.number if ending.has_result else None,
+    )

@@ -14,9 +14,9 @@ from agentvisor.storage import documents, keys
 from agentvisor.storage.delta.chunks import Chunks
 from agentvisor.storage.events import EventLog
 from agentvisor.storage.log import loading
+from agentvisor.storage.results import Note
 from agentvisor.storage.run_documents import require_request
 from agentvisor.threads.labels import SEARCH_KEY, Labeller
-from agentvisor.threads.status_view import Note
 from agentvisor.threads.thread import Thread
 
 _PATIENCE = 5
@@ -105,8 +105,10 @@ def _ended_run_checks(thread: Thread, run_id: str, stored: set[str]) -> list[Che
     failures = (keys.run_failure(run_id, attempt.number) for attempt in record.attempts)
     checks = [request, *(_document(thread, key, Failure) for key in failures if key in stored)]
     if record.status is RunStatus.SUCCESS:
+        # Only format version 1 kept a result outside the log.
         result = keys.run_result(run_id, record.attempts[-1].number)
-        checks.append(_document(thread, result, StatusView))
+        if result in stored or not record.attempts[-1].has_result:
+            checks.append(_document(thread, result, StatusView))
     return checks + (_stream_checks(thread, run_id, stored) if is_shown(thread, record) else [])
 
 

@@ -64,6 +64,8 @@ class Ending(Frozen):
     longest_step: float = 0
     progressed: bool = False
     """The attempt saved a step."""
+    has_result: bool = False
+    """The log holds the run's result."""
     waiting: bool = False
     """Work remains that needs a person: an open question or a breakpoint."""
     blocked_types: tuple[str, ...] = ()

@@ -79,6 +79,8 @@ class AttemptRecord(Frozen):
     reason: str
     started_at: datetime | None
     ended_at: datetime
+    has_result: bool = False
+    """The log holds the run's result."""
     blocked_types: tuple[str, ...] = ()
 
 
@@ -171,7 +173,7 @@ class StatusView(Frozen):
     checkpoint_id: str | None = None
     values: Any = None
     values_id: str | None = None
-    """Large values are kept in the log under this id instead, as a delta on the last run's."""
+    """The result in the log that holds the values, for when they are left out here."""
     next: list[str] = Field(default_factory=list)
     questions: list[Question] = Field(default_factory=list)
     output_keys: list[str] | None = None

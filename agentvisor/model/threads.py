@@ -11,6 +11,7 @@ from agentvisor.model.base import Frozen
 from agentvisor.model.errors import InvalidError, NotFoundError
 from agentvisor.model.phases import Phase
 from agentvisor.model.pointer import Pointer, Proposal
+from agentvisor.model.runs import RunRecord
 
 MAX_THREAD_ID_BYTES = 256
 MAX_QUEUED_RUNS = 20
@@ -82,6 +83,10 @@ class ThreadSummary(Frozen):
     """The latest run to have made an attempt."""
     settled_position: int | None = None
     """Where that run left the log. If it stands elsewhere, someone has written since."""
+    result_attempt: int | None = None
+    """The attempt that left a result there, if it left one."""
+    last_record: RunRecord | None = None
+    """Of the run that ended last, if it is short. It spares that run's waiter a request."""
     compact_at: datetime | None = None
     """When compaction has work here. A dormant thread has none, so no job visits it."""
     ttl: ThreadTtl | None = None

@@ -20,9 +20,7 @@ def load_object(project: Project, reference: str | Reference) -> Any:
     """
     if isinstance(reference, str):
         reference = Reference.parse(reference)
-    paths = [str(path) for path in project.import_paths]
-    sys.path[:] = [*paths, *(path for path in sys.path if path not in paths)]
-    importlib.invalidate_caches()
+    put_on_path(project)
     module = (
         _import_file(project, reference.location)
         if reference.is_file
@@ -31,19 +29,26 @@ def load_object(project: Project, reference: str | Reference) -> Any:
     return reduce(getattr, reference.attribute.split("."), module)
 
 
+def put_on_path(project: Project) -> None:
+    paths = [str(path) for path in project.import_paths]
+    sys.path[:] = [*paths, *(path for path in sys.path if path not in paths)]
+    importlib.invalidate_caches()
+
+
+def package_root(file: Path) -> Path:
+    """The nearest folder above the file that is not a package."""
+    return next(folder for folder in file.parents if not (folder / "__init__.py").exists())
+
+
 def _import_file(project: Project, location: str) -> ModuleType:
     """Import a file under its usual name if it has one: stored values name their modules."""
     file = (project.folder / location).resolve()
     if not file.is_file():
         raise FileNotFoundError(f"there is no file {file}")
-    package_root = next(folder for folder in file.parents if not (folder / "__init__.py").exists())
-    if str(package_root) not in sys.path:
-        sys.path.append(str(package_root))
-    roots = (
-        (package_root, *project.import_paths)
-        if package_root != file.parent
-        else (*project.import_paths, package_root)
-    )
+    home = package_root(file)
+    if str(home) not in sys.path:
+        sys.path.append(str(home))
+    roots = (home, *project.import_paths) if home != file.parent else (*project.import_paths, home)
     for root in roots:
         with suppress(ValueError, ModuleNotFoundError):
             name = ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")

@@ -1,5 +1,6 @@
 """Cancelling a run, and deleting one that has ended."""
 
+from agentvisor.hosting.stops import ask_to_stop
 from agentvisor.model.errors import ConflictError
 from agentvisor.model.phases import Phase
 from agentvisor.model.runs import CancelAction
@@ -15,6 +16,8 @@ def cancel_run(run: Run, *, rollback: bool = False) -> None:
     cancellation = Cancellation(run_id=run.id, action=action)
     workflows = run.thread.services.workflows
     workflows.update(run.thread.id, "cancel", cancellation, f"cancel-{run.id}-{action}")
+    if run.id == run.thread.summary.active_run:
+        ask_to_stop(run.thread.store, run.id)
 
 
 def delete_run(run: Run) -> None:

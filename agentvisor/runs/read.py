@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from agentvisor.model.attempts import Kind
-from agentvisor.model.errors import NotFoundError
+from agentvisor.model.errors import DamageError, NotFoundError
 from agentvisor.model.phases import Phase
 from agentvisor.model.runs import (
     AttemptRecord,
@@ -20,7 +21,9 @@ from agentvisor.model.runs import (
 )
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore, in_parallel
+from agentvisor.storage.results import Note
 from agentvisor.storage.run_documents import read_request, require_request
+from agentvisor.threads.status_view import result_of
 from agentvisor.threads.thread import Thread
 
 _FIRST_POLL, _SLOWEST_POLL = 0.01, 0.5
@@ -33,6 +36,8 @@ class Run:
     request: RunRequest
     status: RunStatus
     record: RunRecord | None
+    note: Note | None = None
+    """The thread's, if it was read while the run was being recorded."""
 
     @property
     def id(self) -> str:
@@ -54,16 +59,26 @@ class Run:
 
     def result(self) -> StatusView:
         """Where a run that succeeded left the agent."""
-        key = keys.run_result(self.id, self.attempts[-1].number)
-        return documents.require(self.thread.store, key, StatusView)
+        if result := self._result():
+            return result
+        if not (last := self.attempts[-1]).has_result:
+            key = keys.run_result(self.id, last.number)
+            return documents.require(self.thread.store, key, StatusView)
+        raise NotFoundError(f"the result of run {self.id} has been pruned")
 
     def questions(self) -> list[Question]:
         """Those that were open when the run paused, whatever has become of them."""
         if not self.attempts or self.attempts[-1].kind is not Kind.PAUSED:
             return []
-        key = keys.run_result(self.id, self.attempts[-1].number)
-        status_view = documents.read(self.thread.store, key, StatusView)
-        return status_view.questions if status_view else []
+        with suppress(DamageError):  # a damaged thread's runs can still be listed
+            return result.questions if (result := self._result()) else []
+        return []
+
+    def _result(self) -> StatusView | None:
+        attempt = self.attempts[-1].number
+        if self.note and self.note.attempt == attempt:
+            return self.note.standing
+        return result_of(self.thread, self.id, attempt)
 
 
 def find_run(thread: Thread, run_id: str) -> Run | None:
@@ -112,7 +127,8 @@ def last_spec(thread: Thread) -> RunSpec | None:
     run_id = thread.summary.active_run or thread.summary.last_run
     if run_id is None:
         return None
-    request = read_request(thread.store, run_id)
+    request = thread.document(keys.run_request(run_id), RunRequest)
+    request = request or read_request(thread.store, run_id)
     if request is None and is_shown(thread, _record(thread, run_id)):
         request = require_request(thread.store, run_id)
     return request.spec if request else None
@@ -121,8 +137,14 @@ def last_spec(thread: Thread) -> RunSpec | None:
 def refreshed(run: Run) -> Run:
     """The run as it is now, for one Describe. Until it ends, its record is not read again."""
     thread = run.thread.again()
-    record = run.record if run.id in thread.summary.unended_runs else _record(thread, run.id)
-    return _run(thread, run.id, record, run.request)
+    summary, record, note = thread.summary, run.record, run.note
+    if run.id not in summary.unended_runs:
+        is_last = summary.last_record and summary.last_record.run_id == run.id
+        record = summary.last_record if is_last else _record(thread, run.id)
+    elif note is None and (summary.active_run, summary.phase) == (run.id, Phase.ENDING):
+        with suppress(DamageError):  # which whoever needs the result will meet
+            note = thread.document(keys.STATUS_VIEW, Note)
+    return replace(_run(thread, run.id, record, run.request), note=note)
 
 
 def wait_for_run(run: Run, seconds: float) -> Run:
@@ -131,7 +153,8 @@ def wait_for_run(run: Run, seconds: float) -> Run:
     while not _is_settled(run) and (left := stop_at - time.monotonic()) > 0:
         # Never late by more than a tenth of the time that the run has taken.
         age = (datetime.now(UTC) - run.request.created_at).total_seconds()
-        time.sleep(min(max(_FIRST_POLL, age / 10), _SLOWEST_POLL, left))
+        pause = _FIRST_POLL if run.phase is Phase.ENDING and age < 1 else age / 10
+        time.sleep(min(max(_FIRST_POLL, pause), _SLOWEST_POLL, left))
         run = refreshed(run)
     return run
 

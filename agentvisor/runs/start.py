@@ -6,6 +6,7 @@ import uuid
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from agentvisor.hosting.stops import ask_to_stop
 from agentvisor.model.errors import (
     ConflictError,
     DamageError,
@@ -14,6 +15,7 @@ from agentvisor.model.errors import (
     NotFoundError,
     UnavailableError,
 )
+from agentvisor.model.phases import Phase
 from agentvisor.model.runs import RunOrder, RunPolicy, RunRequest, RunSpec
 from agentvisor.model.threads import ThreadStatus
 from agentvisor.model.users import User
@@ -192,7 +194,10 @@ def _submit(thread: Thread, request: RunRequest, call: RunCaller) -> Run:
     )
     try:
         thread.services.workflows.update(thread.id, "submit", order, f"submit-{request.run_id}")
-        return accepted_run(thread.again(), request)
+        thread = thread.again()
+        if thread.summary.active_run and thread.summary.phase is Phase.STOPPING:
+            ask_to_stop(thread.store, thread.summary.active_run)
+        return accepted_run(thread, request)
     except UnavailableError as error:
         raise UnconfirmedError(request.run_id, error) from error
 

@@ -53,7 +53,11 @@ class SavingAgent(ABC):
             turn.end(values)
         status_view = queries.status_view()
         _tell_of_questions(turn, status_view)
-        return Outcome(Kind.PAUSED if status_view.waiting else Kind.FINISHED, status_view)
+        kind = Kind.PAUSED if status_view.waiting else Kind.FINISHED
+        state = queries.state()
+        if state["values"] == status_view.values:
+            state["values"] = status_view.values
+        return Outcome(kind, status_view, state=state)
 
     def query(self, host: Host, name: str, arguments: dict[str, Any]) -> Any:
         queries = self._queries(host)

@@ -66,5 +66,9 @@ def run_events(run_id: str) -> str:
     return f"{RUNS}{run_id}/events/"
 
 
+def run_stop(run_id: str) -> str:
+    return f"{RUNS}{run_id}/stop"
+
+
 def run_lease(run_id: str) -> str:
     return f"{RUNS}{run_id}/lease"

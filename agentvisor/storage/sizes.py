@@ -9,11 +9,12 @@ from agentvisor.storage.delta import extents
 from agentvisor.storage.format.records import Blob, Value
 
 
+def size_of(value: Blob | Value) -> int:
+    return len(value.data) if isinstance(value, Blob) else extents.size_of(value)
+
+
 def check_state_size(values: Mapping[str, Blob | Value], limit: int) -> None:
-    sizes = {
-        channel: len(value.data) if isinstance(value, Blob) else extents.size_of(value)
-        for channel, value in values.items()
-    }
+    sizes = {channel: size_of(value) for channel, value in values.items()}
     if (size := sum(sizes.values())) > limit * NEAR_LIMIT_SHARE:
         telemetry.measure({Metric.STATES_NEAR_LIMIT: 1})
     if size > limit:

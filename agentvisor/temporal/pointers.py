@@ -64,6 +64,7 @@ class AttemptPointers:
 
     def __init__(self, workflows: Workflows, thread_id: str) -> None:
         self.proposal: Proposal | None = None
+        self._lock = threading.Lock()
         self._workflows = workflows
         self._thread_id = thread_id
 
@@ -75,7 +76,8 @@ class AttemptPointers:
         return summary.pointer.accept(self.proposal) if self.proposal else summary.pointer
 
     def publish(self, proposal: Proposal) -> None:
-        self.proposal = self.proposal.then(proposal) if self.proposal else proposal
+        with self._lock:
+            self.proposal = self.proposal.then(proposal) if self.proposal else proposal
 
     def proposal_at(self, log: Log) -> Proposal:
         """All that has been proposed, brought up to where `log` stands."""

@@ -2,12 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from agentvisor.model.base import Frozen
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import StatusView
 from agentvisor.storage import documents, keys
 from agentvisor.storage.log.segment import segment_key
-from agentvisor.storage.results import read_values
+from agentvisor.storage.results import Note, find_result, read_values
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.thread import Thread
 
@@ -20,62 +19,27 @@ class Located(NamedTuple):
     """The log position at which the view holds."""
 
 
-class Note(Frozen):
-    """A guest's last answer, cached so that lists need no guest until the log moves."""
-
-    position: int
-    standing: StatusView
-    """The view, under the name that format version 1 stores it by."""
-    has_values: bool
-
-
 def locate(thread: Thread, agents: Agents, agent: str | None = None) -> Located:
     return _from_result(thread) or _from_guest(thread, agents, agent)
 
 
-def _from_result(thread: Thread) -> Located | None:
-    """None if the last attempt left no result, or someone else has written since."""
-    summary = thread.summary
-    if _stands_at(thread, summary.settled_position or 0):
-        if summary.last_run is None:
-            return Located(StatusView(), 0)
-        key = keys.run_result(summary.last_run, summary.attempt_count)
-        if status_view := documents.read(thread.store, key, StatusView):
-            return Located(status_view, summary.pointer.position)
-    return None
-
-
-def _from_guest(thread: Thread, agents: Agents, agent: str | None = None) -> Located:
-    answer = agents.query(thread, "standing", {}, agent)
-    return Located(StatusView.model_validate(answer.value), answer.position)
-
-
-def values_of(thread: Thread, status_view: StatusView) -> Any:
-    if status_view.values_id is None:
-        return status_view.values
-    return read_values(thread.open_log(), status_view.values_id)
-
-
-def _stands_at(thread: Thread, position: int) -> bool:
-    return (
-        thread.summary.pointer.position == position
-        and thread.store.get(segment_key(position + 1), range(1)) is None
-    )
+def read_ahead(thread: Thread, *also: str) -> None:
+    """Fetch what `locate` will need, and these other objects, in one round."""
+    thread.fetch(keys.STATUS_VIEW, _next_segment(thread), *also)
 
 
 def status_view_to_show(thread: Thread, agents: Agents, *, with_values: bool = True) -> StatusView:
     """A thread can be looked at even when its agent is unknown, or no longer imports."""
+    note = _current_note(thread)
+    if note and (note.has_values or not with_values):
+        return note.standing
     if located := _from_result(thread):
         return located.status_view
-    note = documents.read(thread.store, keys.STATUS_VIEW, Note)
-    is_noted = note is not None and _stands_at(thread, note.position)
-    if note and is_noted and (note.has_values or not with_values):
-        return note.standing
     try:
         status_view, position = _from_guest(thread, agents)
     except InvalidError:
         return StatusView()
-    if not is_noted and thread.summary.active_run is None:
+    if note is None and thread.summary.active_run is None:
         is_small = len(documents.to_json(status_view.values)) <= _MAX_NOTED_BYTES
         noted = status_view if is_small else status_view.evolve(values=None)
         note = Note(position=position, standing=noted, has_values=is_small)
@@ -83,6 +47,69 @@ def status_view_to_show(thread: Thread, agents: Agents, *, with_values: bool = T
     return status_view
 
 
+def stored_state(thread: Thread, *, with_values: bool = True) -> dict[str, Any] | None:
+    """The latest state as the last run left it. None if only a guest can tell."""
+    note = _current_note(thread)
+    if note is None or note.state is None:
+        return None
+    if "values" in note.state or not with_values:
+        return note.state
+    return {"values": values_of(thread, note.standing), **note.state}
+
+
+def result_of(thread: Thread, run_id: str, attempt: int) -> StatusView | None:
+    """For an attempt that is known to have ended with a result."""
+    note = thread.document(keys.STATUS_VIEW, Note)
+    if note and note.attempt == attempt:
+        return note.standing
+    return find_result(thread.log, run_id, attempt)
+
+
+def values_of(thread: Thread, status_view: StatusView) -> Any:
+    if status_view.values is None and status_view.values_id:
+        return read_values(thread.log, status_view.values_id)
+    return status_view.values
+
+
 def is_empty(thread: Thread) -> bool:
     """Nothing has ever been committed."""
-    return _stands_at(thread, 0)
+    return thread.summary.pointer.position == 0 and not _has_moved(thread)
+
+
+def _from_result(thread: Thread) -> Located | None:
+    """None if the last attempt left no result, or someone else has written since."""
+    summary, position = thread.summary, thread.summary.pointer.position
+    if position != (summary.settled_position or 0):
+        return None
+    read_ahead(thread)
+    if _has_moved(thread):
+        return None
+    if summary.last_run is None:
+        return Located(StatusView(), 0)
+    if summary.result_attempt:
+        result = result_of(thread, summary.last_run, summary.result_attempt)
+    else:  # format version 1 kept it in a document
+        key = keys.run_result(summary.last_run, summary.attempt_count)
+        result = documents.read(thread.store, key, StatusView)
+    return Located(result, position) if result else None
+
+
+def _from_guest(thread: Thread, agents: Agents, agent: str | None = None) -> Located:
+    answer = agents.query(thread, "standing", {}, agent)
+    return Located(StatusView.model_validate(answer.value), answer.position)
+
+
+def _current_note(thread: Thread) -> Note | None:
+    read_ahead(thread)
+    summary, note = thread.summary, thread.document(keys.STATUS_VIEW, Note)
+    if note is None or note.position != summary.pointer.position or _has_moved(thread):
+        return None
+    return note if note.attempt in (None, summary.result_attempt) else None
+
+
+def _has_moved(thread: Thread) -> bool:
+    return thread.fetch(_next_segment(thread)) != [None]
+
+
+def _next_segment(thread: Thread) -> str:
+    return segment_key(thread.summary.pointer.position + 1)

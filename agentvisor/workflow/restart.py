@@ -94,6 +94,7 @@ def after_attempt(run: ActiveRun, number: int, ending: Ending, now: datetime) ->
         reason=ending.reason,
         started_at=ending.started_at,
         ended_at=ending.ended_at,
+        has_result=ending.has_result,
         blocked_types=ending.blocked_types,
     )
     attempts = (*run.attempts, attempt)

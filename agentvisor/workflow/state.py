@@ -12,7 +12,7 @@ from agentvisor.model.base import Frozen
 from agentvisor.model.errors import AgentVisorError, ConflictError, ForbiddenError, NotFoundError
 from agentvisor.model.phases import Event, Phase
 from agentvisor.model.pointer import Proposal
-from agentvisor.model.runs import CancelAction, RunOrder, RunStatus
+from agentvisor.model.runs import CancelAction, RunOrder, RunRecord, RunStatus
 from agentvisor.model.threads import MAX_QUEUED_RUNS, ThreadStatus, ThreadSummary
 from agentvisor.workflow.amendments import Amendment, Condemn
 from agentvisor.workflow.restart import ActiveRun, after_attempt
@@ -174,19 +174,26 @@ class WorkflowState(Frozen):
         state = self.published(report.proposal, now).evolve(
             active=run.evolve(expected_position=report.position)
         )
-        return state._with(last_run=run.order.run_id, settled_position=report.position)
+        return state._with(
+            last_run=run.order.run_id,
+            settled_position=report.position,
+            result_attempt=self.thread.attempt_count if report.ending.has_result else None,
+        )
 
-    def concluded(self, now: datetime) -> Self:
+    def concluded(self, record: RunRecord, now: datetime) -> Self:
         """The active run's record has been stored, so it has ended."""
         run = self.run.after(Event.RECORD)
         thread = self.thread.touched(now)
+        thread = thread.evolve(last_record=record if len(run.attempts) == 1 else None)
         is_undone = run.order.cancel == "rollback" or (
             run.status is RunStatus.INTERRUPTED and not run.has_begun
         )
         if run.attempts and not is_undone:
             thread = thread.evolve(status=_status_after(run))
         if run.attempts and is_undone:
-            thread = thread.evolve(last_run=run.previous_run, settled_position=None)
+            thread = thread.evolve(
+                last_run=run.previous_run, settled_position=None, result_attempt=None
+            )
         if run.previous_agent and (is_undone or not run.has_begun):
             thread = thread.evolve(agent=run.previous_agent, assistant_id=run.previous_assistant_id)
         return self.evolve(thread=thread, active=None).advanced(now)

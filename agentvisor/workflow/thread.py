@@ -114,6 +114,7 @@ class ThreadWorkflow:
             rollback = Rollback(**self._generation(), run_id=run.order.run_id, is_answer=is_answer)
             proposal = await _stubbornly("roll_back", rollback, Proposal)
             self._state = self._state.published(proposal, workflow.now())
+        record = run.record(workflow.now())
         # The record is stored first, so that whoever sees the run gone from the memo finds it.
         # Not a local activity, which would keep the workflow task open for as long as S3 is slow:
         # each task that times out doubles Temporal's wait for the next, up to ten minutes.
@@ -121,7 +122,7 @@ class ThreadWorkflow:
             "record_run",
             Recording(
                 **self._generation(),
-                record=run.record(workflow.now()),
+                record=record,
                 next_attempt_at=run.not_before,
                 is_new_attempt=is_attempt,
                 earlier_attempts=run.earlier_attempts,
@@ -132,7 +133,7 @@ class ThreadWorkflow:
         # A rollback that was asked for meanwhile sends the run through here once more.
         is_outdated = self._state.run.is_to_be_rolled_back != run.is_to_be_rolled_back
         if run.status.has_ended and not is_outdated:
-            self._state = self._state.concluded(workflow.now())
+            self._state = self._state.concluded(record, workflow.now())
             await self._announce(run.order)
 
     async def _announce(self, order: RunOrder) -> None:

@@ -35,7 +35,7 @@ class ForkedSandbox:
 
 
 def _serve(handler, env, cwd):
-    from agentvisor.guest import heartbeats, processes
+    from agentvisor.guest import forking, heartbeats
     from agentvisor.local.lambdas import runtime
     from tests.guest import traps
 
@@ -44,7 +44,7 @@ def _serve(handler, env, cwd):
     _become(env)
     traps.install()
     heartbeats.PUBLISH_SECONDS = 1.0  # which is how soon a cancel arrives
-    processes.subprocess = SimpleNamespace(Popen=_ForkedForkServer, DEVNULL=None)
+    forking.subprocess = SimpleNamespace(Popen=_ForkedForkServer, DEVNULL=None)
     threading.Thread(target=_die_with_the_tests, daemon=True).start()
     runtime.serve(handler)
 

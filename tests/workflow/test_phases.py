@@ -144,7 +144,7 @@ class Life:
         assert record.number == len(self.records) + 1
         assert record.rolled_back == ("rollback" in self.cancels.get(run_id, ()))
         assert run.earlier_attempts + len(record.attempts) == self.attempts[run_id]
-        self.records[run_id], self.state = record, self.state.concluded(self.now)
+        self.records[run_id], self.state = record, self.state.concluded(record, self.now)
         if run.has_begun and not record.rolled_back:
             self.began_as = run.order.agent
         assert self.began_as in (None, self.state.thread.agent)

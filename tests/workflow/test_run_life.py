@@ -48,9 +48,7 @@ def test_a_queued_run_passes_no_breakpoint_without_the_scope(harness):
     assert (summary.status, summary.last_run, summary.attempt_count) == ("interrupted", first.id, 1)
     with pytest.raises(ForbiddenError):
         harness.start(lacks_scope="approve")
-    assert damage_in(passing.thread) == [
-        f"{first.thread.store.url}{keys.run_result(first.id, 1)} is missing"  # the test's guest
-    ]
+    assert not any(passing.id in line for line in damage_in(passing.thread))
 
 
 def test_a_delayed_answer_whose_question_has_gone_is_refused(harness):

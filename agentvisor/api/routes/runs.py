@@ -26,8 +26,9 @@ from agentvisor.runs.answers import Answers, Unaddressed
 from agentvisor.runs.cancel import cancel_run, delete_run
 from agentvisor.runs.read import Run, get_run, last_spec, list_runs, wait_for_run
 from agentvisor.runs.start import start_run
+from agentvisor.storage import keys
 from agentvisor.storage.blobs import in_parallel
-from agentvisor.threads.status_view import is_empty
+from agentvisor.threads.status_view import is_empty, read_ahead
 
 routes = Routes()
 
@@ -133,6 +134,8 @@ def _wake(
         raise ConflictError(
             "the thread has never run, so it has no open question and nothing to resume"
         )
+    last_run = thread.summary.last_run
+    read_ahead(thread, *([keys.run_request(last_run)] if last_run else []))
     earlier = last_spec(thread) or RunSpec(agent=request.agents.of(thread))
     spec = earlier.continued().evolve(checkpoint_id=checkpoint_id)
     spec, allowed = authorized(request, spec, answers)

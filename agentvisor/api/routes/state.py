@@ -20,7 +20,7 @@ from agentvisor.model.errors import InvalidError, NotFoundError, TooLargeError
 from agentvisor.model.guest_calls import selected
 from agentvisor.threads.edits import edit_state
 from agentvisor.threads.outline import outline
-from agentvisor.threads.status_view import is_empty, status_view_to_show
+from agentvisor.threads.status_view import is_empty, status_view_to_show, stored_state
 from agentvisor.threads.thread import Thread
 
 routes = Routes()
@@ -88,6 +88,11 @@ def apply_updates(
 
 
 def _state(request: Request, at: CheckpointRef, options: StateOptions) -> Response:
+    if at == _HEAD:
+        with_values = not options.select or "values" in options.select
+        state = stored_state(request.thread, with_values=with_values)
+        if state and not (options.subgraphs and state["tasks"]):
+            return respond(selected(state, options.select))
     if not is_empty(request.thread):
         arguments = {
             "namespace": at.checkpoint_ns,

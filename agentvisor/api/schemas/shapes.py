@@ -144,7 +144,7 @@ def run_path(thread_id: str, run_id: str) -> str:
 
 
 def _attempt_json(run: Run, number: int, attempt: AttemptRecord) -> dict[str, Any]:
-    shown = attempt.model_dump() | {"number": number}
+    shown = attempt.model_dump(exclude={"has_result"}) | {"number": number}
     return shown | {"error": failure.model_dump()} if (failure := run.failure(attempt)) else shown
 
 

@@ -1,16 +1,11 @@
 """Telling which framework an agent is from, without importing any that the project does not."""
 
 import os
-import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import suppress
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from agentvisor.hosting.host import Agent
-from agentvisor.model.errors import ConfigError
-from agentvisor.project.config import Project
 
 
 class _Framework(NamedTuple):
@@ -35,20 +30,6 @@ _QUIET = {
 }
 
 
-def preload(config: str) -> None:
-    """In the fork server, or each attempt and each read of the state would spend seconds importing.
-
-    It goes by the text of the agents' own files. A framework that it misses is only slower.
-    """
-    _prepare_environment()
-    with suppress(ConfigError, OSError):
-        text = "\n".join(_texts(Project.load(config)))
-        for framework in _FRAMEWORKS:
-            if re.search(rf"^(from|import) {re.escape(framework.package)}\b", text, re.MULTILINE):
-                with suppress(Exception):  # loading the agent meets it again, and reports it
-                    import_module(f"agentvisor.{framework.extra}")
-
-
 def adapted(name: str, source: Any) -> Agent | None:
     classes = [*type(source).__mro__, *(source.__mro__ if isinstance(source, type) else ())]
     for framework in _FRAMEWORKS:
@@ -67,16 +48,7 @@ def missing_extra(error: BaseException) -> str | None:
     return next((f.extra for f in _FRAMEWORKS if missing and _is_within(f.package, missing)), None)
 
 
-def _texts(project: Project) -> Iterator[str]:
-    for agent in project.agents.values():
-        module = agent.location.replace(".", "/") + ".py"
-        files = [root / module for root in project.import_paths]
-        for file in [project.folder / agent.location] if agent.is_file else files:
-            if file.is_file():
-                yield file.read_text(errors="replace")
-
-
-def _prepare_environment() -> None:
+def prepare_environment() -> None:
     """What the project has set stands."""
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)

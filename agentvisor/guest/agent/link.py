@@ -26,15 +26,18 @@ from agentvisor.model.pointer import Pointer, Proposal
 class Link:
     """Also the log's way to its pointer, since this process has no Temporal credentials."""
 
-    def __init__(self, connection: Connection, on_cancel: Callable[[], None]) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._on_cancel = on_cancel
         self._replies: queue.SimpleQueue[PointerReply] = queue.SimpleQueue()
         self._api_calls: dict[int, Future[ApiAnswer]] = {}
         self._numbers = itertools.count()
         self._sending = threading.Lock()
         self._asking = threading.Lock()
-        threading.Thread(target=self._listen, name="agentvisor-link", daemon=True).start()
+
+    def listen(self, on_cancel: Callable[[], None]) -> None:
+        threading.Thread(
+            target=self._listen, args=[on_cancel], name="agentvisor-link", daemon=True
+        ).start()
 
     def send(self, message: FromAgent) -> None:
         with self._sending, suppress(OSError):  # `_listen` deals with a supervisor that is gone
@@ -60,14 +63,14 @@ class Link:
         self.send(ApiCall(number, method, target, headers, body))
         return answer
 
-    def _listen(self) -> None:
+    def _listen(self, on_cancel: Callable[[], None]) -> None:
         try:
             while True:
                 match self._connection.recv():
                     case ApiAnswer(number) as answer:
                         self._api_calls.pop(number).set_result(answer)
                     case Cancel():
-                        threading.Thread(target=self._on_cancel, daemon=True).start()
+                        on_cancel()
                     case reply:
                         self._replies.put(reply)
         finally:

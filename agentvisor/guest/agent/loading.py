@@ -1,20 +1,47 @@
-"""Importing the user's code, which only the agent process may do."""
+"""Importing the user's code, which only the fork server and its agent processes may do."""
 
 import os
+from importlib import import_module
 
-from agentvisor.guest.agent import frameworks
+from agentvisor.guest.agent import frameworks, own_api
 from agentvisor.guest.agent.function import FunctionAgent
 from agentvisor.hosting.host import Agent
+from agentvisor.langgraph.hosted import allowlist
 from agentvisor.langgraph.hosted.agent import GraphAgent
 from agentvisor.langgraph.hosted.factories import is_factory, is_graph
 from agentvisor.model.errors import InvalidError, how_to_install
+from agentvisor.model.settings import Settings
 from agentvisor.model.users import User
+from agentvisor.project import config as projects
 from agentvisor.project.config import Project
 from agentvisor.project.importing import load_object
+from agentvisor.storage.blobs import BlobStore
+from agentvisor.store import store as stores
 
 
 class AgentImportError(InvalidError):
     pass
+
+
+class Loader:
+    """Made once, in the fork server, before any of the user's code is imported."""
+
+    def __init__(self, settings: Settings, project: Project, store: BlobStore) -> None:
+        self.settings = settings
+        self.project = projects.current = project
+        self.store = store
+        self._has_allowlist = False
+        stores.current = stores.Store(store)
+        own_api.install()
+        frameworks.prepare_environment()
+
+    def load(self, name: str, reader: User | None = None) -> Agent:
+        if not self._has_allowlist:
+            allowlist.install(self.settings.serde, self.project)
+            self._has_allowlist = True
+        for module in self.settings.project.preload:
+            import_module(module)
+        return load_agent(self.project, name, reader)
 
 
 def load_agent(project: Project, name: str, reader: User | None = None) -> Agent:

@@ -90,11 +90,12 @@ class GraphAgent:
                 if not is_invalid_resume(error):
                     raise
                 return Outcome(Kind.AGENT_ERROR, await inspection.status_view(graph, host), error)
-            status_view = await inspection.status_view(graph, host)
+            status_view, state = await inspection.latest(graph, host)
             if is_held:  # the attempt that reached the breakpoint may not have lived to say so
                 attempt.events.emit_state("values", status_view.output(status_view.values))
                 attempt.events.emit("updates", {"__interrupt__": []})
-            return Outcome(Kind.PAUSED if status_view.waiting else Kind.FINISHED, status_view)
+            kind = Kind.PAUSED if status_view.waiting else Kind.FINISHED
+            return Outcome(kind, status_view, state=state)
 
 
 class _Invocation:

@@ -22,9 +22,15 @@ from agentvisor.model.runs import Question, StatusView
 
 
 async def status_view(graph: Graph, host: Host) -> StatusView:
+    return (await latest(graph, host))[0]
+
+
+async def latest(graph: Graph, host: Host) -> tuple[StatusView, dict[str, Any]]:
+    """Where the graph stands, and the same as the wire protocol's state."""
     snapshot = await graph.aget_state(Address(host.session.thread_id).config())
+    shown = wire.state(snapshot)
     if snapshot.created_at is None:
-        return StatusView()
+        return StatusView(), shown
     assert isinstance(graph.checkpointer, BaseCheckpointSaver)
     codec = Codec(graph.checkpointer.serde)
     asked = host.session.log.read(lambda view: Questions(view, codec))
@@ -39,13 +45,14 @@ async def status_view(graph: Graph, host: Host) -> StatusView:
         for found in task.interrupts
         if asked.is_open(found.id)
     }
-    return StatusView(
+    view = StatusView(
         checkpoint_id=Address.of(snapshot.config).checkpoint_id,
-        values=jsonable(snapshot.values),
+        values=shown["values"],
         next=[task.name for task in snapshot.tasks],
         questions=list(questions.values()),
         output_keys=_output_keys(graph),
     )
+    return view, shown
 
 
 def _output_keys(graph: Graph) -> list[str] | None:

@@ -13,8 +13,10 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import StateGraph
+from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel import Pregel
 
+from agentvisor.hosting import host as hosts
 from agentvisor.langgraph.hosted import factories
 from agentvisor.langgraph.hosted.allowlist import allowlist_of
 from agentvisor.langgraph.saver.address import configurable
@@ -39,6 +41,7 @@ async def hosted_graph(
             graph = factories.call(source, config, runtime(user=user, store=store))
         if inspect.isawaitable(graph):
             graph = await graph
+        cleans_up = isinstance(graph, AbstractAsyncContextManager | AbstractContextManager)
         if isinstance(graph, AbstractAsyncContextManager):
             graph = await stack.enter_async_context(graph)
         elif isinstance(graph, AbstractContextManager):
@@ -54,6 +57,10 @@ async def hosted_graph(
         saver = AgentVisorCheckpointer(serde=serde)
         saver.serde = saver.with_allowlist(allowlist_of(graph)).serde
         graph.checkpointer = saver
+        if (host := hosts.current) and host.attempt:
+            saver.backend.defers = isinstance(graph, CompiledStateGraph)
+            if cleans_up:  # which is the user's code, so the last step is saved first
+                stack.callback(host.close)
         if graph.store is None:
             graph.store = store
             stack.callback(setattr, graph, "store", None)

@@ -35,16 +35,19 @@ from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.storage.format.records import ROOT, Blob, Key, Write
 from agentvisor.storage.log.changes import Change, DropCheckpoints, SaveCheckpoint, SaveWrites
 from agentvisor.storage.log.view import View
-from agentvisor.storage.log.writer import Cursor
+from agentvisor.storage.log.writer import LINGER_SECONDS, Cursor
 
 _START = "__start__"
 _PATIENCE_SECONDS = 60
+_DEFER_SECONDS = 0.1
 
 
 class Backend:
     def __init__(self, connect: Callable[[], Sessions]) -> None:
         self.on_deadline: Callable[[], None] = lambda: None
         """Called, in a hosted run, when the step just saved should be this invocation's last."""
+        self.defers = False
+        """Set for a hosted `StateGraph`, whose host commits what is left before it reports."""
         self._connect = connect
         self._pid = 0
         self._lock = threading.Lock()
@@ -130,7 +133,11 @@ class Backend:
             self._keep_pace(session, at, merged)
             invocation.head = checkpoint["id"]
             changes: list[Change] = [change, *invocation.held.release(change.checkpoint)]
-            return session.submit(changes, invocation.cursor, applies_input=at.namespace == ROOT)
+            is_root = at.namespace == ROOT
+            # No node runs between the input and the next checkpoint, or after the last one.
+            precedes_no_node = merged.get("source") == "input" or not change.checkpoint.unfinished
+            defer = _DEFER_SECONDS if self.defers and is_root and precedes_no_node else 0
+            return session.submit(changes, invocation.cursor, defer=defer, applies_input=is_root)
         finally:
             session.writer.withdraw()
 
@@ -160,6 +167,8 @@ class Backend:
             return is_saved or cursor.failure is not None or (on_loop and writer.is_idle())
 
         writer.wait_until(is_over, _PATIENCE_SECONDS)
+        if log.has_staged:
+            session.submit([], cursor).result()
         if cursor.failure:
             raise cursor.failure
 
@@ -186,10 +195,14 @@ class Backend:
             attempt.pace.work_saved()
         # The next checkpoint usually follows at once, unless it is itself waiting for these.
         awaited = any(write.channel in invocation.delta_channels for write in writes)
+        linger = is_output and not awaited and is_running_graph(config)
+        # LangGraph starts no node on the strength of a write, so the others can wait as well.
+        defer = LINGER_SECONDS if is_output else _DEFER_SECONDS
         return session.submit(
             [SaveWrites(key, writes)],
             invocation.cursor,
-            linger=is_output and not awaited and is_running_graph(config),
+            linger=linger,
+            defer=defer if self.defers and not linger else 0,
             applies_input=task_id == CALLER and at.namespace == ROOT,
         )
 

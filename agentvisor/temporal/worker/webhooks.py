@@ -17,7 +17,7 @@ from agentvisor.model.errors import ConfigError, NotFoundError
 from agentvisor.model.runs import RunRecord, RunRequest, RunStatus, StatusView
 from agentvisor.model.threads import assistant_id
 from agentvisor.storage import documents, keys
-from agentvisor.storage.results import read_values
+from agentvisor.storage.results import find_result, read_values
 from agentvisor.storage.run_documents import read_failure, read_request
 from agentvisor.temporal.pointers import AttemptPointers
 from agentvisor.temporal.services import Services
@@ -91,8 +91,7 @@ def _payload(
 ) -> dict[str, Any]:
     store, status_view, error = services.store_of(notice), StatusView(), None
     if record.status is RunStatus.SUCCESS:
-        result = keys.run_result(record.run_id, record.attempts[-1].number)
-        status_view = documents.read(store, result, StatusView) or status_view
+        status_view = _result(services, notice, record.attempts[-1].number)
     elif record.status is not RunStatus.INTERRUPTED:
         error = read_failure(store, record).model_dump(exclude={"traceback"})
     return {
@@ -106,22 +105,25 @@ def _payload(
         "created_at": request.created_at,
         "updated_at": record.updated_at,
         "webhook_sent_at": datetime.now(UTC),
-        "values": _values(services, notice, status_view),
+        "values": status_view.values,
         "interrupts": [asked.model_dump(exclude={"task_id"}) for asked in status_view.questions],
         "error": error,
     }
 
 
-def _values(services: Services, notice: Notice, status_view: StatusView) -> Any:
-    """None if they are more than a receiver is likely to take, or are no longer kept."""
-    if status_view.values_id is None:
-        return status_view.values
+def _result(services: Services, notice: Notice, attempt: int) -> StatusView:
+    """With no values if they are more than a receiver is likely to take, or are no longer kept."""
     with suppress(NotFoundError):
         log = services.open_log(notice, AttemptPointers(services.workflows, notice.thread_id))
-        values = read_values(log, status_view.values_id)
-        if len(documents.to_json(values)) <= MAX_VALUES_BYTES:
-            return values
-    return None
+        result = find_result(log, notice.run_id, attempt) or StatusView()
+        if result.values_id is None:
+            return result
+        with suppress(NotFoundError):
+            values = read_values(log, result.values_id)
+            if len(documents.to_json(values)) <= MAX_VALUES_BYTES:
+                return result.evolve(values=values)
+        return result
+    return StatusView()
 
 
 def _key(secret: str) -> bytes:

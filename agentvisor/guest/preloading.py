@@ -1,0 +1,145 @@
+"""Importing, in the fork server, what agent processes would otherwise each import again.
+
+A fork keeps no thread but its own and shares every open file, and what was read at import stays
+read. So each import is watched, and one that would not survive forking spoils the server.
+"""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from agentvisor.environment import THREAD_ID_VARIABLE
+from agentvisor.guest.messages import Libraries, Preloaded
+from agentvisor.project.config import Project
+from agentvisor.project.importing import put_on_path
+
+
+class ImportWatch:
+    """What this process has imported, and done to its environment, since it was made."""
+
+    def __init__(self, project: Project) -> None:
+        self._folders = tuple(f"{each}{os.sep}" for each in (project.folder, *project.import_paths))
+        self._module_count = len(sys.modules)
+        self._environment = dict(os.environ)
+
+    def libraries(self) -> Libraries:
+        files = self._new_files()
+        names = tuple(name for name, file in files.items() if not self.is_the_projects(file))
+        changed = (n for n, value in os.environ.items() if self._environment.get(n) != value)
+        return Libraries(names, frozenset(changed) - {THREAD_ID_VARIABLE})
+
+    def sources(self) -> set[str]:
+        return set(filter(self.is_the_projects, self._new_files().values()))
+
+    def is_the_projects(self, file: str) -> bool:
+        return file.startswith(self._folders) and "site-packages" not in file
+
+    def _new_files(self) -> dict[str, str]:
+        # Only the newest are touched, since a forked process copies each page that it touches.
+        count = max(len(sys.modules) - self._module_count, 0)
+        new = reversed(list(islice(reversed(sys.modules.items()), count)))
+        files = {name: _file_of(module) for name, module in new}
+        return {name: file for name, file in files.items() if isinstance(file, str)}
+
+
+def preload_agent(project: Project, load: Callable[[], object]) -> Preloaded:
+    watch, descriptors, started = ImportWatch(project), _open_descriptors(), time.time_ns()
+    # An agent process meets any error again, and reports it.
+    with _reads() as reads, _variables_read() as variables, suppress(BaseException):
+        load()
+    sources = watch.sources()
+    files = sources | {file for file in reads if watch.is_the_projects(file)}
+    needs_its_thread = THREAD_ID_VARIABLE in variables or any(map(_names_the_thread_id, sources))
+    is_spoilt = needs_its_thread or _has_threads() or not _open_descriptors() <= descriptors
+    stamps = {file: stamp(file) for file in files}
+    # A file that was edited during the import may have been read before, so it counts as changed.
+    stamps |= {file: None for file, found in stamps.items() if found and found[0] > started}
+    return Preloaded(is_spoilt, watch.libraries(), stamps)
+
+
+def preload_libraries(project: Project, wanted: Libraries) -> Preloaded:
+    """If it spoils the server, the answer has those of them that can be had without doing so."""
+    put_on_path(project)
+    watch = ImportWatch(project)
+    for place, name in enumerate(wanted.modules):
+        with suppress(BaseException):
+            import_module(name)
+        if _has_threads():
+            return Preloaded(True, Libraries(wanted.modules[:place]), {})
+    # A variable that they did not set themselves was set by the agent, perhaps for them to read.
+    is_spoilt = not wanted.variables <= watch.libraries().variables
+    return Preloaded(is_spoilt, Libraries(), {})
+
+
+def stamp(file: str) -> tuple[int, int] | None:
+    """What changes when the file is edited."""
+    with suppress(OSError):
+        status = os.stat(file)
+        return status.st_mtime_ns, status.st_size
+    return None
+
+
+def _file_of(module: object) -> object:
+    """Not by `getattr`, which would make a lazy module import what it stands for."""
+    with suppress(AttributeError):
+        return object.__getattribute__(module, "__dict__").get("__file__")
+    return None
+
+
+def _has_threads() -> bool:
+    return threading.active_count() > 1
+
+
+def _open_descriptors() -> set[str]:
+    return set(os.listdir("/dev/fd"))
+
+
+def _names_the_thread_id(source: str) -> bool:
+    """For a reader of the whole environment, such as a settings class, which no watch can see."""
+    with suppress(OSError):
+        return THREAD_ID_VARIABLE.encode() in Path(source).read_bytes().upper()
+    return False
+
+
+@contextmanager
+def _reads() -> Iterator[set[str]]:
+    """The files and folders that are read during the block, other than by the import system."""
+    paths: set[str] = set()
+    is_watching = True
+
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if is_watching and event in ("open", "os.listdir", "os.scandir"):
+            is_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+            is_import = sys._getframe(1).f_code.co_filename.startswith("<frozen importlib")
+            if not (is_write or is_import or isinstance(arguments[0], int | None)):
+                paths.add(os.path.abspath(os.fsdecode(arguments[0])))
+
+    sys.addaudithook(note)  # which cannot be removed
+    try:
+        yield paths
+    finally:
+        is_watching = False
+
+
+@contextmanager
+def _variables_read() -> Iterator[set[str]]:
+    names: set[str] = set()
+    plain: Any = type(os.environ)
+
+    class Watched(plain):  # type: ignore[misc]
+        def __getitem__(self, name: str) -> Any:
+            names.add(name)
+            return super().__getitem__(name)
+
+    os.environ.__class__ = Watched
+    try:
+        yield names
+    finally:
+        os.environ.__class__ = plain

@@ -1,0 +1,135 @@
+"""Imports are paid once for each sandbox, and a project that cannot be forked still works."""
+
+import json
+import textwrap
+
+import pytest
+
+from tests.api.client import refusal
+from tests.guest.rig import Rig
+
+LIBRARY = """
+import os
+with open(os.environ["JOURNALS"] + "/imports", "a") as journal:
+    print(__name__, file=journal)
+SETTING = os.environ.get("SETTING")
+"""
+AGENTS = {
+    "plain": """
+        from pathlib import Path
+        import heavy_plain
+        PROMPT, seen = Path("prompt.txt").read_text(), []
+        def agent(given):
+            seen.append(given)
+            return {"seen": seen, "prompt": PROMPT, "edition": 1}
+    """,
+    "lazy": """
+        def agent(given):
+            import heavy_lazy
+            return {}
+    """,
+    "configures": """
+        import os
+        def agent(given):
+            os.environ["SETTING"] = given
+            import heavy_configured
+            return {"setting": heavy_configured.SETTING}
+    """,
+    "threaded": """
+        from concurrent.futures import ThreadPoolExecutor
+        import heavy_threaded
+        pool = ThreadPoolExecutor(1)
+        pool.submit(int).result()
+        def agent(given):
+            return {"echo": pool.submit(str, given).result(30)}
+    """,
+    "connected": """
+        import socket
+        near, far = socket.socketpair()
+        def agent(given):
+            near.sendall(given.encode())
+            return {"echo": far.recv(100, socket.MSG_PEEK).decode()}
+    """,
+    "named": """
+        import os
+        NAME = os.environ.get("AGENTVISOR_" + "THREAD_ID")
+        def agent(given):
+            return {"thread": NAME}
+    """,
+    "copies": """
+        import os
+        SETTINGS = {name.lower(): value for name, value in os.environ.items()}
+        def agent(given):
+            return {"thread": SETTINGS.get("agentvisor_thread_id")}
+    """,
+    "exits": "import os; os._exit(3)",
+}
+
+
+@pytest.fixture(scope="module")
+def rig(temporal_address, tmp_path_factory):
+    """With one sandbox, so that every run meets what the last left in it."""
+    project = tmp_path_factory.mktemp("project")
+    (libraries := project / "site-packages").mkdir()
+    for name in "plain", "lazy", "configured", "threaded":
+        (libraries / f"heavy_{name}.py").write_text(LIBRARY)
+    for name, source in AGENTS.items():
+        (project / f"{name}.py").write_text(textwrap.dedent(source))
+    (project / "prompt.txt").write_text("first")
+    graphs = {name: f"./{name}.py:agent" for name in AGENTS}
+    config = {"graphs": graphs, "dependencies": [".", "./site-packages"]}
+    (project / "langgraph.json").write_text(json.dumps(config))
+    with Rig(temporal_address, tmp_path_factory.mktemp("rig"), project, max_events=1) as rig:
+        rig.project = project
+        yield rig
+
+
+def result(rig, agent, given="x", thread=None):
+    thread = thread or rig.thread()
+    return thread.read(f"/runs/{thread.run(agent, given)['run_id']}/join")
+
+
+def imports_during(rig, name, work):
+    journal = rig.folder / "imports"
+    before = journal.read_text().split().count(name)
+    work()
+    return journal.read_text().split().count(name) - before
+
+
+@pytest.mark.parametrize("agent", ["plain", "lazy", "threaded"])
+def test_a_library_is_imported_by_no_run_but_the_first(rig, agent):
+    for _ in range(2):  # the second cannot begin before the sandbox has finished with the first
+        result(rig, agent)
+    assert imports_during(rig, f"heavy_{agent}", lambda: result(rig, agent)) == 0
+
+
+def test_one_runs_globals_never_reach_the_next(rig):
+    assert [result(rig, "plain", given)["seen"] for given in "ab"] == [["a"], ["b"]]
+
+
+@pytest.mark.parametrize(
+    ("agent", "key"), [("threaded", "echo"), ("connected", "echo"), ("configures", "setting")]
+)
+def test_what_an_agent_sets_up_for_itself_works_in_every_run(rig, agent, key):
+    assert [result(rig, agent, given)[key] for given in "abc"] == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("agent", ["named", "copies"])
+def test_an_agent_may_read_its_threads_id_as_it_loads(rig, agent):
+    for thread in rig.thread(), rig.thread():
+        assert result(rig, agent, thread=thread) == {"thread": thread.id}
+
+
+def test_an_import_that_ends_its_process_fails_only_its_own_runs(rig):
+    refused = rig.thread().post("/runs", {"assistant_id": "exits", "input": "x"})
+    assert "exit status 3" in refusal(refused, 422)
+    assert result(rig, "plain")["seen"] == ["x"]
+
+
+def test_an_edit_applies_to_the_next_run(rig):
+    assert result(rig, "plain")["prompt"] == "first"
+    (rig.project / "prompt.txt").write_text("again")
+    assert result(rig, "plain")["prompt"] == "again"
+    source = rig.project / "plain.py"
+    source.write_text(source.read_text().replace('"edition": 1', '"edition": 2'))
+    assert result(rig, "plain")["edition"] == 2
