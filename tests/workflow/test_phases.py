@@ -35,7 +35,7 @@ def test_every_phase_is_reached_and_leads_to_the_end():
     assert {event for row in TRANSITIONS.values() for event in row} == set(Event)
 
 
-@pytest.mark.parametrize("phase", set(Phase) - {Phase.ENDED}, ids=str)
+@pytest.mark.parametrize("phase", sorted(set(Phase) - {Phase.ENDED}), ids=str)
 def test_a_run_can_be_cancelled_in_any_phase_and_makes_no_attempt_after(phase):
     assert Phase.RUNNING not in reachable_from(TRANSITIONS[phase][Event.CANCEL])
 
