@@ -54,7 +54,7 @@ class Put(NamedTuple):
 
     @classmethod
     def of(cls, value: Any, ttl_minutes: float | None = None) -> Self:
-        """LangGraph's types ask for a dict, but its stores take any value, and graphs put text."""
+        """LangGraph's types ask for a dict, but published graphs also put text."""
         if ttl_minutes is not None and not (
             isinstance(ttl_minutes, int | float) and 0 < ttl_minutes <= MAX_TTL_MINUTES
         ):

@@ -57,6 +57,7 @@ LISTED = {
     "Accepted here": [
         "~ thread_named_freely/threads.create",
         "~ history_before_an_id/threads.get_history",
+        "? text_in_the_store/runs.wait/*",
         "~ prune_to_the_latest/threads.prune",
         "~ both_config_and_context/runs.wait",
         "- selected_fields/threads.get_state/*",

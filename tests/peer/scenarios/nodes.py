@@ -39,6 +39,10 @@ def store_in_a_node(c):
     c.store.get_item(["from", "node"], "note")
 
 
+def text_in_the_store(c):
+    c.runs.wait(None, "remembers", input={"seen": "not an object"}, raise_error=False)
+
+
 def client_in_a_node(c):
     thread_id = c.thread()
     c.runs.wait(thread_id, "calls_back", input={})

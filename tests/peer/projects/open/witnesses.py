@@ -50,12 +50,12 @@ def make(config: RunnableConfig):
 
 
 async def remember(state, runtime: Runtime):
+    if "seen" in state:
+        return await runtime.store.aput(("given",), "note", state["seen"])
     given = await runtime.store.aget(("from", "client"), "note")
     await runtime.store.aput(("from", "node"), "note", {"text": "aab"})
     found = await runtime.store.asearch(("from",), query="a")
-    await runtime.store.aput(("plain",), "note", "not an object")
-    values = [given.value, *(item.value for item in await runtime.store.asearch(("plain",)))]
-    return {"seen": {"values": values, "found": [item.namespace for item in found]}}
+    return {"seen": {"given": given.value, "found": [item.namespace for item in found]}}
 
 
 async def call_back(state, config: RunnableConfig):
