@@ -57,7 +57,7 @@ chaos: $(VENV)/.dev ## Strike 50 threads with 1,000 faults, and check every prom
 	$(BIN)/pytest tests/chaos/fencing_off.py -s
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-bench: $(VENV)/.bench ## Run the benchmarks, or some of them: make bench ARGS="chat --quick"
+bench: $(VENV)/.bench $(TOOLS)/peer/.installed ## Run the benchmarks, or some of them: make bench ARGS="chat --quick"
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(VENV)/.dev ## Check style, types, and that imports go one way

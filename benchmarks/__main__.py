@@ -4,6 +4,7 @@ import platform
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import click
 from rich.console import Console
@@ -12,6 +13,8 @@ from benchmarks import BENCHMARKS
 from benchmarks.support.lab import Lab
 from benchmarks.support.record import MANUAL, record
 from benchmarks.support.report import Measure, Table, figures, render, summary
+
+_CHECKOUT = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
 
 @click.command()
@@ -25,15 +28,26 @@ from benchmarks.support.report import Measure, Table, figures, render, summary
     show_default=True,
     help="The folder for charts.",
 )
-def main(names: tuple[str, ...], quick: bool, records: bool, output: Path) -> None:
+@click.option(
+    "--conversations",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="For turns: a JSON list of conversations in OpenAI's format, or its .xz.",
+)
+@click.option("--timeline", is_flag=True, help="For turns: list each call's S3 requests.")
+@click.option("--checkout", type=_CHECKOUT, help="Run `agentvisor dev` from another checkout.")
+@click.option("--against", type=_CHECKOUT, help="For load: a checkout to compare with.")
+def main(names: tuple[str, ...], quick: bool, records: bool, output: Path, **options: Any) -> None:
     """Run the named benchmarks, or all of them. Exits with 1 if a "must" is missed."""
-    if quick and records:
-        raise click.UsageError("the manual gives figures at full size: leave out --quick")
+    if records and (quick or options["checkout"] or options["timeline"]):
+        raise click.UsageError("--record does not go with --quick, --checkout or --timeline")
+    for checkout in filter(None, (options["checkout"], options["against"])):
+        if not (checkout / "agentvisor/__main__.py").exists():
+            raise click.UsageError(f"{checkout} is not a checkout of AgentVisor")
     console = Console(width=None if sys.stdout.isatty() else 120, highlight=False)
     machine = f"Python {platform.python_version()} on {os.cpu_count()} {platform.machine()} cores"
     console.print(machine)
     measures: list[Measure] = []
-    with Lab(MANUAL.parent if records else output, quick=quick) as lab:
+    with Lab(MANUAL.parent if records else output, quick=quick, **options) as lab:
         for name in names or BENCHMARKS:
             benchmark = importlib.import_module(BENCHMARKS[name])
             title = (benchmark.__doc__ or "").partition("\n")[0]

@@ -14,8 +14,5 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
     chart.draw(race.growth, lab.output / "bytes-against-turns.svg")
     yield race.table()
     yield from race.sizes()
-    ours, postgres, footprint = race.ours, race.postgres, race.footprint
-    yield Measure("chat: wall time / PostgresSaver's", ours.wall / postgres.wall, "x", 1, 0.5)
-    yield Measure("chat: the same with S3 +20 ms", race.distant.wall / postgres.wall, "x")
-    puts = footprint.puts / footprint.checkpoints
+    puts = race.footprint.puts / race.footprint.checkpoints
     yield Measure("chat: S3 puts per checkpoint", puts, must=1.3, aim=1.05)

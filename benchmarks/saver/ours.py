@@ -13,7 +13,7 @@ from agentvisor.temporal.services import Services
 from agentvisor.threads.directory import Threads
 from benchmarks.saver.contender import Contender
 from benchmarks.saver.workloads import Workload
-from benchmarks.support.meter import Meter
+from benchmarks.support.meter import NEXT_DOOR, Latency, Meter
 from tests.support import wait_for
 
 
@@ -30,9 +30,11 @@ class Footprint(NamedTuple):
 class AgentVisor(Contender):
     meter: Meter
 
-    def __init__(self, workload: Workload, latency: float = 0, *, delta: bool = False) -> None:
+    def __init__(
+        self, workload: Workload, latency: Latency = NEXT_DOOR, *, delta: bool = False
+    ) -> None:
         self.saver, self.meter = metered_saver(latency)
-        name = f"AgentVisor, S3 +{latency * 1000:g} ms" if latency else "AgentVisor"
+        name = "AgentVisor" if latency == NEXT_DOOR else "AgentVisor, at S3's latency"
         super().__init__(name, workload, self.saver, delta=delta)
 
     def settle(self) -> None:
@@ -81,7 +83,7 @@ class AgentVisor(Contender):
         )
 
 
-def metered_saver(latency: float = 0) -> tuple[AgentVisorCheckpointer, Meter]:
+def metered_saver(latency: Latency = NEXT_DOOR) -> tuple[AgentVisorCheckpointer, Meter]:
     store = open_store(load_settings().storage.url)
     assert isinstance(store, S3Store)
     return AgentVisorCheckpointer(store=store), Meter(store.client, latency=latency)

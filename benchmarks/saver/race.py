@@ -19,9 +19,8 @@ class Race:
         self.workload = workload
         self.ours = AgentVisor(workload)
         self.distant = AgentVisor(workload, S3_LATENCY)
-        self.postgres = Postgres(lab, workload)
         self.peers = [
-            self.postgres,
+            Postgres(lab, workload),
             Postgres(lab, workload, delta=True),
             Sqlite(lab, workload),
             DynamoDB(lab, workload),

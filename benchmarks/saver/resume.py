@@ -7,10 +7,10 @@ from typing import NamedTuple
 from benchmarks.saver import workloads
 from benchmarks.saver.ours import AgentVisor, metered_saver
 from benchmarks.support.lab import Lab
-from benchmarks.support.meter import S3_LATENCY, rounds
+from benchmarks.support.meter import S3_LATENCY, Latency, rounds
 from benchmarks.support.report import Measure, Table
 
-_TELLING_LATENCY = 1.5
+_TELLING_LATENCY = Latency(read=1.5)
 """So long that the requests of one round all overlap, however slowly this machine sends them."""
 
 
@@ -41,7 +41,7 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
             Measure(f"cold resume of {name}: rounds of S3 requests", most.rounds, must=3, aim=2),
             Measure(f"cold resume of {name}: S3 requests", most.requests, must=80),
         ]
-    columns = "State", "Checkpoints", "Rounds", "Requests", "Wall, S3 +20 ms"
+    columns = "State", "Checkpoints", "Rounds", "Requests", "Wall, at S3's latency"
     yield Table(f"The worst of {len(stops)} stops", columns, rows)
     yield from measures
 

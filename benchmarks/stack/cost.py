@@ -9,7 +9,6 @@ from typing import Any
 from unittest import mock
 
 from temporalio.api.enums.v1 import EventType
-from temporalio.api.history.v1 import HistoryEvent
 
 from agentvisor.local.lambdas.invocations import OWN_RUNTIME
 from agentvisor.local.ports import LOOPBACK, free_ports
@@ -18,6 +17,7 @@ from agentvisor.maintenance.compaction import compact
 from agentvisor.threads.directory import Threads
 from agentvisor.workflow.attributes import SEARCH_ATTRIBUTES
 from benchmarks.stack.hosted import PROJECT, YES
+from benchmarks.support.actions import billed_events
 from benchmarks.support.lab import Lab
 from benchmarks.support.report import Measure, Table
 from tests.api.client import body_of
@@ -27,16 +27,6 @@ from tests.support.fake_server import Request
 from tests.support.proxy import proxy_to
 from tests.support.servers import fresh_s3_url
 
-# Temporal Cloud bills one action for each of these. Continue-as-new is the next history's start.
-_BILLED = (
-    EventType.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED,
-    EventType.EVENT_TYPE_WORKFLOW_EXECUTION_UPDATE_ACCEPTED,
-    EventType.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED,
-    EventType.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED,
-    EventType.EVENT_TYPE_TIMER_STARTED,
-    EventType.EVENT_TYPE_MARKER_RECORDED,
-    EventType.EVENT_TYPE_UPSERT_WORKFLOW_SEARCH_ATTRIBUTES,
-)
 _COUNTS = ("S3 PUT", "S3 LIST", "S3 GET", "Temporal actions", "API calls", "Guest invocations")
 _TURNS = 10
 _GRACE = 2
@@ -142,8 +132,7 @@ class _Till:
         }
 
     def _actions(self, thread: Subject) -> int:
-        events: list[HistoryEvent] = [e for history in thread.histories() for e in history]
-        return sum(event.event_type in _BILLED for event in events) + len(self._heartbeats - {0})
+        return billed_events(self.rig.services, thread.id) + len(self._heartbeats - {0})
 
     def _count(self, request: Request) -> None:
         self._counts["S3 LIST" if "list-type" in request.query else f"S3 {request.method}"] += 1

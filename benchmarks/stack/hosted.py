@@ -1,7 +1,6 @@
 """Timing a host of agents from outside, over HTTP."""
 
 import os
-import random
 import signal
 import statistics
 import time
@@ -15,6 +14,7 @@ import httpx
 
 from agentvisor.local.demo.bank import Bank, Call
 from benchmarks.support.lab import Lab
+from benchmarks.support.peer import out_of_step
 from tests.api.client import Thread, body_of, kinds
 from tests.support import wait_for
 from tests.support.servers import fresh_s3_url
@@ -23,16 +23,29 @@ from tests.support.stack import DevStack
 PROJECT = Path(__file__).parent / "desk"
 YES = {"approved": True}
 _BACKOFF = 2.0  # the default
-_WARM_UPS = 3
 
 
 @contextmanager
-def dev_stack(lab: Lab, *, on_minio: bool) -> Iterator[DevStack]:
+def dev_stack(
+    lab: Lab,
+    project: Path = PROJECT,
+    *,
+    on_minio: bool,
+    endpoint: str | None = None,
+    checkout: Path | None = None,
+    concurrency: int | None = None,
+) -> Iterator[DevStack]:
+    """Another checkout's code runs on this one's libraries, so that only the code differs."""
     data_dir = lab.folder()
     env = {"AGENTVISOR_STORAGE_URL": (data_dir / "blobs").as_uri()}
     if on_minio:
-        env = {"AGENTVISOR_STORAGE_URL": fresh_s3_url(), "AWS_ENDPOINT_URL_S3": lab.minio}
-    stack = DevStack(PROJECT, data_dir, env).start()
+        env = {
+            "AGENTVISOR_STORAGE_URL": fresh_s3_url(),
+            "AWS_ENDPOINT_URL_S3": endpoint or lab.minio,
+        }
+    if checkout := checkout or lab.checkout:
+        env["PYTHONPATH"] = str(checkout)
+    stack = DevStack(project, data_dir, env, concurrency=concurrency).start()
     try:
         yield stack
     finally:
@@ -49,8 +62,7 @@ def paused_thread(http: httpx.Client) -> Thread:
 def time_approval(http: httpx.Client) -> float:
     """Seconds from sending an answer to holding the final values, by the protocol's own call."""
     thread = paused_thread(http)
-    # A host that polls its queue would otherwise be met at the same phase every time.
-    time.sleep(random.uniform(0.1, 0.6))
+    out_of_step()
     started = time.perf_counter()
     response = thread.post("/runs/wait", {"assistant_id": "refund", "command": {"resume": YES}})
     seconds = time.perf_counter() - started
@@ -80,10 +92,12 @@ def time_restart(stack: DevStack, victim: str = "agent") -> float:
     return repeated - killed - _BACKOFF
 
 
-def interleaved(trials: Mapping[str, Callable[[], float]], count: int) -> dict[str, list[float]]:
+def interleaved(
+    trials: Mapping[str, Callable[[], float]], count: int, warm_ups: int = 3
+) -> dict[str, list[float]]:
     """Each takes its turn in every round, so that a change in the machine's load falls on all."""
-    rounds = [{name: trial() for name, trial in trials.items()} for _ in range(_WARM_UPS + count)]
-    return {name: [taken[name] for taken in rounds[_WARM_UPS:]] for name in trials}
+    rounds = [{name: trial() for name, trial in trials.items()} for _ in range(warm_ups + count)]
+    return {name: [taken[name] for taken in rounds[warm_ups:]] for name in trials}
 
 
 def spread(seconds: Sequence[float]) -> list[str]:

@@ -19,10 +19,23 @@ from tests.support.servers import fresh_s3_url, minio_server, moto_server
 class Lab(ExitStack):
     """Whatever is entered into it is stopped when the last benchmark ends."""
 
-    def __init__(self, output: Path, *, quick: bool) -> None:
+    def __init__(
+        self,
+        output: Path,
+        *,
+        quick: bool,
+        conversations: Path | None = None,
+        timeline: bool = False,
+        checkout: Path | None = None,
+        against: Path | None = None,
+    ) -> None:
         super().__init__()
         self.output = output
         self.quick = quick
+        self.conversations = conversations
+        self.timeline = timeline
+        self.checkout = checkout
+        self.against = against
 
     def __enter__(self) -> Self:
         isolate_environment()

@@ -4,10 +4,29 @@ import math
 import threading
 import time
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-S3_LATENCY = 0.020
-"""What is added to each request, to stand for a bucket that is not on this machine."""
+
+class Latency(NamedTuple):
+    """What is added to each request, to stand for a bucket that is not on this machine."""
+
+    put: float = 0
+    read: float = 0
+
+    def of(self, method: str) -> float:
+        return self.read if method in ("GET", "HEAD") else self.put
+
+
+NEXT_DOOR = Latency()
+S3_LATENCY = Latency(put=0.050, read=0.025)
+
+
+class Span(Protocol):
+    @property
+    def start(self) -> float: ...
+
+    @property
+    def end(self) -> float: ...
 
 
 class Request(NamedTuple):
@@ -19,7 +38,7 @@ class Request(NamedTuple):
 
 
 class Meter:
-    def __init__(self, *clients: Any, latency: float = 0) -> None:
+    def __init__(self, *clients: Any, latency: Latency = NEXT_DOOR) -> None:
         self.requests: list[Request] = []
         self._latency = latency
         self._current = threading.local()
@@ -33,15 +52,15 @@ class Meter:
 
     def _sending(self, request: Any, **_: Any) -> None:
         self._current.sent = int(request.headers.get("Content-Length", 0)), time.monotonic()
-        if self._latency:
-            time.sleep(self._latency)
+        if seconds := self._latency.of(request.method):
+            time.sleep(seconds)
 
     def _received(self, event_name: str, **_: Any) -> None:
         size, start = self._current.sent
         self.requests.append(Request(event_name.rpartition(".")[2], size, start, time.monotonic()))
 
 
-def rounds(requests: Iterable[Request]) -> int:
+def rounds(requests: Iterable[Span]) -> int:
     """The longest chain of requests in which each began after the one before had ended."""
     count, free_at = 0, -math.inf
     for request in sorted(requests, key=lambda request: request.end):

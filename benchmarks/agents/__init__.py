@@ -1,0 +1,1 @@
+"""Hosted agents with the imports, conversations and storage latency that real ones have."""
