@@ -1,6 +1,6 @@
 """What an adapter sees of its host when it runs inside the agent process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn, Protocol
 
@@ -11,6 +11,7 @@ from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import RunSpec, StatusView
 from agentvisor.model.users import User
+from agentvisor.storage.format.records import Applied
 from agentvisor.storage.log.changes import Change
 from agentvisor.storage.log.writer import Cursor
 
@@ -28,6 +29,11 @@ class Attempt:
     user: User | None = None
     ordinal: int = 1
     """Counts the run's attempts."""
+
+    def having_used(self, answers: Container[str]) -> Applied:
+        """The mark to commit with what the agent made of these answers."""
+        places = (place for place, name in enumerate(self.spec.answers) if name in answers)
+        return Applied(self.run_id, tuple(places))
 
 
 class Outcome(NamedTuple):
@@ -64,6 +70,13 @@ class Host:
         """Record an error as the agent's own if no commit has failed yet, as none caused it."""
         if self.own_cursor.failure is None:
             self.own_errors.append(error)
+
+    def unused_answers(self) -> list[str]:
+        """The interrupt ids of the run's answers that no saved step has used."""
+        mark = self.session.log.snapshot.attempt
+        assert mark is not None
+        given = enumerate(self.attempt.spec.answers if self.attempt else ())
+        return [name for place, name in given if place not in mark.used_answers]
 
     def commit(self, *changes: Change) -> None:
         self.session.submit(changes, self.own_cursor).result()

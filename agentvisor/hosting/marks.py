@@ -8,8 +8,10 @@ from agentvisor.model.attempts import Ending, Kind, Ticket
 from agentvisor.model.classify import Evidence, classify
 from agentvisor.model.errors import ConflictError
 from agentvisor.storage.format.records import Begin, End
+from agentvisor.storage.log.changes import Change, DropCheckpoints, TrimWrites
 from agentvisor.storage.log.log import Log
 from agentvisor.storage.log.snapshot import AttemptMark
+from agentvisor.storage.log.view import View
 
 
 def begin(log: Log, ticket: Ticket) -> bool:
@@ -37,6 +39,8 @@ def end(log: Log, ticket: Ticket, decide: Callable[[AttemptMark | None], Ending]
         )
         if mark and log.snapshot.count >= mark.first_order:
             ending = ending.evolve(progressed=True)
+        if mark:
+            ending = ending.evolve(used_answers=mark.used_answers)
         try_to_commit(
             log, ticket.number, End(ticket.number, ticket.run_id, ending.model_dump_json())
         )
@@ -49,6 +53,28 @@ def end_abandoned(log: Log, last_settled: int) -> None:
         try_to_commit(log, mark.number, End(mark.number, mark.run, ending.model_dump_json()))
 
 
+def undoing(view: View, run_id: str, *, keeps_writes: bool = False) -> list[Change]:
+    """Drop a run's checkpoints, and the writes that it added to earlier ones.
+
+    An answer applies only once, so the rollback of one keeps those writes.
+    """
+    made, mark = view.saved_by({run_id}), view.snapshot.attempt
+    changes: list[Change] = [DropCheckpoints(made)] if made else []
+    if mark and mark.run == run_id and not keeps_writes:
+        for key, count in mark.base_writes:
+            if (entry := view.stored(key)) and len(entry.writes) > count:
+                changes.append(TrimWrites(key, count))
+    return changes
+
+
+def check_head(log: Log, expected: str) -> None:
+    """`expected` may be the latest checkpoint of the agent, or of a subgraph that is under way."""
+    if all(head.checkpoint.id != expected for head in log.snapshot.heads.values()):
+        raise ConflictError(
+            f"the thread has moved: its latest checkpoint is {log.snapshot.head_id}, not {expected}"
+        )
+
+
 def has_moved(log: Log, ticket: Ticket) -> bool:
     """Another writer has committed since the answer was bound, or since the run's last `end`."""
     return not has_reached(log, ticket) and ticket.expected_position not in (None, log.position)
@@ -57,7 +83,13 @@ def has_moved(log: Log, ticket: Ticket) -> bool:
 def ending_of(evidence: Evidence, mark: AttemptMark | None = None) -> Ending:
     kind, reason = classify(evidence)
     started_at = datetime.fromtimestamp(mark.began_at, UTC) if mark and mark.began_at else None
-    return Ending(kind=kind, reason=reason, started_at=started_at, ended_at=datetime.now(UTC))
+    return Ending(
+        kind=kind,
+        reason=reason,
+        started_at=started_at,
+        ended_at=datetime.now(UTC),
+        used_answers=mark.used_answers if mark else (),
+    )
 
 
 def has_reached(log: Log, ticket: Ticket) -> bool:

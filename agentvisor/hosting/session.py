@@ -1,6 +1,6 @@
 """A thread held open for an adapter to read and commit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Protocol
 
@@ -27,6 +27,8 @@ class Session:
         self.pending_writes = pending_writes
         self.generation = log.pointer.generation
         self.writer = Writer(log, attempt)
+        self.amend: Callable[[Sequence[Change]], Sequence[Change]] = lambda changes: changes
+        """Set by an adapter whose framework decides what is saved."""
         self._attempt = attempt
 
     def submit(
@@ -39,7 +41,7 @@ class Session:
         applies_input: bool = False,
     ) -> Future[None]:
         """`applies_input` says that a run whose input is sent again would repeat these changes."""
-        mark = self.log.snapshot.attempt
+        changes, mark = self.amend(changes), self.log.snapshot.attempt
         if applies_input and mark and mark.number == self._attempt and not mark.applied:
             changes = [*changes, Applied(mark.run)]
         done = self.writer.submit(changes, cursor, linger=linger, defer=defer)

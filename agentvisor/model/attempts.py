@@ -70,6 +70,8 @@ class Ending(Frozen):
     """Work remains that needs a person: an open question or a breakpoint."""
     blocked_types: tuple[str, ...] = ()
     """Classes whose stored values were loaded as plain data."""
+    used_answers: tuple[int, ...] | None = None
+    """By their places among the run's answers. None in format version 1, which did not say."""
 
 
 class Pulse(Frozen):

@@ -3,6 +3,7 @@
 `RunOrder` and `RunRecord` pass through Temporal and hold no content. The rest stay in S3.
 """
 
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal, Self
@@ -82,6 +83,7 @@ class AttemptRecord(Frozen):
     has_result: bool = False
     """The log holds the run's result."""
     blocked_types: tuple[str, ...] = ()
+    used_answers: tuple[int, ...] | None = None
 
 
 class RunRecord(Frozen):
@@ -95,6 +97,17 @@ class RunRecord(Frozen):
     """Why the run failed or was cut short."""
     rolled_back: bool = False
     deleted: bool = False
+
+    def used(self, answers: Iterable[str]) -> dict[str, bool | None]:
+        """Whether the agent saved a step on the strength of each. None where that is not known."""
+        marked = [a.used_answers for a in self.attempts if a.used_answers is not None]
+        if self.attempts and not marked:
+            return dict.fromkeys(answers, self.status is RunStatus.SUCCESS or None)
+        unused = False if self.status.has_ended else None
+        return {
+            name: any(place in places for places in marked) or unused
+            for place, name in enumerate(answers)
+        }
 
 
 class RunSpec(Frozen):
@@ -111,6 +124,8 @@ class RunSpec(Frozen):
     update: Any = None
     goto: Any = None
     checkpoint_id: str | None = None
+    expected_head: str | None = None
+    """The latest checkpoint that the caller saw. The run is refused if there is a later one."""
     config: dict[str, Any] = Field(default_factory=dict)
     context: Any = None
     metadata: dict[str, Any] = Field(default_factory=dict)
@@ -146,6 +161,14 @@ class RunSpec(Frozen):
         )
 
 
+class Origin(Frozen):
+    """The run that first carried an input or an answer."""
+
+    run_id: str
+    created_at: datetime
+    caller: str | None = None
+
+
 class RunRequest(Frozen):
     """A run as it was submitted: who asked for what, and when."""
 
@@ -158,6 +181,22 @@ class RunRequest(Frozen):
     bound_position: int | None = None
     fingerprint: str | None = None
     """A digest of the call, to tell a repeat from another use of its idempotency key."""
+    resends: Origin | None = None
+    """Set if the input or the answers are those that an earlier run left unused."""
+    lacks_scope: str | None = None
+    """The approve scope, if the caller does not have it."""
+
+    @property
+    def origin(self) -> Origin:
+        own = Origin(run_id=self.run_id, created_at=self.created_at, caller=self.caller)
+        return self.resends or own
+
+    def answered(self, record: RunRecord | None) -> dict[str, Any] | None:
+        """Who answered and when, and whether each answer was used."""
+        if not (answers := self.spec.answers):
+            return None
+        used = record.used(answers) if record else dict.fromkeys(answers)
+        return {"by": self.origin.caller, "at": self.origin.created_at, "used": used}
 
 
 class Question(Frozen):

@@ -1,10 +1,28 @@
 """Binding a person's answer to the one question that it was given for."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from datetime import date, datetime, time, timedelta
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+from uuid import UUID
+
+from pydantic import AnyUrl, TypeAdapter, ValidationError
 
 from agentvisor.model.errors import ConflictError, InvalidError
+from agentvisor.model.questions import problem_with
 from agentvisor.model.runs import Question
+
+if TYPE_CHECKING:
+    from jsonschema import FormatChecker
+
+_FORMATS: dict[str, type] = {
+    "date": date,
+    "date-time": datetime,
+    "time": time,
+    "duration": timedelta,
+    "uuid": UUID,
+    "uri": AnyUrl,
+}
 
 
 class Unaddressed(NamedTuple):
@@ -23,7 +41,7 @@ class AmbiguousAnswerError(InvalidError):
 
 
 def bind(answers: Answers, questions: Sequence[Question], *, require_id: bool) -> dict[str, Any]:
-    """The answers by interrupt id, each for an open question whose schema it fits."""
+    """The answers by interrupt id, each for an open question whose schema and shape it fits."""
     by_id = {question.id: question for question in questions}
     if not by_id:
         raise ConflictError("the thread has no open question")
@@ -39,7 +57,26 @@ def bind(answers: Answers, questions: Sequence[Question], *, require_id: bool) -
                 f"question {interrupt_id} is not open: it is unknown, or has been answered"
             )
         _check_schema(by_id[interrupt_id], value)
+        if problem := problem_with(by_id[interrupt_id].value, value):
+            raise InvalidError(
+                f"the answer does not fit question {interrupt_id}, which stays open: {problem}"
+            )
     return dict(answers)
+
+
+@cache
+def _formats() -> "FormatChecker":
+    """Read as pydantic reads them, so that nothing is refused which a node's own model takes."""
+    from jsonschema import FormatChecker
+
+    checker = FormatChecker(["email", "ipv4", "ipv6", "regex"])
+    for name, kind in _FORMATS.items():
+        checker.checks(name, ValidationError)(partial(_reads_as, TypeAdapter(kind)))
+    return checker
+
+
+def _reads_as(adapter: TypeAdapter[Any], value: object) -> bool:
+    return not isinstance(value, str) or adapter.validate_python(value) is not None
 
 
 def _check_schema(question: Question, value: Any) -> None:
@@ -54,8 +91,8 @@ def _check_schema(question: Question, value: Any) -> None:
     try:
         dialect.check_schema(schema)
         # An empty registry, so that a `$ref` is never fetched.
-        errors = dialect(schema, registry=referencing.Registry()).iter_errors(value)
-        problem = jsonschema.exceptions.best_match(errors)
+        validator = dialect(schema, registry=referencing.Registry(), format_checker=_formats())
+        problem = jsonschema.exceptions.best_match(validator.iter_errors(value))
     except (jsonschema.SchemaError, referencing.exceptions.Unresolvable):
         return  # a schema that cannot be applied must not make its question unanswerable
     if problem:

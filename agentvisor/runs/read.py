@@ -19,6 +19,7 @@ from agentvisor.model.runs import (
     RunStatus,
     StatusView,
 )
+from agentvisor.model.threads import ThreadStatus
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore, in_parallel
 from agentvisor.storage.results import Note
@@ -132,6 +133,18 @@ def last_spec(thread: Thread) -> RunSpec | None:
     if request is None and is_shown(thread, _record(thread, run_id)):
         request = require_request(thread.store, run_id)
     return request.spec if request else None
+
+
+def unsuccessful_run(thread: Thread) -> Run | None:
+    """The last run to make an attempt, if it did not succeed and the thread is free."""
+    summary, record = thread.summary, thread.summary.last_record
+    if summary.last_run is None or summary.status in (ThreadStatus.BUSY, ThreadStatus.IDLE):
+        return None
+    if record is None or record.run_id != summary.last_run:  # the memo usually saves this read
+        record = _record(thread, summary.last_run)
+    if record is None or record.status is RunStatus.SUCCESS or record.deleted:
+        return None
+    return _run(thread, record.run_id, record) if is_recent(thread, record) else None
 
 
 def refreshed(run: Run) -> Run:

@@ -6,6 +6,7 @@ import uuid
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from agentvisor.hosting.marks import check_head
 from agentvisor.hosting.stops import ask_to_stop
 from agentvisor.model.errors import (
     ConflictError,
@@ -20,6 +21,7 @@ from agentvisor.model.runs import RunOrder, RunPolicy, RunRequest, RunSpec
 from agentvisor.model.threads import ThreadStatus
 from agentvisor.model.users import User
 from agentvisor.runs.answers import Answers, bind
+from agentvisor.runs.leftovers import find_leftovers
 from agentvisor.runs.read import Run, accepted_run, find_run, is_deleted
 from agentvisor.storage import documents, keys
 from agentvisor.storage.format.records import ROOT
@@ -27,6 +29,8 @@ from agentvisor.storage.run_documents import write_spare
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.status_view import locate
 from agentvisor.threads.thread import Thread
+
+_NOT_IN_VERSION1 = {"assistant_id", "assistant_version", "expected_head"}
 
 
 class RunCaller(NamedTuple):
@@ -126,7 +130,7 @@ def _fingerprints(spec: RunSpec, answers: Answers | None, intent: object) -> tup
         spec, intent = intent, None
     asked = documents.to_json([intent or spec.model_dump(exclude_defaults=True), answers])
     in_order = json.dumps(json.loads(asked), sort_keys=True)
-    in_version1 = intent or spec.model_dump(exclude={"assistant_id", "assistant_version"})
+    in_version1 = intent or spec.model_dump(exclude=_NOT_IN_VERSION1)
     return digest(in_order), digest(in_version1, answers)
 
 
@@ -139,13 +143,22 @@ def _prepare(
     call: RunCaller,
 ) -> RunRequest:
     busy_with = thread.summary.active_run
-    if busy_with and (answers is not None or spec.strategy == "reject"):
+    if busy_with and (answers is not None or spec.expected_head or spec.strategy == "reject"):
         raise ConflictError(f"the thread is busy with run {busy_with}")
-    bound_position = None
+    bound_position = origin = None
+    if answers is None and (leftovers := find_leftovers(thread, agents, spec)):
+        spec, answers, origin = leftovers
+        if answers or spec.update is not None or spec.goto:
+            call.check_may_decide()
+        bound_position = thread.log.position  # so that two resumes do not both send them
+    if spec.expected_head:
+        check_head(thread.log, spec.expected_head)
+        bound_position = thread.log.position
     if answers is not None:
-        status_view, bound_position = locate(thread, agents, spec.agent)
+        status_view, position = locate(thread, agents, spec.agent)
+        bound_position = position if bound_position is None else min(position, bound_position)
         # A guest tells of the log as it is now, where a rival's run may have asked anew.
-        has_moved = bound_position != thread.summary.pointer.position
+        has_moved = position != thread.summary.pointer.position
         if has_moved and thread.again().summary.run_count != thread.summary.run_count:
             raise ConflictError("another run has begun since this answer arrived")
         if spec.checkpoint_id not in (None, status_view.checkpoint_id):
@@ -165,6 +178,8 @@ def _prepare(
         caller=call.caller,
         user=call.user,
         bound_position=bound_position,
+        resends=origin,
+        lacks_scope=call.lacks_scope,
     )
 
 

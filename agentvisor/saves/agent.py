@@ -45,7 +45,12 @@ class SavingAgent(ABC):
         self._refuse_graph_fields(attempt.spec)
         self.take_up(turn)
         if not turn.is_over and not _only_waits(turn):
-            values = self._perform_until_stopped(turn)
+            try:
+                values = self._perform_until_stopped(turn)
+            except Exception as error:
+                if host.own_cursor.failure or not host.unused_answers():
+                    raise
+                return Outcome(Kind.AGENT_ERROR, queries.status_view(), error)
             if turn.is_handed_off:
                 return Outcome(Kind.HANDOFF)
             if outcome := self.without_saves(turn, values):

@@ -89,13 +89,15 @@ class Turn:
         self._steps: dict[str, Any] = {}
         self._names: Counter[str] = Counter()
         self._has_worked = False
+        self._answered: Record | None = None
+        """The record with this run's answers in it, until the agent's next save commits it."""
 
     @property
     def head_id(self) -> str | None:
         return self.host.session.log.snapshot.head_id
 
     def take_up(self) -> None:
-        """Find where the turn stands, and commit what this run brings to one that is under way."""
+        """Find where the turn stands, and take what this run brings to one that is under way."""
         spec, applied = self.attempt.spec, self.attempt.applied
         if spec.input is not None and not (applied or spec.answers):
             return
@@ -203,12 +205,11 @@ class Turn:
         answers = {name: given[q.id] for name, q in questions.items() if q.id in given}
         if len(answers) < len(given):
             raise ConflictError("a question that this run answers is no longer open")
-        self.record = self.record.evolve(
+        self.record = self._answered = self.record.evolve(
             questions={name: q for name, q in questions.items() if name not in answers},
             answers=self.record.answers | answers,
             has_news=True,
         )
-        self._commit({}, "answer")
 
     def _hand_off_if_late(self) -> None:
         has_worked, self._has_worked = self._has_worked, False
@@ -239,28 +240,34 @@ class Turn:
     def _commit(self, edits: Edits, source: str, *, latest_key: str = "") -> str:
         session = self.host.session
         with writing:
-            saves = self.read(lambda base: self._draft(base, edits, source, latest_key))
+            if answered := self._answered:
+                saves = self.read(lambda base: self._draft(base, answered, {}, "answer", ""))
+                self.host.commit(*saves, self.attempt.having_used(self.attempt.spec.answers))
+                self._answered = None
+            saves = self.read(
+                lambda base: self._draft(base, self.record, edits, source, latest_key)
+            )
             session.submit(saves, self.host.own_cursor, applies_input=True).result()
             self.is_new, self._branch_from = False, None
             self._on_save()
         return saves[0].checkpoint.id
 
     def _draft(
-        self, base: Saved, edits: Edits, source: str, latest_key: str
+        self, base: Saved, record: Record, edits: Edits, source: str, latest_key: str
     ) -> list[SaveCheckpoint]:
         spec, run_id = self.attempt.spec, self.attempt.run_id
         limit = self.host.session.settings.storage.max_state_bytes
         own: dict[str, Blob | Value | None] = {}
         if self.is_new:
             own |= dict.fromkeys(filter(is_hosts, base.held)) | encode_all({INPUT: spec.input})
-        own |= encode_all({RECORD: self.record.model_dump(exclude_defaults=True)})
+        own |= encode_all({RECORD: record.model_dump(exclude_defaults=True)})
         save = base.next(
             own | dict(edits),
             limit,
             metadata={**spec.metadata, "source": source, "run_id": run_id, "graph_id": spec.agent},
             # An answer belongs to no run, so that a rollback keeps it and it applies only once.
             run=None if source == "answer" else run_id,
-            unfinished=not self.is_over,
+            unfinished=source == "answer" or not self.is_over,
             latest_key=latest_key,
         )
         if self._shared is None:

@@ -96,6 +96,7 @@ def after_attempt(run: ActiveRun, number: int, ending: Ending, now: datetime) ->
         ended_at=ending.ended_at,
         has_result=ending.has_result,
         blocked_types=ending.blocked_types,
+        used_answers=ending.used_answers,
     )
     attempts = (*run.attempts, attempt)
     run = run.evolve(

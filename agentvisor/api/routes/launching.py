@@ -44,7 +44,9 @@ class Launch:
             assistant_id=self._assistant.id,
             if_not_exists=body.if_not_exists if self._has_thread else "create",
         )
-        self._is_fresh = self._answers is None and self._spec.checkpoint_id is None
+        self._is_fresh = self._answers is None and not (
+            self._spec.checkpoint_id or body.expected_head
+        )
         if self._has_thread and body.on_completion == "delete":
             raise InvalidError(
                 "on_completion=delete is for stateless runs: delete the thread itself"
@@ -106,6 +108,7 @@ def checked_spec(
         update=body.command.update,
         goto=body.command.goto or None,
         checkpoint_id=str(checkpoint_id) if checkpoint_id else None,
+        expected_head=body.expected_head,
         config=body.config.model_dump(exclude_defaults=True),
         context=body.context,
         metadata=body.metadata,

@@ -115,35 +115,37 @@ def approve(request: Request, options: AnswerOptions, body: Approval) -> Respons
     answers: Answers = (
         {options.interrupt_id: answer} if options.interrupt_id else Unaddressed(answer)
     )
-    return _wake(request, options, answers, None)
+    return _wake(request, options, answers, Resume())
 
 
 @routes.add("POST", "/threads/<thread_id>/resume")
 def resume(request: Request, options: AnswerOptions, body: Resume) -> Response:
     if options.interrupt_id:
         raise InvalidError('resume takes its interrupt ids in the body: {"answers": {id: value}}')
-    return _wake(request, options, body.answers, body.checkpoint_id)
+    return _wake(request, options, body.answers, body)
 
 
 def _wake(
-    request: Request, options: AnswerOptions, answers: Answers | None, checkpoint_id: str | None
+    request: Request, options: AnswerOptions, answers: Answers | None, at: Resume
 ) -> Response:
     """Start a run that carries on where the last one stopped, with that one's config."""
     thread = request.thread
-    if thread.summary.active_run is None and is_empty(thread):
+    if not (thread.summary.active_run or thread.summary.last_run) and is_empty(thread):
         raise ConflictError(
             "the thread has never run, so it has no open question and nothing to resume"
         )
     last_run = thread.summary.last_run
     read_ahead(thread, *([keys.run_request(last_run)] if last_run else []))
     earlier = last_spec(thread) or RunSpec(agent=request.agents.of(thread))
-    spec = earlier.continued().evolve(checkpoint_id=checkpoint_id)
+    spec = earlier.continued().evolve(
+        checkpoint_id=at.checkpoint_id, expected_head=at.expected_head
+    )
     spec, allowed = authorized(request, spec, answers)
     if allowed:
         request.thread_named(thread.id, allowed)
     spec = with_headers(request, spec)
     run = start_run(
-        thread, request.agents, spec, request.call, answers, intent=("wake", checkpoint_id)
+        thread, request.agents, spec, request.call, answers, intent=("wake", at.checkpoint_id)
     )
     if options.wait and (run := wait_for_run(run, request.seconds_left)).status.has_ended:
         return respond(result_json(run), headers=_location(run))

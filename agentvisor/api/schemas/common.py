@@ -1,7 +1,7 @@
 """What the bodies and query strings of all routes have in common."""
 
 import difflib
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -10,6 +10,11 @@ from agentvisor.model.threads import check_thread_id
 
 MAX_PAGE = 1000
 _MAX_UNKNOWN_FIELDS = 20
+
+ExpectedHead = Annotated[
+    str | None,
+    Field(min_length=1, description="The latest checkpoint that the caller saw: 409 if it is not"),
+]
 
 
 def check_routable(thread_id: str) -> str:

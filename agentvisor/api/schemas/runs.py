@@ -4,7 +4,15 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, RootModel, field_validator, model_validator
 
-from agentvisor.api.schemas.common import MAX_PAGE, Body, CheckpointRef, Lenient, Model, Paging
+from agentvisor.api.schemas.common import (
+    MAX_PAGE,
+    Body,
+    CheckpointRef,
+    ExpectedHead,
+    Lenient,
+    Model,
+    Paging,
+)
 from agentvisor.model.runs import Breakpoints, Durability, RunStatus, Strategy, StreamMode
 
 MAX_BATCH = 20
@@ -14,7 +22,7 @@ _MAX_DELAY_SECONDS = 366 * 86400
 RunField = Literal[
     "run_id", "thread_id", "assistant_id", "graph_id", "created_at", "created_by", "updated_at",
     "status", "metadata", "kwargs", "multitask_strategy", "attempts", "error", "answered",
-    "asked", "cancel_reason",
+    "asked", "cancel_reason", "resends",
 ]  # fmt: skip
 
 
@@ -58,6 +66,7 @@ class RunCreate(Lenient):
     metadata: dict[str, Any] = Field(default_factory=dict)
     checkpoint: CheckpointRef = Field(default_factory=CheckpointRef)
     checkpoint_id: str | None = None
+    expected_head: ExpectedHead = None
     interrupt_before: Breakpoints = None
     interrupt_after: Breakpoints = None
     multitask_strategy: Strategy = "enqueue"
@@ -130,6 +139,7 @@ class Approval(RootModel[Any]):
 class Resume(Body):
     answers: dict[str, Any] | None = Field(default=None, min_length=1)
     checkpoint_id: str | None = Field(default=None, min_length=1)
+    expected_head: ExpectedHead = None
 
 
 class AnswerOptions(Model):

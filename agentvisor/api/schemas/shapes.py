@@ -7,7 +7,7 @@ from agentvisor.model.errors import DamageError
 from agentvisor.model.runs import AttemptRecord, Question, RunStatus, StatusView
 from agentvisor.model.secrets import is_secret
 from agentvisor.model.threads import NEVER, ThreadStatus, assistant_id
-from agentvisor.runs.read import Run, find_run
+from agentvisor.runs.read import Run, unsuccessful_run
 from agentvisor.storage import documents
 from agentvisor.storage.run_documents import read_failure
 from agentvisor.threads.agents import Agents
@@ -29,11 +29,7 @@ def thread_json(thread: Thread, agents: Agents, *, with_values: bool = True) -> 
     if status in (ThreadStatus.IDLE, ThreadStatus.INTERRUPTED) and status_view.checkpoint_id:
         # A writer outside any run moves the thread without the workflow knowing where to.
         status = ThreadStatus.INTERRUPTED if status_view.waiting else ThreadStatus.IDLE
-    last_run = (
-        find_run(thread, summary.last_run)
-        if status is ThreadStatus.ERROR and summary.last_run
-        else None
-    )
+    last_run = unsuccessful_run(thread) if status is not ThreadStatus.IDLE else None
     interrupts: dict[str, list[dict[str, Any]]] = {}
     for question in status_view.questions if status is not ThreadStatus.BUSY else ():
         interrupts.setdefault(question.task_id or question.id, []).append(question_json(question))
@@ -84,7 +80,7 @@ def run_json(run: Run) -> dict[str, Any]:
     was_cancelled = run.status is RunStatus.INTERRUPTED
     answers = {name: _echo(answer) for name, answer in spec.answers.items()}
     command = {"resume": answers or None, "update": spec.update, "goto": spec.goto}
-    answered = {"by": request.caller, "at": request.created_at, "answers": answers}
+    answered = request.answered(run.record)
     return {
         "run_id": run.id,
         "thread_id": run.thread.id,
@@ -114,7 +110,8 @@ def run_json(run: Run) -> dict[str, Any]:
         "error": error_json(run),
         "cancel_reason": run.record.reason if run.record and was_cancelled else None,
         "asked": [{"id": each.id, "value": _echo(each.value)} for each in run.questions()],
-        "answered": answered if spec.answers else None,
+        "answered": answered and answered | {"answers": answers},
+        "resends": request.resends and request.resends.run_id,
     }
 
 
@@ -144,7 +141,7 @@ def run_path(thread_id: str, run_id: str) -> str:
 
 
 def _attempt_json(run: Run, number: int, attempt: AttemptRecord) -> dict[str, Any]:
-    shown = attempt.model_dump(exclude={"has_result"}) | {"number": number}
+    shown = attempt.model_dump(exclude={"has_result", "used_answers"}) | {"number": number}
     return shown | {"error": failure.model_dump()} if (failure := run.failure(attempt)) else shown
 
 

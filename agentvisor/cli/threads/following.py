@@ -62,6 +62,7 @@ def _report(result: "Result", is_paused: bool) -> "Json":
     run = result.run
     return {name: run[name] for name in ("thread_id", "run_id", "status", "attempts", "error")} | {
         "paused": is_paused,
+        "answered": run["answered"],
         "values": result.values,
         "interrupts": result.questions,
     }
@@ -72,8 +73,14 @@ def _tell(result: "Result", thread: str, is_paused: bool) -> None:
     for attempt in run["attempts"][:-1]:
         ending = ": ".join(filter(None, [attempt["kind"], attempt["reason"]]))
         say(f"Attempt {attempt['number']}: {ending}", err=True, dim=True)
+    used = (run["answered"] or {}).get("used", {})
+    unused = [name for name, is_used in used.items() if is_used is False]
+    for name in unused:
+        say(f"The answer to question {name} was not used.", err=True, fg="yellow")
     if error := run["error"]:
         say(f"Failed: {error['error']}: {brief(error['message'], 2000)}", err=True, fg="red")
+        if unused:
+            say(f"To give another answer: agentvisor approve {thread} ANSWER", err=True)
         say(f"To carry on from the last saved step: agentvisor resume {thread}", err=True)
     elif run["status"] != "success":
         say(f"Cancelled. To carry on: agentvisor resume {thread}", err=True, fg="yellow")

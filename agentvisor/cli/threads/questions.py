@@ -4,13 +4,14 @@ from typing import Any
 
 from agentvisor.cli.terminal import brief
 from agentvisor.model.errors import InvalidError
+from agentvisor.model.questions import Action, inbox_actions, middleware_actions
 
 
 def summarize(question: dict[str, Any], width: int) -> str:
     """All that was asked, the wording first, as far as `width` allows."""
     value = question["value"]
     if actions := _actions(value):
-        calls = (f"{action.get('name')}({brief(action.get('args'), width)})" for action in actions)
+        calls = (f"{action.name}({brief(action.args, width)})" for action in actions)
         return brief("; ".join(calls), width)
     if isinstance(value, dict) and isinstance(value.get("question"), str):
         rest = {name: part for name, part in value.items() if name != "question"}
@@ -21,6 +22,8 @@ def summarize(question: dict[str, Any], width: int) -> str:
 def plain_approval(question: dict[str, Any]) -> Any:
     """The answer that means yes."""
     value = question["value"]
+    if actions := inbox_actions(value):
+        return [{"type": "accept", "args": None} for _ in actions]
     if actions := _actions(value):
         decisions = [{"type": "approve"} for _ in actions]
         return {"decisions": decisions} if "action_requests" in value else decisions[0]
@@ -31,10 +34,7 @@ def plain_approval(question: dict[str, Any]) -> Any:
     return {"approved": True}
 
 
-def _actions(value: Any) -> list[dict[str, Any]]:
-    """The tool calls that LangChain's human-in-the-loop middleware asks about."""
+def _actions(value: Any) -> list[Action]:
     if isinstance(value, dict) and value.get("type") == "tool_approval":
-        return [value]
-    actions = value.get("action_requests") if isinstance(value, dict) else None
-    is_shaped = isinstance(actions, list) and all(isinstance(each, dict) for each in actions)
-    return actions if actions and is_shaped else []
+        return [Action(value.get("name"), value.get("args"))]
+    return middleware_actions(value) or inbox_actions(value)

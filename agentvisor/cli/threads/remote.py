@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import shlex
 import sys
 from collections.abc import Callable
@@ -81,25 +82,38 @@ def _connect(url: str | None, key: str | None, token: str | None) -> "Api":
 
 
 class _Json(click.ParamType[Any]):
-    """JSON, or plain text that does not look like it. `@file` reads a file, and `-` the input."""
+    """JSON, or plain text that does not look like it. `@file` and `-`, the input, must be JSON."""
 
     name = "json"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if not isinstance(value, str):
             return value
+        is_read = value == "-" or value.startswith("@")
         try:
-            if value == "-" or value.startswith("@"):
+            if is_read:
                 data = sys.stdin.buffer.read() if value == "-" else Path(value[1:]).read_bytes()
                 value = data.decode(json.detect_encoding(data)).strip()
             return json.loads(value, parse_constant=str)
         except OSError as error:
             self.fail(f"cannot read {error.filename}: {error.strerror}", param, ctx)
         except (ValueError, RecursionError) as error:
-            is_text = isinstance(error, json.JSONDecodeError)
-            if is_text and value.strip() and not value.lstrip().startswith(("{", "[", '"', "'")):
-                return value
-            self.fail(f"it is not valid JSON: {error}", param, ctx)
+            if is_read or not value.strip() or value.lstrip().startswith(("{", "[", '"', "'", "`")):
+                self.fail(f"it is not valid JSON: {error}", param, ctx)
+        if meant := _meant_by(value.strip()):
+            as_text = shlex.quote(json.dumps(value))
+            self.fail(f"did you mean {meant}? To send it as text, write {as_text}", param, ctx)
+        return value
+
+
+def _meant_by(text: str) -> str | None:
+    """What a slip stands for. Sent as text, a refusal would reach the agent as a truthy value."""
+    if text.lower() in ("true", "false", "null"):
+        return text.lower()
+    if text == "None":
+        return "null"
+    is_path = text.lower().endswith(".json") and (" " not in text or os.path.isfile(text))
+    return f"@{text}" if is_path and "://" not in text else None
 
 
 JSON = _Json()

@@ -49,7 +49,8 @@ def approve(api: "Api", thread: str, answer: Any, question_id: str | None, **how
     """Answer a thread's open question.
 
     ANSWER is JSON or plain text. Without it the answer is yes: {"approved": true}, or true if the
-    question's schema is boolean, or an approval of each call for LangChain's middleware.
+    question's schema is boolean, or an approval of each call for LangChain's middleware or
+    Agent Inbox.
     """
     from agentvisor.client import open_questions, thread_path
 

@@ -55,9 +55,8 @@ class AttemptRunner:
                 host.close()
             return self._cancelled or RunDone(kind_of(error, host), failure=failure_of(error))
         failure = failure_of(outcome.error) if outcome.error else None
-        return RunDone(
-            outcome.kind, bool(result and result.waiting), failure, has_result=bool(result)
-        )
+        kind = kind_of(outcome.error, host) if outcome.error else outcome.kind
+        return RunDone(kind, bool(result and result.waiting), failure, has_result=bool(result))
 
     def cancel(self, *, was_stopped: bool = False) -> None:
         """From any thread. An agent that unwinds in time ends the process itself."""

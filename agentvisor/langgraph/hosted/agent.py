@@ -8,20 +8,22 @@ from functools import partial
 from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.errors import GraphDrained, is_invalid_resume
+from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl
 from langgraph.types import Command, Send
 from langgraph_sdk.runtime import AccessContext
 
 from agentvisor.hosting.host import Attempt, Host, Outcome
 from agentvisor.langgraph import patches, private_api
-from agentvisor.langgraph.hosted import breakpoints, inspection, outline, run_config
+from agentvisor.langgraph.hosted import breakpoints, failing, inspection, outline, run_config
+from agentvisor.langgraph.hosted.answering import Answering
 from agentvisor.langgraph.hosted.questions import Questions
 from agentvisor.langgraph.hosted.source import Graph, hosted_graph
 from agentvisor.langgraph.hosted.streaming import Narrator
 from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
 from agentvisor.langgraph.saver.codec import Codec
 from agentvisor.model.attempts import Kind
+from agentvisor.model.errors import ConflictError
 from agentvisor.model.users import User
 from agentvisor.storage.format.records import ROOT
 from agentvisor.storage.log.view import View
@@ -87,10 +89,13 @@ class GraphAgent:
             except GraphDrained:
                 return Outcome(Kind.HANDOFF)
             except Exception as error:
-                if not is_invalid_resume(error):
-                    raise
-                return Outcome(Kind.AGENT_ERROR, await inspection.status_view(graph, host), error)
+                if still_asking := await failing.tidy_up(graph, host, attempt):
+                    return Outcome(Kind.AGENT_ERROR, still_asking, error)
+                raise
             status_view, state = await inspection.latest(graph, host)
+            if unused := host.unused_answers():
+                problem = f"the answer to question {unused[0]} was not used: its node did not ask"
+                return Outcome(Kind.AGENT_ERROR, status_view, ConflictError(problem))
             if is_held:  # the attempt that reached the breakpoint may not have lived to say so
                 attempt.events.emit_state("values", status_view.output(status_view.values))
                 attempt.events.emit("updates", {"__interrupt__": []})
@@ -146,11 +151,14 @@ class _Invocation:
         given, session = self._attempt.spec.answers, self._host.session
         if not given or self._attempt.base != session.log.snapshot.head_id:
             return {}  # once the step that asked is over, its answers are spent
-        questions = session.log.read(lambda view: Questions(view, Codec(self._saver.serde)))
+        codec = Codec(self._saver.serde)
+        questions = session.log.read(lambda view: Questions(view, codec))
         unused = {name: value for name, value in given.items() if questions.is_open(name)}
         if unused:
             # Commits keep their order, so the note is durable before anything the answer causes.
             session.submit([questions.note(unused)], self._host.own_cursor, linger=True)
+            holders = {name: questions.holders(name) for name in unused}
+            session.amend = Answering(self._attempt, codec, holders).amend
         return unused
 
     def _limit(self, config: RunnableConfig) -> int:

@@ -17,10 +17,10 @@ from agentvisor.storage.format.records import ROOT, Blob, Entry, Write
 from agentvisor.storage.log.changes import SaveWrites
 from agentvisor.storage.log.view import View
 
-_NOT_OUTPUT = (ERROR, INTERRUPT, RESUME, ERROR_SOURCE)
+NOT_OUTPUT = (ERROR, INTERRUPT, RESUME, ERROR_SOURCE)
 
 
-class _Holder(NamedTuple):
+class Holder(NamedTuple):
     """An unfinished task whose interrupt write holds a question."""
 
     namespace: str
@@ -34,7 +34,7 @@ class Questions:
         self._view = view
         self._codec = codec
         self._root = view.head(ROOT)
-        self._holders: dict[str, set[_Holder]] = {}
+        self._holders: dict[str, set[Holder]] = {}
         for head in view.snapshot.heads.values():
             for interrupt_id, holder in self._held_in(head):
                 self._holders.setdefault(interrupt_id, set()).add(holder)
@@ -44,6 +44,9 @@ class Questions:
         return any(holder.namespace == ROOT for holder in holders) and holders >= self._noted(
             interrupt_id
         )
+
+    def holders(self, interrupt_id: str) -> set[Holder]:
+        return self._holders[interrupt_id]
 
     def note(self, interrupt_ids: Collection[str]) -> SaveWrites:
         """The first note on a question stands, so making it again is harmless."""
@@ -60,15 +63,15 @@ class Questions:
         ]
         return SaveWrites(self._root.key, notes)
 
-    def _noted(self, interrupt_id: str) -> set[_Holder]:
+    def _noted(self, interrupt_id: str) -> set[Holder]:
         writes = self._root.writes if self._root else ()
         notes = [w.value for w in writes if w.channel == OWN_CHANNEL and w.task == interrupt_id]
         return {
-            _Holder(*holder) for blob in self._view.read(notes) for holder in json.loads(blob.data)
+            Holder(*holder) for blob in self._view.read(notes) for holder in json.loads(blob.data)
         }
 
-    def _held_in(self, head: Entry) -> Iterator[tuple[str, _Holder]]:
-        finished = {write.task for write in head.writes if write.channel not in _NOT_OUTPUT}
+    def _held_in(self, head: Entry) -> Iterator[tuple[str, Holder]]:
+        finished = {write.task for write in head.writes if write.channel not in NOT_OUTPUT}
         resumes = {write.task: write for write in head.writes if write.channel == RESUME}
         for write in head.writes:
             if write.channel != INTERRUPT or write.task in finished:
@@ -76,7 +79,7 @@ class Questions:
             taken = len(self._load(resumes[write.task])) if write.task in resumes else 0
             asked = self._load(write)
             for question in asked if isinstance(asked, list | tuple) else [asked]:
-                yield question.id, _Holder(*head.key, write.task, taken)
+                yield question.id, Holder(*head.key, write.task, taken)
 
     def _load(self, write: Write[Any]) -> Any:
         return self._codec.load(self._view.read([write.value])[0])

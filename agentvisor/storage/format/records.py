@@ -147,6 +147,8 @@ class Applied(Row, tag=7, frozen=True):
     """This segment holds the first effect of the run's input."""
 
     run: str
+    answers: tuple[int, ...] = ()
+    """It also holds what the agent made of these answers, by their places among the run's."""
 
 
 class Tombstone(Row, tag=8, frozen=True):

@@ -53,6 +53,7 @@ class AttemptMark(Struct, frozen=True, omit_defaults=True):
     """Checkpoints of this order or more were saved by this attempt."""
     ending: str | None = None
     end_position: int | None = None
+    used_answers: tuple[int, ...] = ()
 
     @property
     def is_open(self) -> bool:
@@ -183,9 +184,10 @@ class Snapshot(Struct, omit_defaults=True):
             case Begin(number, run, time):
                 mark = self._mark(number, run)
                 self.attempt = structs.replace(mark, began_at=time, first_order=self.count + 1)
-            case Applied(run):
+            case Applied(run, answers):
                 if self.attempt and self.attempt.run == run:
-                    self.attempt = structs.replace(self.attempt, applied=True)
+                    used = (*self.attempt.used_answers, *answers)
+                    self.attempt = structs.replace(self.attempt, applied=True, used_answers=used)
             case End(number, run, ending):
                 mark = self._mark(number, run)
                 self.attempt = structs.replace(mark, ending=ending, end_position=self.position)
@@ -200,7 +202,9 @@ class Snapshot(Struct, omit_defaults=True):
             return AttemptMark(number, run, self.head_id, base_writes=found)
         if last.number == number:
             return last
-        return AttemptMark(number, run, last.base, last.applied, last.base_writes)
+        return AttemptMark(
+            number, run, last.base, last.applied, last.base_writes, used_answers=last.used_answers
+        )
 
     def _store(self, entry: Entry, as_head: bool) -> None:
         self.recent[entry.key] = entry

@@ -1,9 +1,10 @@
 """What the workflows ask of a worker. Each is safe to repeat, except `dispatch`, which never is."""
 
 import base64
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from temporalio import activity
@@ -18,9 +19,7 @@ from agentvisor.model.runs import Failure, RunRecord
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.events import EventLog
-from agentvisor.storage.log.changes import Change, DropCheckpoints, TrimWrites
 from agentvisor.storage.log.snapshot import AttemptMark
-from agentvisor.storage.log.view import View
 from agentvisor.storage.run_documents import read_request
 from agentvisor.temporal.invoker import InvokeError
 from agentvisor.temporal.pointers import AttemptPointers
@@ -123,7 +122,10 @@ class Activities:
         pointers = AttemptPointers(self._services.workflows, rollback.thread_id)
         try:
             log = self._services.open_log(rollback, pointers)
-            if changes := log.read(lambda view: list(_undoing(view, rollback))):
+            undoing = partial(
+                marks.undoing, run_id=rollback.run_id, keeps_writes=rollback.is_answer
+            )
+            if changes := log.read(undoing):
                 log.commit(changes, at=log.position)
         except DamageError:
             # The run has reported the damage, and keeping the thread busy would not help.
@@ -154,15 +156,3 @@ def _fence_events(store: BlobStore, ticket: Ticket) -> None:
         request = read_request(store, ticket.run_id)
         if request and request.spec.stream_modes:
             EventLog(store, ticket.run_id).fence(ticket.number)
-
-
-def _undoing(view: View, rollback: Rollback) -> Iterator[Change]:
-    if made := view.saved_by({rollback.run_id}):
-        yield DropCheckpoints(made)
-    # Also trim the writes that the run added to earlier checkpoints. Answers stay, since an answer
-    # applies only once.
-    mark = view.snapshot.attempt
-    if mark and mark.run == rollback.run_id and not rollback.is_answer:
-        for key, count in mark.base_writes:
-            if (entry := view.stored(key)) and len(entry.writes) > count:
-                yield TrimWrites(key, count)

@@ -108,6 +108,7 @@ def _payload(
         "values": status_view.values,
         "interrupts": [asked.model_dump(exclude={"task_id"}) for asked in status_view.questions],
         "error": error,
+        "answered": request.answered(record),
     }
 
 

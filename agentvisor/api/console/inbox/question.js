@@ -48,6 +48,7 @@ export class QuestionCard {
       "article.card.question",
       { tabindex: -1, "data-item": true },
       h("header", h("div.about", about), ago(thread.updated_at)),
+      thread.error && note("bad", h("strong", "The last run failed."), " ", thread.error.message),
       this.#fieldset,
       this.#messages,
     );
@@ -135,9 +136,10 @@ export class QuestionCard {
 
   async #findAnswer() {
     const runs = await this.#api.runs(RECENT_RUNS);
-    return runs.find(
-      (run) => run.answered && Object.hasOwn(run.answered.answers, this.#question.id),
-    )?.answered;
+    const { id } = this.#question;
+    const settles = ({ answered }) =>
+      answered && Object.hasOwn(answered.answers, id) && answered.used[id] !== false;
+    return runs.find(settles)?.answered;
   }
 
   #closeAsAnswered(answered, lead) {

@@ -57,7 +57,7 @@ function runView(run, questions, cancelButton) {
       ago(run.created_at),
     ),
     Object.entries(run.answered?.answers ?? {}).map(([id, answer]) =>
-      exchange(questions.get(id), answer),
+      exchange(questions.get(id), answer, run.answered.used[id]),
     ),
     given != null && disclosure("Input", () => valueView(given)),
     run.attempts.length > 0 && h("ol.attempts", run.attempts.map(attemptView)),
@@ -76,11 +76,12 @@ function cause({ answered, kwargs }) {
   return kwargs.input == null ? "Resumed" : "Started";
 }
 
-function exchange(question, answer) {
+function exchange(question, answer, isUsed) {
   const asked =
     question !== undefined &&
     disclosure(clipped(headline(question), 200), () => valueView(question));
-  return h("blockquote.stack", asked, valueView(answer));
+  const unused = isUsed === false && note("warn", "This answer was not used.");
+  return h("blockquote.stack", asked, valueView(answer), unused);
 }
 
 function attemptView({ number, kind, reason, started_at, ended_at, error }) {
