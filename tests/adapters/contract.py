@@ -17,8 +17,8 @@ class Contract:
     """Those whose framework keeps nothing from one turn to the next."""
 
     def pytest_generate_tests(self, metafunc):
-        if "desk" in metafunc.fixturenames:
-            metafunc.parametrize("desk", self.agents, indirect=True)
+        if "driver" in metafunc.fixturenames:
+            metafunc.parametrize("driver", self.agents, indirect=True)
 
     @pytest.fixture
     def driver(self, request, stack):
@@ -50,15 +50,15 @@ class Contract:
         assert driver.steps() == ["research", "draft", "draft", "pay"]
 
     def test_a_pause_survives_a_restart_of_the_stack_and_is_approved_once(self, stack):
-        desks = [AgentDriver(stack, agent) for agent in self.agents]
-        for driver in desks:
+        drivers = [AgentDriver(stack, agent) for agent in self.agents]
+        for driver in drivers:
             assert kinds(run := driver.order("refund")) == ["paused"], run
-        asked = [driver.open_questions() for driver in desks]
+        asked = [driver.open_questions() for driver in drivers]
 
         stack.stop()
         stack.start()
 
-        for driver, [question] in zip(desks, asked, strict=True):
+        for driver, [question] in zip(drivers, asked, strict=True):
             assert driver.read()["status"] == "interrupted", driver.agent
             assert driver.steps() == ["research", "draft"], driver.agent
             driver.trap("pay", "kill")  # an answer must outlive a crash, too
