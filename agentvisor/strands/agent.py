@@ -16,8 +16,10 @@ from agentvisor.saves.agent import SavingAgent
 from agentvisor.saves.entries import Saved
 from agentvisor.saves.turn import Turn, step
 from agentvisor.strands import interrupts
+from agentvisor.strands.subagents import Subagents
 
 _SNAPSHOT = "strands"
+_SUBAGENTS = "strands_subagents"
 _IS_PROMPTED = "__prompted__"
 """The snapshot holds this turn's prompt."""
 _OUTPUT = "__output__"
@@ -26,6 +28,8 @@ _OUTPUT = "__output__"
 class StrandsAgent(SavingAgent):
     def perform(self, turn: Turn) -> Mapping[str, Any]:
         agent, snapshot = self.source, decode_bytes_values(turn.get(_SNAPSHOT))
+        subagents = Subagents({"": agent}, _SUBAGENTS)
+        subagents.restore(turn, is_new_prompt=not turn.get(_IS_PROMPTED))
         if turn.get(_IS_PROMPTED):
             prompt = interrupts.responses(turn, snapshot["data"]["interrupt_state"])
         else:
@@ -36,7 +40,7 @@ class StrandsAgent(SavingAgent):
         if snapshot:
             agent.load_snapshot(Snapshot.from_dict(snapshot))
         agent._checkpointing = False
-        saver = _Saver(agent, turn)
+        saver = _Saver(agent, subagents, turn)
         result = asyncio.run(agent.invoke_async(prompt))
         interrupts.note(turn, result.interrupts)
         if turn.asked:
@@ -54,7 +58,8 @@ class StrandsAgent(SavingAgent):
 
 
 class _Saver:
-    def __init__(self, agent: Any, turn: Turn) -> None:
+    def __init__(self, agent: Any, subagents: Subagents, turn: Turn) -> None:
+        self._subagents = subagents
         self._agent = agent
         self._turn = turn
         self._saved_up_to = agent.messages[-1] if agent.messages else None
@@ -67,13 +72,15 @@ class _Saver:
 
     def values(self, pending: dict[str, Any] | None = None) -> dict[str, Any]:
         snapshot = self._agent.take_snapshot(preset="session").to_dict()
+        # While tools run, a subagent may be halfway through a call that a restart would repeat.
+        others = {} if pending else self._subagents.values()
         if pending:
             state = snapshot["data"]["interrupt_state"]
             # An open interrupt is raised again. Saved, it could take the answer that an earlier
             # reply got under the same tool-use id.
             answered = {k: v for k, v in state["interrupts"].items() if v["response"] is not None}
             state |= {"activated": True, "interrupts": answered, "pending_tool_execution": pending}
-        return {_SNAPSHOT: encode_bytes_values(snapshot), _IS_PROMPTED: True}
+        return {_SNAPSHOT: encode_bytes_values(snapshot), _IS_PROMPTED: True, **others}
 
     def _before_model(self, _: Any) -> None:
         messages = self._agent.messages

@@ -13,14 +13,18 @@ from agentvisor.saves.agent import SavingAgent
 from agentvisor.saves.entries import Saved
 from agentvisor.saves.turn import Turn, step
 from agentvisor.strands import interrupts
+from agentvisor.strands.subagents import Subagents
 
 _STATE = "__strands__"
+_SUBAGENTS = "__strands_subagents__"
 
 
 class StrandsTeam(SavingAgent):
     def perform(self, turn: Turn) -> Mapping[str, Any]:
         team, prompt = self.source, interrupts.prompt(turn)
         turn.begin()
+        subagents = Subagents({name: n.executor for name, n in team.nodes.items()}, _SUBAGENTS)
+        subagents.restore(turn)
         responses = None
         if state := decode_bytes_values(turn.get(_STATE)):
             team.deserialize_state(state)
@@ -30,7 +34,7 @@ class StrandsTeam(SavingAgent):
             errors = (r.result for r in result.results.values() if isinstance(r.result, Exception))
             raise next(errors, RuntimeError("Strands failed the run: it may have reached a limit"))
         interrupts.note(turn, result.interrupts)
-        return {_STATE: encode_bytes_values(team.serialize_state())}
+        return {_STATE: encode_bytes_values(team.serialize_state()), **subagents.values()}
 
     def show(self, saved: Saved) -> dict[str, Any]:
         state = saved.get(_STATE, {})

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.adapters.agent_driver import AgentDriver
 from tests.adapters.contract import Contract
 from tests.api.client import kinds, refusal
@@ -60,3 +62,13 @@ def test_a_graphs_limit_counts_across_a_restart(stack):
 
     assert "limit" in run["error"]["message"]
     assert driver.steps() == ["research", "draft", "draft"]
+
+
+@pytest.mark.parametrize("agent", ["delegating", "delegating_swarm"])
+def test_a_subagent_that_keeps_its_context_gets_its_answer(stack, agent):
+    driver = AgentDriver(stack, agent)
+    driver.order("refund")
+
+    assert kinds(run := driver.wake("/approve", {"approved": True})) == ["finished"], run
+
+    assert driver.steps() == ["pay"]

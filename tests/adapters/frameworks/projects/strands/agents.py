@@ -167,3 +167,15 @@ def pays_twice(order, since):
 
 
 repays = scripted(pays_twice, pay, note, linger)
+
+
+def delegates(order, since):
+    return last_result(since) if since else [("clerk", {"input": order})]
+
+
+def manager():
+    clerk = scripted(payer, pay, name="clerk")
+    return scripted(delegates, clerk.as_tool(preserve_context=True), name="manager")
+
+
+delegating, delegating_swarm = manager(), Swarm([manager()])
