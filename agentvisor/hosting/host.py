@@ -29,6 +29,8 @@ class Attempt:
     user: User | None = None
     ordinal: int = 1
     """Counts the run's attempts."""
+    lacks_scope: str | None = None
+    """The approve scope, if the run's caller does not have it."""
 
     def having_used(self, answers: Container[str]) -> Applied:
         """The mark to commit with what the agent made of these answers."""

@@ -14,7 +14,8 @@ LISTED = {
         *each("+ */threads.get_*/checkpoint/{}", "checkpoint_ns checkpoint_id"),
         *each(
             "+ */runs.[cgl]*/{}",
-            "graph_id phase created_by attempts blocked_types error cancel_reason asked answered",
+            "graph_id phase created_by attempts blocked_types error cancel_reason asked answered "
+            "resends",
         ),
         "+ */crons.*/now",
         "+ cancelled_runs/runs.cancel/*",

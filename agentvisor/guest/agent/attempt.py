@@ -94,7 +94,15 @@ class AttemptRunner:
         with EventWriter(store, run_id, ticket.number, modes, is_first=job.is_first) as events:
             writer.before_commit = events.flush  # so a saved step's events are saved
             host.attempt = Attempt(
-                run_id, spec, pace, events, mark.applied, mark.base, request.user, ticket.ordinal
+                run_id,
+                spec,
+                pace,
+                events,
+                mark.applied,
+                mark.base,
+                request.user,
+                ticket.ordinal,
+                request.lacks_scope,
             )
             return agent.run(host, host.attempt)
 

@@ -85,6 +85,7 @@ class GraphAgent:
             is_held = await breakpoints.has_reached_one(graph, config, attempt.run_id, attempt.spec)
             try:
                 if not is_held:
+                    await breakpoints.refuse_to_pass_one(graph, host, attempt)
                     await _Invocation(graph, saver, host, attempt).run(config)
             except GraphDrained:
                 return Outcome(Kind.HANDOFF)

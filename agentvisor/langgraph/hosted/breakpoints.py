@@ -1,22 +1,59 @@
-"""Noticing that a run had reached a static breakpoint when its attempt died.
+"""Noticing that a thread stands at a static breakpoint.
 
 Continuing a thread steps over the breakpoint that it stands at, which is right only if a person
 has seen it.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from langgraph.pregel import Pregel
 from langgraph.types import StateSnapshot
 
+from agentvisor.hosting.host import Attempt, Host
 from agentvisor.langgraph.saver.address import Address
+from agentvisor.model.errors import ForbiddenError
 from agentvisor.model.runs import RunSpec
+from agentvisor.storage.format.records import ROOT
+from agentvisor.storage.log.view import View
+from agentvisor.storage.run_documents import read_request
 
 Graph = Pregel[Any, Any, Any, Any]
 
 
 async def has_reached_one(root: Graph, config: Any, run_id: str, spec: RunSpec) -> bool:
+    """An earlier attempt of this run stopped at a breakpoint, and did not live to say so."""
+
+    def is_ours(metadata: Mapping[str, Any]) -> bool:
+        return metadata.get("run_id") == run_id and metadata.get("source") == "loop"
+
+    return await _stands_at_one(root, config, spec, is_ours)
+
+
+async def refuse_to_pass_one(root: Graph, host: Host, attempt: Attempt) -> None:
+    """For a caller without the approve scope. Only the graph knows where its breakpoints are."""
+    spec, log = attempt.spec, host.session.log
+    if not attempt.lacks_scope or attempt.applied or spec.input is not None:
+        return
+    # A breakpoint that a run asked for holds, though this caller has left it out.
+    run_id = log.read(lambda view: _run_before(view, spec.checkpoint_id))
+    request = read_request(log.store, run_id) if run_id else None
+    config = Address(host.session.thread_id, ROOT, spec.checkpoint_id).config()
+    if await _stands_at_one(root, config, request.spec if request else spec, lambda _: True):
+        raise ForbiddenError(f"passing a breakpoint needs the scope {attempt.lacks_scope}")
+
+
+def _run_before(view: View, checkpoint_id: str | None) -> str | None:
+    """The run that saved the checkpoint, or the one that edits have been made on top of."""
+    entry = view.get(ROOT, checkpoint_id)
+    while entry and not entry.checkpoint.run and entry.checkpoint.parent:
+        entry = view.stored((ROOT, entry.checkpoint.parent))
+    return entry.checkpoint.run if entry else None
+
+
+async def _stands_at_one(
+    root: Graph, config: Any, spec: RunSpec, counts: Callable[[Mapping[str, Any]], bool]
+) -> bool:
     graphs = {name: graph async for name, graph in root.aget_subgraphs(recurse=True)}
     stops = {
         name: (g.interrupt_before_nodes, g.interrupt_after_nodes)
@@ -34,8 +71,7 @@ async def has_reached_one(root: Graph, config: Any, run_id: str, spec: RunSpec) 
         namespace = Address.of(state.config).namespace
         names = (part.partition(":")[0] for part in namespace.split("|") if not part.isdigit())
         before, after = stops.get("|".join(names), ((), ()))
-        metadata = state.metadata or {}
-        if metadata.get("run_id") == run_id and metadata.get("source") == "loop":
+        if counts(state.metadata or {}):
             if _names_any(before, state.next):
                 return True
             if after and state.parent_config:

@@ -31,14 +31,14 @@ export function headline(value) {
 
 /** "Approved", "Rejected", or "Answered" where the answer is not plainly either. */
 export function verdict(answer) {
-  const decisions = Array.isArray(answer?.decisions) ? answer.decisions : [answer];
+  const decisions = Array.isArray(answer?.decisions) ? answer.decisions : [answer].flat();
   const said = decisions.map((each) =>
     isObject(each) ? (each[VERDICTS.find((key) => key in each)] ?? each.type) : each,
   );
   const areAll = (...words) => said.length && said.every((each) => words.includes(each));
-  if (areAll(true, "approve")) return "Approved";
-  if (areAll("approve", "edit")) return "Approved with edits";
-  return areAll(false, "reject") ? "Rejected" : "Answered";
+  if (areAll(true, "approve", "accept")) return "Approved";
+  if (areAll("approve", "accept", "edit")) return "Approved with edits";
+  return areAll(false, "reject", "ignore") ? "Rejected" : "Answered";
 }
 
 const headlineKey = (value) =>

@@ -1,4 +1,5 @@
 // LangChain's human-in-the-loop questions: a batch of tool calls, or one call (`per_call` mode).
+// Agent Inbox's requests are shown as such a batch, and answered in their own words.
 
 import { el, fill, h } from "../lib/dom.js";
 import { field, resolved, valueFields } from "../widgets/fields.js";
@@ -9,7 +10,32 @@ const DECISIONS = { approve: "As proposed", edit: "Edit", reject: "Reject", resp
 // The middleware's own description only repeats the name and the arguments.
 const STOCK_DESCRIPTION = /^Tool execution requires approval|\n\nTool: .*\nArgs: .*$/gs;
 
+const INBOX_FLAGS = {
+  approve: "allow_accept",
+  edit: "allow_edit",
+  reject: "allow_ignore",
+  respond: "allow_respond",
+};
+
+function inboxRequests(value) {
+  const requests = [value].flat();
+  const isRequest = (each) => isObject(each?.action_request) && isObject(each.config);
+  return requests.length && requests.every(isRequest) ? requests : null;
+}
+
+function inboxTool({ action_request: { action, args }, config, description }) {
+  const allowed = Object.keys(INBOX_FLAGS).filter((type) => config[INBOX_FLAGS[type]]);
+  return { name: action, args, description, allowed: allowed.length ? allowed : undefined };
+}
+
+function inboxResponse({ type, edited_action: edited, message }) {
+  if (type === "edit") return { type, args: { action: edited.name, args: edited.args } };
+  if (type === "respond") return { type: "response", args: message };
+  return { type: type === "approve" ? "accept" : "ignore", args: null };
+}
+
 export function toolsOf(value) {
+  if (inboxRequests(value)) return inboxRequests(value).map(inboxTool);
   if (value?.type === "tool_approval") return [value];
   const tools = value?.action_requests;
   return Array.isArray(tools) && tools.length && tools.every(isObject) ? tools : null;
@@ -19,11 +45,14 @@ export function toolReview(value, schema) {
   const tools = toolsOf(value);
   if (!tools) return null;
   const isBatch = value.type !== "tool_approval";
-  const reviews = tools.map((tool) =>
-    review(tool, isBatch ? allowedInBatch(value, tool) : allowedBySchema(schema)),
-  );
+  const isInbox = inboxRequests(value) !== null;
+  const reviews = tools.map((tool) => {
+    if (isInbox) return review(tool, tool.allowed, false);
+    return review(tool, isBatch ? allowedInBatch(value, tool) : allowedBySchema(schema));
+  });
   function answer(type) {
     const decisions = reviews.map((each) => each.decision(type));
+    if (isInbox) return decisions.map(inboxResponse);
     return isBatch ? { decisions } : decisions[0];
   }
   const all = reviews.length > 1 ? " all" : "";
@@ -50,7 +79,7 @@ function allowedBySchema(schema) {
   return branches?.map((branch) => resolved(branch, schema).properties.type.const);
 }
 
-function review(tool, permitted = ["approve", "reject"]) {
+function review(tool, permitted = ["approve", "reject"], takesReason = true) {
   const allowed = Object.keys(DECISIONS).filter((type) => permitted.includes(type));
   const args = valueFields(tool.args ?? {});
   const reason = field("Reason, for the model", undefined, { type: "string" }, false);
@@ -59,7 +88,7 @@ function review(tool, permitted = ["approve", "reject"]) {
   const details = {
     approve: proposed,
     edit: args.node,
-    reject: [proposed, reason.node],
+    reject: [proposed, takesReason && reason.node],
     respond: [proposed, reply.node],
   };
   let chosen = allowed[0];
