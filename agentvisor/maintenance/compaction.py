@@ -1,12 +1,15 @@
-"""Compaction: fold a thread whole, and collect what that leaves behind. It decodes no value."""
+"""Compaction: fold a thread whole, archive its runs, and collect what that leaves behind."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import cast
 
 from agentvisor.maintenance.deletion import finish_if_deleted
 from agentvisor.maintenance.garbage import collect, find_garbage
 from agentvisor.maintenance.passes import Effect
-from agentvisor.model.errors import ConflictError, NotFoundError
+from agentvisor.model.errors import ConflictError, DamageError, NotFoundError
+from agentvisor.runs.archiving import archive_runs, repack
+from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.log import fold
 from agentvisor.storage.log.log import DeletedError, Log
@@ -14,11 +17,15 @@ from agentvisor.storage.log.retain import Outline
 from agentvisor.storage.log.segment import LAYOUTS, SEGMENTS, encode_layout
 from agentvisor.storage.log.snapshot import Snapshot
 from agentvisor.storage.log.view import View
+from agentvisor.storage.results import Note
 from agentvisor.temporal.pointers import AttemptPointers
 from agentvisor.temporal.services import Services
 from agentvisor.threads.thread import Thread
-from agentvisor.workflow.amendments import Claim, Compacted, Propose
+from agentvisor.workflow.amendments import Archived, Claim, Compacted, Propose
 from agentvisor.workflow.attributes import COMPACT_AT
+
+_TINY_VALUES_BYTES = 256
+"""Compressed. Values that take no more stay in the note, where one request reads them."""
 
 
 def due_for_compaction(services: Services, by: datetime) -> list[str]:
@@ -43,6 +50,7 @@ def compact(thread: Thread) -> Effect | None:
     """Safe beside any reader, writer or other compaction. None if the thread has been deleted."""
     try:
         position, written_bytes = _fold(thread)
+        rewritten = _archive(thread).plus(_lighten_note(thread))
         collected = collect(thread)
         done = Compacted(
             position=position, run_count=thread.summary.run_count, sweep_at=collected.sweep_at
@@ -51,7 +59,7 @@ def compact(thread: Thread) -> Effect | None:
     except NotFoundError:
         finish_if_deleted(thread)
         return None
-    return Effect(collected.freed_bytes, collected.marked_bytes, written_bytes)
+    return Effect(collected.freed_bytes, collected.marked_bytes, written_bytes).plus(rewritten)
 
 
 def rehearse(thread: Thread) -> Effect | None:
@@ -61,14 +69,48 @@ def rehearse(thread: Thread) -> Effect | None:
         log = thread.open_log()
     except DeletedError:
         return None
-    garbage = {item.key for item in find_garbage(thread, log, stored)}
+    repacking = repack(thread)
+    garbage = {item.key for item in find_garbage(thread, log, stored, repacking.after)}
+    rewritten = _replacing(repacking.before.data, repacking.after.data)
+    rewritten = rewritten.plus(_replacing(*_note_and_lighter(thread)))
     written_bytes = 0
     if _should_fold(thread, log):
         after = log.read(lambda view: fold.fold_all(view, cast(BlobStore, _Nowhere())))
         written_bytes = _bytes_written(log.snapshot, after)
         garbage |= log.snapshot.pack_keys() - after.pack_keys()
         garbage |= {info.key for info in stored if info.key.startswith((SEGMENTS, LAYOUTS))}
-    return Effect(0, sum(info.size for info in stored if info.key in garbage), written_bytes)
+    marked_bytes = sum(info.size for info in stored if info.key in garbage)
+    return Effect(0, marked_bytes, written_bytes).plus(rewritten)
+
+
+def _archive(thread: Thread) -> Effect:
+    before, after = archive_runs(thread)
+    if after.data and not thread.summary.has_archive:
+        thread.services.workflows.amend(thread.generation, Archived())
+    return _replacing(before.data, after.data)
+
+
+def _lighten_note(thread: Thread) -> Effect:
+    """By compare-and-swap, since a run may be writing a newer one."""
+    old, new = _note_and_lighter(thread)
+    is_swapped = old and new and new != old and thread.store.swap(keys.STATUS_VIEW, old, new)
+    return _replacing(old, new) if is_swapped else Effect()
+
+
+def _note_and_lighter(thread: Thread) -> tuple[bytes | None, bytes | None]:
+    data = thread.store.get(keys.STATUS_VIEW)
+    with suppress(DamageError):  # there is none, or `verify` will name it
+        note = documents.decode(data, keys.STATUS_VIEW, Note)
+        lighter = note.lighter()
+        # The log must have all that the note loses, or reading the state would need a guest.
+        if data and note.standing.values_id and lighter.state == note.state:
+            encoded = documents.encode(lighter)
+            return data, encoded if len(data) - len(encoded) > _TINY_VALUES_BYTES else data
+    return data, data
+
+
+def _replacing(old: bytes | None, new: bytes | None) -> Effect:
+    return Effect() if old == new else Effect(len(old or b""), 0, len(new or b""))
 
 
 def _fold(thread: Thread) -> tuple[int, int]:

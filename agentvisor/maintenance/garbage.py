@@ -11,10 +11,10 @@ from pydantic import Field
 from agentvisor.model.base import Frozen
 from agentvisor.model.errors import DamageError
 from agentvisor.model.pointer import Layout, Proposal
-from agentvisor.model.runs import RunRecord
-from agentvisor.runs.read import is_recent, is_shown
+from agentvisor.runs.archiving import archived_record, has_settled, is_kept, records_of
 from agentvisor.storage import documents, keys
-from agentvisor.storage.blobs import BlobInfo, BlobStore, in_parallel
+from agentvisor.storage.archive import Archive
+from agentvisor.storage.blobs import BlobInfo, BlobStore
 from agentvisor.storage.log.log import Log
 from agentvisor.threads.thread import Thread
 from agentvisor.workflow.amendments import Propose
@@ -46,7 +46,7 @@ def collect(thread: Thread) -> Collected:
     stored = list(thread.store.list())
     thread = thread.again()
     log = thread.open_log()
-    garbage = find_garbage(thread, log, stored)
+    garbage = find_garbage(thread, log, stored, _announced_archive(thread))
     before, now = _read_marks(thread.store), time.time()
     since = {item.key: before.get(item.key, now) for item in garbage}
     due = {item for item in garbage if since[item.key] + item.grace <= now}
@@ -66,7 +66,9 @@ def collect(thread: Thread) -> Collected:
     )
 
 
-def find_garbage(thread: Thread, log: Log, stored: Sequence[BlobInfo]) -> list[Garbage]:
+def find_garbage(
+    thread: Thread, log: Log, stored: Sequence[BlobInfo], archive: Archive
+) -> list[Garbage]:
     """What is unreachable among `stored`. An object of a kind that is not known here is kept."""
     _check_packs(log, stored)
     grace = thread.summary.pointer.gc_grace
@@ -77,7 +79,19 @@ def find_garbage(thread: Thread, log: Log, stored: Sequence[BlobInfo]) -> list[G
         for info in stored
         if info.key.startswith((keys.SCRATCH, keys.PROFILE)) and info.key not in profiles
     )
-    return [*garbage, *_run_garbage(thread, stored)]
+    return [*garbage, *_run_garbage(thread, stored, archive)]
+
+
+def _announced_archive(thread: Thread) -> Archive:
+    """Until the summary tells readers of the archive, they need the originals."""
+    store = thread.store.loose
+    if not thread.summary.has_archive:
+        return Archive(store, None)
+    try:
+        return Archive.open(store, must_exist=True)
+    except DamageError:
+        thread.again()  # a deleted thread's archive is not missing
+        raise
 
 
 def _check_packs(log: Log, stored: Sequence[BlobInfo]) -> None:
@@ -87,26 +101,21 @@ def _check_packs(log: Log, stored: Sequence[BlobInfo]) -> None:
             raise DamageError(f"{log.store.url}{key} is missing")
 
 
-def _run_garbage(thread: Thread, stored: Sequence[BlobInfo]) -> Iterator[Garbage]:
+def _run_garbage(thread: Thread, stored: Sequence[BlobInfo], archive: Archive) -> Iterator[Garbage]:
     summary, grace = thread.summary, thread.summary.pointer.gc_grace
-    in_use = {summary.last_run, *summary.unended_runs}
     objects = defaultdict(list)
     for info in stored:
-        if (run_id := keys.run_of(info.key)) and run_id not in in_use:
+        if (run_id := keys.run_of(info.key)) and run_id not in summary.unended_runs:
             objects[run_id].append(info)
-
-    def read_record(run_id: str) -> RunRecord | None:
-        return documents.read(thread.store, keys.run_record(run_id), RunRecord)
-
-    records = in_parallel(thread.store, read_record, list(objects))
-    for infos, record in zip(objects.values(), records, strict=True):
-        if record is None:
+    # A record may have been written since the listing, so each is asked for.
+    records = records_of(thread.store.loose, archive, set(map(keys.run_record, objects)))
+    for run_id, infos in objects.items():
+        if (record := records.get(run_id)) and has_settled(thread, record):
+            copied = archive.keys if archived_record(archive, run_id) == record else ()
+            spent = (i for i in infos if i.key in copied or not is_kept(thread, record, i.key))
+            yield from (Garbage(*info, grace) for info in spent)
+        elif record is None and run_id != summary.last_run:
             yield from (Garbage(*info, max(grace, UNCLAIMED_SECONDS)) for info in infos)
-        elif record.number <= summary.run_count and not is_shown(thread, record):
-            # Keep a deleted run's record as long as any other, since it refuses a repeat of the
-            # call that started the run.
-            kept = keys.run_record(record.run_id) if is_recent(thread, record) else None
-            yield from (Garbage(*info, grace) for info in infos if info.key != kept)
 
 
 def _fence_folds(thread: Thread, layout: Layout) -> bool:

@@ -11,8 +11,11 @@ from agentvisor.model.errors import DamageError
 from agentvisor.model.pointer import Layout, Pointer
 from agentvisor.model.runs import RunRecord, RunStatus
 from agentvisor.model.threads import ThreadStatus, ThreadSummary
+from agentvisor.runs.archiving import records_of
 from agentvisor.storage import documents, keys
-from agentvisor.storage.blobs import BlobStore, in_parallel
+from agentvisor.storage.archive import Archive
+from agentvisor.storage.archived_store import ArchivedStore, Known
+from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.format.records import End
 from agentvisor.storage.log.log import Log, Sighting, TombstoneError, now
 from agentvisor.storage.log.segment import LAYOUTS, SEGMENTS
@@ -29,7 +32,7 @@ _LOST = "Temporal lost the thread's workflow while the run was under way"
 
 def rebuild(services: Services, stored: StoredThread) -> bool:
     """False if the thread had been deleted, or has a workflow after all."""
-    threads, store = Threads(services), stored.store
+    threads, store = Threads(services), ArchivedStore(stored.store, Known())
     profile = stored.read_profile()
     summary = threads.first_summary(profile, stored.generation)
     pointer = _furthest_whole_pointer(services, store, summary.pointer)
@@ -40,7 +43,8 @@ def rebuild(services: Services, stored: StoredThread) -> bool:
     except TombstoneError:
         threads.finish_deleting(Thread(services, summary, now()))
         return False
-    summary = _restored(summary, log, _end_unfinished_runs(log))
+    summary = _restored(summary, log, _end_unfinished_runs(log, store))
+    summary = summary.evolve(has_archive=bool(store.archived_keys()))
     updated_at = max(summary.updated_at, profile.revised_at or summary.updated_at)
     return services.workflows.start(summary.evolve(updated_at=updated_at))
 
@@ -62,7 +66,7 @@ def finish_creating(services: Services, thread_id: str) -> None:
     if stored is None or Thread.find(services, thread_id):
         return
     held = [info.key for info in stored.store.list()]
-    if not any(key.startswith((SEGMENTS, keys.RUNS)) for key in held):
+    if not any(key.startswith((SEGMENTS, keys.RUNS, keys.ARCHIVE)) for key in held):
         rebuild(services, stored)
 
 
@@ -85,12 +89,11 @@ def _furthest_whole_pointer(services: Services, store: BlobStore, first: Pointer
     raise DamageError("; ".join(complaints[0]))
 
 
-def _end_unfinished_runs(log: Log) -> dict[str, RunRecord]:
+def _end_unfinished_runs(log: Log, store: ArchivedStore) -> dict[str, RunRecord]:
     """Fence any guest that is still out there, and return every run's record."""
-    store, mark = log.store, log.snapshot.attempt
-    ids = sorted({keys.run_of(info.key) or "" for info in store.list(keys.RUNS)})
-    read = in_parallel(store, lambda i: documents.read(store, keys.run_record(i), RunRecord), ids)
-    records = {record.run_id: record for record in read if record}
+    mark, listed = log.snapshot.attempt, {info.key for info in store.list(keys.RUNS)}
+    records = records_of(store.loose, Archive.open(store.loose, must_exist=False), listed)
+    ids = sorted({keys.run_of(key) or "" for key in listed})
     unfinished = [i for i in ids if i not in records or not records[i].status.has_ended]
     if not unfinished and not (mark and mark.is_open):
         return records

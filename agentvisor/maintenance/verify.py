@@ -11,6 +11,7 @@ from agentvisor.model.runs import Failure, RunRecord, RunStatus, StatusView
 from agentvisor.model.threads import ThreadProfile
 from agentvisor.runs.read import is_shown
 from agentvisor.storage import documents, keys
+from agentvisor.storage.archive import Archive
 from agentvisor.storage.delta.chunks import Chunks
 from agentvisor.storage.events import EventLog
 from agentvisor.storage.log import loading
@@ -42,7 +43,12 @@ def damage_in(thread: Thread) -> list[str]:
 def _inspect(thread: Thread) -> list[str]:
     damage = log_damage(thread.store, thread.summary.pointer, thread.services.limits)
     profiles = {keys.PROFILE, keys.profile(thread.summary.revision)}
-    checks = [*(_document(thread, key, ThreadProfile) for key in profiles), *_run_checks(thread)]
+    checks = [_document(thread, key, ThreadProfile) for key in profiles]
+    try:
+        archive = Archive.load(thread.store.loose, must_exist=thread.summary.has_archive)
+        checks += _run_checks(thread, archive)
+    except DamageError as error:  # no run can be told whole without the archive
+        damage.append(str(error))
     checks += [
         partial(documents.read, thread.store, keys.STATUS_VIEW, Note),
         partial(_labels, thread),
@@ -76,9 +82,10 @@ def _labels(thread: Thread) -> None:
         raise DamageError(f"{store.url}{SEARCH_KEY} is not the key that indexed the metadata")
 
 
-def _run_checks(thread: Thread) -> list[Check]:
+def _run_checks(thread: Thread, archive: Archive) -> list[Check]:
     summary = thread.summary
     stored = {info.key for info in thread.store.list(keys.RUNS)}
+    stored |= archive.keys if summary.has_archive else set()
     under_way = summary.unended_runs
     checks: list[Check] = [partial(require_request, thread.store, each) for each in under_way]
     for run_id in under_way:

@@ -87,6 +87,8 @@ class ThreadSummary(Frozen):
     """The attempt that left a result there, if it left one."""
     last_record: RunRecord | None = None
     """Of the run that ended last, if it is short. It spares that run's waiter a request."""
+    has_archive: bool = False
+    """Some of its ended runs may be nowhere else."""
     compact_at: datetime | None = None
     """When compaction has work here. A dormant thread has none, so no job visits it."""
     ttl: ThreadTtl | None = None

@@ -4,6 +4,7 @@ from agentvisor.hosting.stops import ask_to_stop
 from agentvisor.model.errors import ConflictError
 from agentvisor.model.phases import Phase
 from agentvisor.model.runs import CancelAction
+from agentvisor.runs.archiving import archive_runs, is_kept
 from agentvisor.runs.read import Run, wait_for_run
 from agentvisor.storage import documents, keys
 from agentvisor.workflow.state import Cancellation
@@ -26,9 +27,10 @@ def delete_run(run: Run) -> None:
         run = wait_for_run(run, _RECORDING_SECONDS)
     if run.record is None or run.phase is not Phase.ENDED:
         raise ConflictError(f"run {run.id} has not ended: cancel it, and wait, before deleting it")
-    store, record = run.thread.store, keys.run_record(run.id)
-    documents.write(store, record, run.record.evolve(deleted=True))
-    # The thread's last run says where it stands, and what config an answer carries on with.
-    is_needed = run.id == run.thread.summary.last_run
-    prefix = keys.run_events(run.id) if is_needed else f"{keys.RUNS}{run.id}/"
-    store.delete([info.key for info in store.list(prefix) if info.key != record])
+    thread, store, record = run.thread, run.thread.store.loose, run.record.evolve(deleted=True)
+    record_key = keys.run_record(run.id)
+    if loose := {info.key for info in store.list(keys.run_prefix(run.id))}:
+        documents.write(store, record_key, record)
+        store.delete([key for key in loose - {record_key} if not is_kept(thread, record, key)])
+    # Even if the run is not archived: this refuses a compaction that has already read it.
+    archive_runs(thread, deleted=record)

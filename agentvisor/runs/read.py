@@ -108,7 +108,7 @@ def list_runs(
     thread: Thread, limit: int, offset: int = 0, status: RunStatus | None = None, since: int = 0
 ) -> list[Run]:
     """Newest first. Of those that have ended, none whose number is below `since`."""
-    ids = list(_recorded_ids(thread.store))
+    ids = [*{*_recorded_ids(thread.store), *keys.recorded_runs(thread.store.archived_keys())}]
     found = in_parallel(thread.store, lambda run_id: _record(thread, run_id), ids)
     records = {r.run_id: r for r in found if r and r.number >= since and is_shown(thread, r)}
     under_way = [*reversed(thread.summary.unended_runs)]

@@ -39,7 +39,11 @@ def require(store: BlobStore, key: str, kind: type[M]) -> M:
 def decode(data: bytes | None, name: str, kind: type[M]) -> M:
     body = frames.unseal(frames.DOCUMENT, data, name)
     with frames.decoding(name):
-        return kind.model_validate(json.loads(frames.decompress(body, _MAX_BYTES)))
+        return parse(frames.decompress(body, _MAX_BYTES), kind)
+
+
+def parse(text: bytes, kind: type[M]) -> M:
+    return kind.model_validate(json.loads(text))
 
 
 def _timestamp(value: Any) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import time
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 THREADS = "threads/"
@@ -14,6 +15,7 @@ PROFILE = "profile"
 DELETED = "deleted"
 STATUS_VIEW = "standing"
 MARKS = "marks"
+ARCHIVE = "archive"
 RUNS = "runs/"
 SCRATCH = "scratch/"
 
@@ -41,8 +43,21 @@ def run_of(key: str) -> str | None:
     return key.split("/")[1] if key.startswith(RUNS) else None
 
 
+def recorded_runs(keys: Iterable[str]) -> Iterator[str]:
+    """The ids of the runs whose records are among `keys`."""
+    return (run_id for key in keys if (run_id := run_of(key)) and key == run_record(run_id))
+
+
+def is_event_batch(key: str) -> bool:
+    return key.startswith(run_events(run_of(key) or ""))
+
+
 def profile(revision: str | None) -> str:
     return f"{PROFILE}-{revision}" if revision else PROFILE
+
+
+def run_prefix(run_id: str) -> str:
+    return f"{RUNS}{run_id}/"
 
 
 def run_request(run_id: str) -> str:

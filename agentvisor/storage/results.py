@@ -15,6 +15,7 @@ from agentvisor.model.base import Frozen
 from agentvisor.model.errors import NotFoundError
 from agentvisor.model.runs import StatusView
 from agentvisor.storage import documents, keys
+from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.format.records import ROOT, Blob, Checkpoint, Entry, Value
 from agentvisor.storage.log.changes import SaveCheckpoint
 from agentvisor.storage.log.log import Log
@@ -57,7 +58,7 @@ def result_change(view: View, run_id: str, attempt: int, result: StatusView) -> 
     return SaveCheckpoint(Checkpoint(RESULTS, result_id, None, "result", run=run_id), values)
 
 
-def find_result(log: Log, run_id: str, attempt: int) -> StatusView | None:
+def find_result(log: Log, runs: BlobStore, run_id: str, attempt: int) -> StatusView | None:
     """Without its values, which `read_values` gives for its `values_id`."""
 
     def read(view: View) -> StatusView | None:
@@ -68,7 +69,7 @@ def find_result(log: Log, run_id: str, attempt: int) -> StatusView | None:
         return StatusView.model_validate(bare | {"values_id": entry.checkpoint.id})
 
     # Format version 1 kept it in a document.
-    return log.read(read) or documents.read(log.store, keys.run_result(run_id, attempt), StatusView)
+    return log.read(read) or documents.read(runs, keys.run_result(run_id, attempt), StatusView)
 
 
 def read_values(log: Log, values_id: str) -> Any:

@@ -62,7 +62,7 @@ def result_of(thread: Thread, run_id: str, attempt: int) -> StatusView | None:
     note = thread.document(keys.STATUS_VIEW, Note)
     if note and note.attempt == attempt:
         return note.standing
-    return find_result(thread.log, run_id, attempt)
+    return find_result(thread.log, thread.store, run_id, attempt)
 
 
 def values_of(thread: Thread, status_view: StatusView) -> Any:

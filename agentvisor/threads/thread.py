@@ -10,6 +10,7 @@ from agentvisor.hosting import marks
 from agentvisor.model.errors import NotFoundError
 from agentvisor.model.threads import ThreadProfile, ThreadSummary
 from agentvisor.storage import documents, keys
+from agentvisor.storage.archived_store import ArchivedStore, Known
 from agentvisor.storage.blobs import in_parallel
 from agentvisor.storage.log.log import Log, Pointers, Sighting, now
 from agentvisor.temporal.pointers import WorkflowPointers
@@ -27,7 +28,8 @@ class Thread:
         self.summary = summary
         self.id = summary.thread_id
         self.generation = Generation(thread_id=self.id, generation=summary.pointer.generation)
-        self.store = services.store_of(self.generation)
+        known = Known(summary.has_archive, summary.unended_runs, asked_at, summary.pointer.gc_grace)
+        self.store = ArchivedStore(services.store_of(self.generation), known)
         self.pointers = WorkflowPointers(services.workflows, self.id)
         self._sighting = Sighting(summary.pointer, asked_at)
         self._profile: ThreadProfile | None = None

@@ -67,7 +67,7 @@ def usage_of(thread: Thread) -> Usage:
 def _part_of(log: Log, key: str) -> str:
     if key.startswith((SEGMENTS, PACKS, LAYOUTS)):
         return "log" if log.reaches(key) else "garbage"
-    return "runs" if key.startswith(keys.RUNS) else "other"
+    return "runs" if key.startswith((keys.RUNS, keys.ARCHIVE)) else "other"
 
 
 class _Census:

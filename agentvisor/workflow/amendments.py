@@ -35,6 +35,15 @@ class Claim(Frozen):
         return thread.evolve(compact_at=now + LEASE)
 
 
+class Archived(Frozen):
+    """Tell readers of the thread's archive, before collection marks any of its originals."""
+
+    kind: Literal["archived"] = "archived"
+
+    def apply(self, thread: ThreadSummary, busy: bool, now: datetime) -> ThreadSummary:
+        return thread.evolve(has_archive=True)
+
+
 class Compacted(Frozen):
     kind: Literal["compacted"] = "compacted"
     position: int
@@ -93,7 +102,7 @@ class Revise(Frozen):
         return thread.evolve(revision=self.revision, labels=self.labels, updated_at=now)
 
 
-Change = Propose | Claim | Compacted | Condemn | Reprieve | Trimmed | Revise
+Change = Propose | Claim | Archived | Compacted | Condemn | Reprieve | Trimmed | Revise
 
 
 class Amendment(Frozen):

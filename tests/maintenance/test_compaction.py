@@ -156,14 +156,15 @@ def test_old_runs_go_and_those_in_use_stay(configure, monkeypatch):
     store = active.thread.store
     store.put(keys.run_request("never-accepted"), b"request")
 
+    def held():
+        return {info.key for info in store.list(keys.RUNS)} | store.archived_keys()
+
     def run_ids():
-        return {keys.run_of(info.key) for info in store.list(keys.RUNS)}
+        return set(map(keys.run_of, held()))
 
     samples.compact()
     assert run_ids() == {runs[3].id, runs[4].id, active.id, queued.id, "never-accepted"}
-    assert [info.key for info in store.list(keys.RUNS + runs[3].id)] == [
-        keys.run_record(runs[3].id)
-    ]
+    assert [key for key in held() if runs[3].id in key] == [keys.run_record(runs[3].id)]
     pass_time(monkeypatch, garbage.UNCLAIMED_SECONDS + 1)
     samples.compact()
     assert run_ids() - {runs[3].id} == {run.id for run in list_runs(active.thread.again(), 10)}

@@ -31,7 +31,7 @@ def finish(log, run_id, held, shown):
 
 
 def values(log, run_id):
-    return read_values(log, find_result(log, run_id, 1).values_id)
+    return read_values(log, find_result(log, log.store, run_id, 1).values_id)
 
 
 @pytest.mark.parametrize(
@@ -65,5 +65,5 @@ def test_a_result_outlives_the_checkpoint_whose_bytes_it_shares():
     log.fold(full=True)
     assert log.view().stored(("", "0000")) is None
     assert [values(log, run) for run in "abc"] == [{"x": run * 500} for run in "abc"]
-    assert find_result(log, "a", 1).questions == [Question(id="q", value="ok?")]
-    assert find_result(log, "unknown", 1) is None
+    assert find_result(log, log.store, "a", 1).questions == [Question(id="q", value="ok?")]
+    assert find_result(log, log.store, "unknown", 1) is None

@@ -20,6 +20,7 @@ SEGMENT = b"AVS"
 LAYOUT = b"AVL"
 DOCUMENT = b"AVD"
 EVENTS = b"AVE"
+ARCHIVE = b"AVA"
 
 
 def checksum(data: bytes | memoryview) -> bytes:

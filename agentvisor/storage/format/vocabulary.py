@@ -32,3 +32,20 @@ VOCABULARY = b"".join(
         b"\xaatool_calls\x90\xb2invalid_tool_calls\x90\xaeusage_metadata\xc0" + _END,
     ]
 )
+
+RUN_VOCABULARY = (
+    b'/events/00000001/failure-1/result-1{"error":"","message":"","traceback":"Traceback (most '
+    b'"status":"interrupted""status":"error""kind":"paused","reason":"the agent paused",'
+    b'runs//record{"run_id":"","number":1,"status":"success","updated_at":"+00:00","attempts":[{'
+    b'"number":1,"kind":"finished","reason":"the agent finished","started_at":"","ended_at":"'
+    b'+00:00","has_result":true,"blocked_types":[]}],"reason":null,"rolled_back":false,'
+    b'"deleted":false}'
+    b'/request{"run_id":"","spec":{"agent":"agent","assistant_id":null,"assistant_version":null,'
+    b'"input":{"messages":[{"role":"user","content":""}]},"answers":{},"update":null,"goto":null,'
+    b'"checkpoint_id":null,"config":{},"context":null,"metadata":{},"interrupt_before":null,'
+    b'"interrupt_after":null,"durability":"sync","strategy":"enqueue","after_seconds":0,'
+    b'"stream_modes":[],"stream_subgraphs":false,"webhook":null,"carries_on":false,'
+    b'"is_stateless":false},"created_at":"+00:00","caller":null,"user":null,'
+    b'"bound_position":null,"fingerprint":null}'
+)
+"""What an archive's frames may refer to as well. It can never change either."""

@@ -17,6 +17,7 @@ from agentvisor.model.errors import ConfigError, NotFoundError
 from agentvisor.model.runs import RunRecord, RunRequest, RunStatus, StatusView
 from agentvisor.model.threads import assistant_id
 from agentvisor.storage import documents, keys
+from agentvisor.storage.archived_store import ArchivedStore, Known
 from agentvisor.storage.results import find_result, read_values
 from agentvisor.storage.run_documents import read_failure, read_request
 from agentvisor.temporal.pointers import AttemptPointers
@@ -35,7 +36,7 @@ logger = logging.getLogger(__name__)
 def notify(services: Services, notice: Notice) -> None:
     """Raises if it should be tried again. Temporal keeps the error, so it never quotes the URL."""
     settings = services.settings.webhooks
-    store = services.store_of(notice)
+    store = _store_of(services, notice)
     request = read_request(store, notice.run_id)
     record = documents.read(store, keys.run_record(notice.run_id), RunRecord)
     if request is None or record is None or record.deleted or not request.spec.webhook:
@@ -75,6 +76,11 @@ def post(url: str, headers: dict[str, str], body: bytes, seconds: float = _SECON
         return loop.run_until_complete(exchange())
 
 
+def _store_of(services: Services, notice: Notice) -> ArchivedStore:
+    """A webhook can be tried for longer than its run stays out of the archive."""
+    return ArchivedStore(services.store_of(notice), Known())
+
+
 def _signed(secret: str, message_id: str, body: bytes) -> dict[str, str]:
     now = datetime.now(UTC)
     return {
@@ -89,7 +95,7 @@ def _signed(secret: str, message_id: str, body: bytes) -> dict[str, str]:
 def _payload(
     services: Services, notice: Notice, request: RunRequest, record: RunRecord
 ) -> dict[str, Any]:
-    store, status_view, error = services.store_of(notice), StatusView(), None
+    store, status_view, error = _store_of(services, notice), StatusView(), None
     if record.status is RunStatus.SUCCESS:
         status_view = _result(services, notice, record.attempts[-1].number)
     elif record.status is not RunStatus.INTERRUPTED:
@@ -116,7 +122,8 @@ def _result(services: Services, notice: Notice, attempt: int) -> StatusView:
     """With no values if they are more than a receiver is likely to take, or are no longer kept."""
     with suppress(NotFoundError):
         log = services.open_log(notice, AttemptPointers(services.workflows, notice.thread_id))
-        result = find_result(log, notice.run_id, attempt) or StatusView()
+        store = _store_of(services, notice)
+        result = find_result(log, store, notice.run_id, attempt) or StatusView()
         if result.values_id is None:
             return result
         with suppress(NotFoundError):
