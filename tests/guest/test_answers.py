@@ -1,10 +1,12 @@
 """Answers around restarts, and what Temporal is never told. `test_sweep.py` kills them all over."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
 
+from agentvisor.maintenance.compaction import compact
 from agentvisor.model.errors import ConflictError
 from agentvisor.model.runs import RunSpec
 from agentvisor.runs.answers import Unaddressed
@@ -54,6 +56,21 @@ def test_an_answer_that_is_overtaken_on_its_way_does_not_settle_the_next_questio
     with pytest.raises(ConflictError, match="another run"):
         start_run(on_arrival, Agents(rig.services), spec, RunCaller(), answer)
     assert list(thread.questions()) == ["second?"]
+
+
+def test_a_compacted_thread_is_five_objects_and_takes_its_answers(rig):
+    with rig.settings({"storage.gc_grace": 0}):
+        thread = rig.thread()
+    log = [random.Random(0).randbytes(1000).hex()]
+    thread.run("ask_twice", {"log": log})
+    for question in "first?", "second?":
+        shown = [thread.read(route) for route in ("", "/state", "/runs")]
+        compact(Threads(rig.services).get(thread.id))
+        assert len(thread.objects()) == 5
+        assert len(thread.objects()["standing"]) < 1000
+        assert [thread.read(route) for route in ("", "/state", "/runs")] == shown
+        log.append({question: "yes"})
+        assert thread.approve("yes")["log"] == log
 
 
 def test_an_answer_that_was_used_cannot_be_given_again_after_its_run_fails(rig, thread):

@@ -185,6 +185,9 @@ def test_a_damaged_archive_is_named_and_nothing_is_swept(samples):
         [damage] = damage_in(samples.threads.get("t"))
         assert words in damage
         assert samples.stored().keys() >= left
+    run = samples.start()
+    samples.delivery().begin().end()
+    assert samples.join(run).status == "success"
 
 
 def test_a_damaged_original_stays_to_be_named(samples):

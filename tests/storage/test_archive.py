@@ -1,3 +1,5 @@
+import base64
+import hashlib
 import random
 
 import pytest
@@ -8,6 +10,7 @@ from agentvisor.storage import keys
 from agentvisor.storage.archive import Archive, body_of
 from agentvisor.storage.archived_store import ArchivedStore, Known
 from agentvisor.storage.blobs.folder import FolderStore
+from agentvisor.storage.format.vocabulary import RUN_VOCABULARY
 from agentvisor.storage.log.log import now
 from tests.support.logs import FaultyStore
 
@@ -40,6 +43,19 @@ def test_every_object_is_read_under_its_own_key(store):
     assert {key: body_of(view, key) for key in BODIES} == BODIES
     assert view.get(keys.run_record("run-0")) is None
     assert [info.key for info in view.under(keys.run_prefix("run-1")).list()] == ["request"]
+
+
+def test_an_archive_of_the_first_format_opens(store):
+    stored = (
+        "PgAAAEFWQQEotS/9IFZNAQC4koGtcnVucy9hxCxhfZGTka4izlk2rowFAGQkAyFkWlM0ZkKYJjMTclgbEO8MKnKV"
+        "KLUv/SA5zQAAaIGucnVucy9hxCdhfX0DEAknljBhMAmCCw=="
+    )
+    archive = Archive(store, base64.b64decode(stored))
+    assert {key: archive.body(key) for key in archive.keys} == {
+        "runs/a/record": b'{"run_id":"a","number":1,"status":"success"}',
+        "runs/a/request": b'{"run_id":"a","spec":{"agent":"agent"}}',
+    }
+    assert hashlib.sha256(RUN_VOCABULARY).hexdigest().startswith("c860761c9e40d457")
 
 
 def test_a_reader_follows_pages_that_have_moved_and_a_stale_writer_is_refused(store):
