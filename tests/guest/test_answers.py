@@ -63,14 +63,14 @@ def test_a_compacted_thread_is_five_objects_and_takes_its_answers(rig):
         thread = rig.thread()
     log = [random.Random(0).randbytes(1000).hex()]
     thread.run("ask_twice", {"log": log})
-    for question in "first?", "second?":
+    for answer in "one", "two":
         shown = [thread.read(route) for route in ("", "/state", "/runs")]
         compact(Threads(rig.services).get(thread.id))
         assert len(thread.objects()) == 5
         assert len(thread.objects()["standing"]) < 1000
         assert [thread.read(route) for route in ("", "/state", "/runs")] == shown
-        log.append({question: "yes"})
-        assert thread.approve("yes")["log"] == log
+        output = thread.approve(answer)
+    assert output["log"] == [*log, {"first?": "one"}, {"second?": "two"}]
 
 
 def test_an_answer_that_was_used_cannot_be_given_again_after_its_run_fails(rig, thread):

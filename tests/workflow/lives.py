@@ -14,7 +14,15 @@ from agentvisor.model.threads import ThreadTtl
 from agentvisor.runs.cancel import cancel_run
 from agentvisor.storage.log.segment import segment_key
 from agentvisor.temporal.tokens import Reply
-from agentvisor.workflow.amendments import Claim, Compacted, Condemn, Propose, Reprieve, Trimmed
+from agentvisor.workflow.amendments import (
+    Archived,
+    Claim,
+    Compacted,
+    Condemn,
+    Propose,
+    Reprieve,
+    Trimmed,
+)
 from agentvisor.workflow.messages import Discard, Purge
 from tests.support import wait_for
 
@@ -113,6 +121,7 @@ def amendments(harness, *_):
     workflows.amend(target, Claim())
     with pytest.raises(ConflictError):
         workflows.amend(target, Claim())
+    workflows.amend(target, Archived())
     workflows.amend(target, Compacted(position=pointer.position, run_count=1, sweep_at=None))
     thread = harness.threads.revise(thread, {"a": 1}, ThreadTtl(seconds=9, strategy="keep_latest"))
     workflows.amend(target, Trimmed(position=pointer.position))
