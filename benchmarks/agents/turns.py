@@ -2,8 +2,9 @@
 
 import json
 import os
-import shutil
+import re
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -22,7 +23,7 @@ from agentvisor.temporal.services import Services
 from benchmarks.agents import chatting, conversations
 from benchmarks.agents.conversations import Script, Turn
 from benchmarks.agents.model import ScriptedModel, scripted_model
-from benchmarks.stack.hosted import PROJECT, YES, dev_stack, paused_thread, spread
+from benchmarks.stack.hosted import YES, dev_stack, paused_thread, spread
 from benchmarks.support.actions import billed_events
 from benchmarks.support.distance import Exchange, distant
 from benchmarks.support.lab import Lab
@@ -34,6 +35,10 @@ from tests.api.client import Thread, body_of
 _CONVERSATIONS = 3
 _OLD = 24
 """The turns of an old thread."""
+_GRACE = 15
+"""`storage.gc_grace`: longer than any turn, or a run would have to confirm what it has read."""
+_PREFIXES = re.compile(r".*?/[0-9a-f]{32}/(threads/\w+/\w+/)?")
+"""Of the stack, and of a thread's generation."""
 _OURS = "agentvisor dev"
 
 
@@ -68,8 +73,13 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
         desk = _Desk(servers, lab, script)
         threads = [Thread.create(desk.stack.http) for _ in script.conversations]
         yield from _times(desk, script, threads)
+        states = [thread.read("/state")["values"] for thread in threads]
+        desk.compact()
+        collectable_at = time.monotonic() + _GRACE
         yield from _requests(desk, lab)
-        yield from _storage(desk, threads)
+        time.sleep(max(collectable_at - time.monotonic(), 0))
+        desk.compact()
+        yield from _storage(desk, threads, states)
 
 
 class _Desk:
@@ -80,7 +90,11 @@ class _Desk:
         self.bucket = servers.enter_context(distant(lab.minio, S3_LATENCY))
         project = _project(lab, script, self.model)
         self.peer = servers.enter_context(langgraph_dev(lab, project))
-        stack = dev_stack(lab, project, on_minio=True, endpoint=self.bucket.url)
+        settings = {
+            "AWS_ENDPOINT_URL_S3": self.bucket.url,
+            "AGENTVISOR_STORAGE_GC_GRACE": str(_GRACE),
+        }
+        stack = dev_stack(lab, project, on_minio=True, settings=settings)
         self.stack = servers.enter_context(stack)
         with process_environment(os.environ | self.stack.env | {"AWS_ENDPOINT_URL_S3": lab.minio}):
             self._services = Services()
@@ -90,6 +104,11 @@ class _Desk:
         self.model.replies.extend(turn.replies)
         call = chatting.stream if streamed else chatting.wait
         return call(thread, turn.question, turn.answer)
+
+    def compact(self) -> None:
+        with mock.patch.dict(os.environ, self.stack.extra_env):
+            done = self.stack.command("compact", "--all")
+        assert done.returncode == 0, done.stdout + done.stderr
 
     def bill(self, thread: Thread, call: Callable[[], object]) -> _Bill:
         self.bucket.settle()
@@ -102,8 +121,7 @@ class _Desk:
 
 
 def _project(lab: Lab, script: Script, model: ScriptedModel) -> Path:
-    project = chatting.project(lab, "support", refund="./graphs.py:refund")
-    shutil.copy(PROJECT / "graphs.py", project)
+    project = chatting.project(lab, "support", refund="./refund.py:graph")
     brief = {"url": model.url, "system": script.system, "tools": script.tools}
     (project / "brief.json").write_text(json.dumps(brief))
     return project
@@ -180,23 +198,21 @@ def _timeline(title: str, bill: _Bill) -> Table:
 
     events = [(bill.answered, ("The caller has its reply", moment(bill.answered)))]
     for request in bill.requests:
-        key = request.key.partition("threads/")[2].partition("/")[2] or request.key
+        key = _PREFIXES.sub("", request.key)
         cells = moment(request.start), moment(request.end), str(request.status)
         events.append((request.start, (f"{request.operation} {key}", *cells)))
     return Table(title, ("Request", "From, ms", "To", "Status"), [row for _, row in sorted(events)])
 
 
-def _storage(desk: _Desk, threads: list[Thread]) -> Iterator[Table | Measure]:
-    states = [thread.read("/state")["values"] for thread in threads]
-    with mock.patch.dict(os.environ, desk.stack.extra_env, AGENTVISOR_STORAGE_GC_GRACE="0"):
-        for _ in range(2):  # the second pass frees what the first replaced
-            done = desk.stack.command("compact", "--all")
-            assert done.returncode == 0, done.stdout + done.stderr
-    rows, counts, shares = [], [], []
+def _storage(desk: _Desk, threads: list[Thread], states: list[object]) -> Iterator[Table | Measure]:
+    rows, counts, shares, by_kind = [], [], [], Counter[str]()
     for thread, state in zip(threads, states, strict=True):
         if thread.read("/state")["values"] != state:
             raise AssertionError("compaction changed a thread's state")
-        sizes = [info.size for info in desk.store.under(thread_prefix(thread.id)).list()]
+        stored = dict(desk.store.under(thread_prefix(thread.id)).list())
+        for key, size in stored.items():
+            by_kind[key.partition("/")[2].partition("/")[0]] += size
+        sizes = stored.values()
         floor = len(zstandard.compress(json.dumps(state, separators=(",", ":")).encode(), 3))
         counts.append(len(sizes))
         shares.append(sum(sizes) / floor)
@@ -204,5 +220,7 @@ def _storage(desk: _Desk, threads: list[Thread]) -> Iterator[Table | Measure]:
         rows.append((*(f"{amount:,}" for amount in amounts), f"{shares[-1]:.2f}"))
     columns = "Runs", "Objects", "Bytes", "Final state, compressed", "x that"
     yield Table("Each conversation's thread, compacted", columns, rows)
+    rows = [(kind, f"{size:,}") for kind, size in by_kind.most_common()]
+    yield Table("Those threads together", ("Objects", "Bytes"), rows)
     yield Measure("Objects of a compacted thread, at most", max(counts), must=6)
     yield Measure("Its bytes / its compressed final state, at most", max(shares), "x", must=2)

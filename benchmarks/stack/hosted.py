@@ -31,7 +31,7 @@ def dev_stack(
     project: Path = PROJECT,
     *,
     on_minio: bool,
-    endpoint: str | None = None,
+    settings: Mapping[str, str] | None = None,
     checkout: Path | None = None,
     concurrency: int | None = None,
 ) -> Iterator[DevStack]:
@@ -39,10 +39,8 @@ def dev_stack(
     data_dir = lab.folder()
     env = {"AGENTVISOR_STORAGE_URL": (data_dir / "blobs").as_uri()}
     if on_minio:
-        env = {
-            "AGENTVISOR_STORAGE_URL": fresh_s3_url(),
-            "AWS_ENDPOINT_URL_S3": endpoint or lab.minio,
-        }
+        env = {"AGENTVISOR_STORAGE_URL": fresh_s3_url(), "AWS_ENDPOINT_URL_S3": lab.minio}
+    env |= settings or {}
     if checkout := checkout or lab.checkout:
         env["PYTHONPATH"] = str(checkout)
     stack = DevStack(project, data_dir, env, concurrency=concurrency).start()
