@@ -35,7 +35,7 @@ def main(supervisor: Connection) -> None:
         os.environ["LANGGRAPH_STRICT_MSGPACK"] = "true"
     from agentvisor.guest.agent.loading import Loader
     from agentvisor.guest.agent.process import serve
-    from agentvisor.guest.agent.warmup import warm_up
+    from agentvisor.guest.agent.warmup import build_reply_models, warm_up
 
     telemetry.start("guest", settings)
     loader = Loader(settings, project, store)
@@ -43,6 +43,7 @@ def main(supervisor: Connection) -> None:
     bytecode.write_only_for_installed_packages()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     while True:
+        build_reply_models()
         gc.freeze()
         watch = ImportWatch(project)
         match supervisor.recv():

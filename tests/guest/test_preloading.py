@@ -14,6 +14,11 @@ with open(os.environ["JOURNALS"] + "/imports", "a") as journal:
     print(__name__, file=journal)
 SETTING = os.environ.get("SETTING")
 """
+SDK = """
+from pydantic import BaseModel
+class Message(BaseModel, defer_build=True):
+    content: str
+"""
 AGENTS = {
     "plain": """
         from pathlib import Path
@@ -62,6 +67,11 @@ AGENTS = {
         def agent(given):
             return {"thread": SETTINGS.get("agentvisor_thread_id")}
     """,
+    "provider": """
+        from anthropic.types.message import Message
+        def agent(given):
+            return {"is_built": Message.__pydantic_complete__}
+    """,
     "exits": "import os; os._exit(3)",
 }
 
@@ -73,6 +83,9 @@ def rig(temporal_address, tmp_path_factory):
     (libraries := project / "site-packages").mkdir()
     for name in "plain", "lazy", "configured", "threaded":
         (libraries / f"heavy_{name}.py").write_text(LIBRARY)
+    (libraries / "anthropic/types").mkdir(parents=True)  # the real one takes seconds to import
+    (libraries / "anthropic/__init__.py").touch()
+    (libraries / "anthropic/types/message.py").write_text(SDK)
     for name, source in AGENTS.items():
         (project / f"{name}.py").write_text(textwrap.dedent(source))
     (project / "prompt.txt").write_text("first")
@@ -101,6 +114,10 @@ def test_a_library_is_imported_by_no_run_but_the_first(rig, agent):
     for _ in range(2):  # the second cannot begin before the sandbox has finished with the first
         result(rig, agent)
     assert imports_during(rig, f"heavy_{agent}", lambda: result(rig, agent)) == 0
+
+
+def test_a_providers_reply_model_is_built_before_the_run(rig):
+    assert result(rig, "provider") == {"is_built": True}
 
 
 def test_one_runs_globals_never_reach_the_next(rig):

@@ -1,5 +1,7 @@
 """Work done once in the fork server, so that no agent process has to do it."""
 
+import sys
+from contextlib import suppress
 from importlib import import_module
 
 from agentvisor.model.base import Frozen
@@ -18,6 +20,12 @@ _USUAL_IMPORTS = (
     "langgraph.prebuilt",
 )
 
+_REPLY_MODELS = {
+    "anthropic.types.message": "Message",
+    "openai.types.chat.chat_completion": "ChatCompletion",
+    "openai.types.chat.chat_completion_chunk": "ChatCompletionChunk",
+}
+
 
 def warm_up() -> None:
     for name in _USUAL_IMPORTS:
@@ -25,3 +33,11 @@ def warm_up() -> None:
     StoreConfig.model_rebuild()
     for model in Frozen.__subclasses__():
         model.model_rebuild()
+
+
+def build_reply_models() -> None:
+    """Of the providers' SDKs that an agent has imported, which leave it to the first reply."""
+    for module, name in _REPLY_MODELS.items():
+        if module in sys.modules:
+            with suppress(Exception):  # the SDK is the project's, and may be of any version
+                getattr(sys.modules[module], name).model_rebuild()
