@@ -24,7 +24,7 @@ from benchmarks.support.lab import Lab
 from benchmarks.support.meter import Meter
 from benchmarks.support.report import Measure, Table
 from tests.support import wait_for
-from tests.support.workflow_harness import Plane
+from tests.support.workflow_harness import WorkflowHarness
 
 _CHANGED = 10
 
@@ -38,7 +38,7 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
     }
     shared_services.cache_clear()
     rows, totals, dormant = [], [], 1
-    with mock.patch.dict(os.environ, apart), Plane().working():
+    with mock.patch.dict(os.environ, apart), WorkflowHarness().working():
         services = Services()
         [original] = _add_threads(services, 1)
         _pass(expected=1)
