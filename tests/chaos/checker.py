@@ -44,6 +44,7 @@ def check(evidence):
             "callers are served": filter(None, [case["complaint"]]),
             "one writer": _forks(ledger),
             "effects happen once": _repeated_effects(ledger),
+            "no read is stale": _stale_sightings(case),
         }
         if "runs" in case:  # or else the thread cannot be read, which the complaint says
             trail = case["state"]["values"].get("trail", [])
@@ -52,6 +53,7 @@ def check(evidence):
                 "input applies once": _misapplied_input(case),
                 "an answer applies once, to its question": _misapplied_answers(case, trail, ledger),
                 "no exception is retried": _retried_exceptions(case, ledger, struck),
+                "an edit applies to the next run": _stale_code(case, trail),
                 "no thread is left busy": _unfinished(case),
             }
         for promise, details in findings.items():
@@ -75,6 +77,23 @@ def _repeated_effects(ledger):
     for (verb, _, step), times in effects.items():
         if times > 1:
             yield f"the bank acted on '{verb}' of step {step} {times} times"
+
+
+def _stale_sightings(case):
+    """After a run that succeeded, a thread has done its whole plan or asks something new."""
+    for seen in case["sightings"]:
+        answered = {given["answer"]["to"] for given in case["answers"][: seen["answered"]]}
+        if again := answered & set(seen["asked"]):
+            yield f"after run {seen['after']}, the answered {sorted(again)} showed as open"
+        if not seen["asked"] and seen["done"] != seen["planned"]:
+            yield f"after run {seen['after']}, {seen['done']} of {seen['planned']} steps showed"
+
+
+def _stale_code(case, trail):
+    """A step is planned before any run that takes it is started."""
+    for step, entry in zip(case["plan"], trail, strict=False):
+        if entry["edition"] < step["edition"]:
+            yield f"step {step['number']} ran edition {entry['edition']}, not {step['edition']}"
 
 
 def _lost_steps(case, trail, ledger):

@@ -26,17 +26,20 @@ class GaveUpError(Exception):
 
 
 class Customer:
-    def __init__(self, http, thread_id, bank_url, faults, turns, options):
+    def __init__(self, http, thread_id, bank_url, faults, turns, options, notes, project):
         self.thread_id = thread_id
         self._http = http
         self._bank_url = bank_url
         self._faults = faults
         self._turns = turns
         self._options = options
+        self._notes = notes
+        self._project = project
         self._plans = random.Random(f"{options.seed}/{thread_id}/plans")
         self._rng = random.Random(f"{options.seed}/{thread_id}")
         self._keys = count()
         self._plan, self._runs, self._answers, self._sent = [], [], [], []
+        self._sightings = []
         self._complaint = None
 
     def work(self):
@@ -55,6 +58,7 @@ class Customer:
         path = f"/threads/{self.thread_id}"
         routes = {"thread": path, "state": f"{path}/state", "runs": f"{path}/runs?limit=1000"}
         testimony = {"plan": self._plan, "accepted_runs": self._runs, "answers": self._answers}
+        testimony["sightings"] = self._sightings
         try:
             with self._turns:
                 for name, route in routes.items():
@@ -64,6 +68,7 @@ class Customer:
         return testimony | {"complaint": self._complaint}
 
     def _see_job_through(self):
+        self._project.edit_if_due(self._rng)
         begin = partial(self._start, input={"bank": self._bank_url, "plan": self._extend_plan()})
         mended = -1
         while True:
@@ -77,8 +82,19 @@ class Customer:
                 continue
             if run["status"] != "success":
                 raise GaveUpError(f"run {run['run_id']} ended as {run['status']}: {error}")
+            self._notes.tamper(self._rng, self.thread_id)
             thread = self._expect(self._send("GET", f"/threads/{self.thread_id}"))
-            if not (questions := [q for asked in thread["interrupts"].values() for q in asked]):
+            questions = [q for asked in thread["interrupts"].values() for q in asked]
+            self._sightings.append(
+                {
+                    "after": run["run_id"],
+                    "planned": len(self._plan),
+                    "done": len(thread["values"]["trail"]),
+                    "asked": [question["value"] for question in questions],
+                    "answered": len(self._answers),
+                }
+            )
+            if not questions:
                 return
             begin = partial(self._answer, questions[0])
 
@@ -90,9 +106,8 @@ class Customer:
                 questions = [f"{number}{letter}" for letter in "ab"[:asks]]
                 is_unlucky = number == 0 or self._plans.random() < 0.2
                 raises = is_unlucky and way != "together" and not asks
-                self._plan.append(
-                    {"number": number, "way": way, "questions": questions, "raises": raises}
-                )
+                step = {"number": number, "way": way, "questions": questions, "raises": raises}
+                self._plan.append(step | {"edition": self._project.edition})
         return self._plan[first:]
 
     def _start(self, **fields):

@@ -12,7 +12,9 @@ from tests.support import is_alive
 
 # Faults in each thousand. Those that cost a cold start, or stop every thread, are the rarer.
 MIX = {
-    "kill agent": 300,
+    "kill agent": 250,
+    "kill fork server": 15,
+    "kill idle fork server": 10,
     "kill supervisor": 60,
     "kill worker": 10,
     "kill temporal": 6,
@@ -23,10 +25,13 @@ MIX = {
     "freeze temporal": 4,
     "freeze s3": 4,
     "freeze compaction": 4,
-    "duplicate delivery": 160,
-    "late delivery": 120,
-    "doubled approval": 144,
-    "late approval": 110,
+    "duplicate delivery": 140,
+    "late delivery": 110,
+    "doubled approval": 129,
+    "late approval": 100,
+    "lose note": 30,
+    "outdate note": 40,
+    "edit project": 10,
 }
 _LEAD = 0.05
 

@@ -14,12 +14,14 @@ from agentvisor.local.lambdas.invocations import LambdaInvocation
 from agentvisor.model.errors import UnavailableError
 from tests.chaos.faults import own_process, send
 
+_STRIKES = "kill agent", "kill fork server", "kill supervisor", "freeze guest"
 _CHANCE_FOR_EACH_CALL = 0.6
 _MAX_REDELIVERIES = 2  # at a time, since each takes a sandbox beyond the function's concurrency
 
 
 class Guests:
-    def __init__(self, faults, seed, heartbeat_timeout, sandboxes):
+    def __init__(self, faults, project, seed, heartbeat_timeout, sandboxes):
+        self._project = project
         self._faults = faults
         self._seed = seed
         self._heartbeat_timeout = heartbeat_timeout
@@ -27,6 +29,7 @@ class Guests:
         self._events = defaultdict(list)
         self._calls = Counter()
         self._last_caller = {}
+        self._fork_servers = {}
         self._called = threading.Condition()
         self._freezer = threading.Semaphore(sandboxes // 2)  # the rest are for their successors
         self._redelivering = threading.Semaphore(_MAX_REDELIVERIES)
@@ -35,6 +38,9 @@ class Guests:
     @property
     def are_working(self):
         return bool(self._running)
+
+    def generation_of(self, thread_id):
+        return json.loads(self._events[thread_id][-1])["ticket"]["generation"]
 
     def tap(self, pool):
         """Stand between the local Lambda and its sandboxes."""
@@ -48,9 +54,13 @@ class Guests:
             self._last_caller[thread_id] = call.pid
             self._called.notify_all()
             rng = random.Random(f"{self._seed}/{thread_id}/call {self._calls[thread_id]}")
+        with suppress(psutil.Error):
+            if agent := own_process(call.pid):
+                self._fork_servers[thread_id] = own_process(agent.ppid())
         if rng.random() > _CHANCE_FOR_EACH_CALL:
             return
-        if kind := self._faults.claim(rng, "kill agent", "kill supervisor", "freeze guest"):
+        self._project.edit_if_due(rng)
+        if kind := self._faults.claim(rng, *_STRIKES):
             # Half land before the reply, and the rest about the commit that follows it.
             delay = rng.choice([0, rng.uniform(0, 0.06)])
             struck = threading.Event()
@@ -63,15 +73,17 @@ class Guests:
             self._strikes.pop().join()
 
     def _strike(self, kind, thread_id, pid, delay, struck):
-        agent = supervisor = None
+        agent = fork_server = supervisor = None
         with suppress(psutil.Error):
             if agent := own_process(pid):
-                supervisor = own_process(agent.parents()[1].pid)  # the fork server stands between
+                fork_server, supervisor = (own_process(each.pid) for each in agent.parents()[:2])
         time.sleep(delay)
         hit = False
         try:
             if kind == "kill agent":
                 hit = send(agent, SIGKILL)
+            elif kind == "kill fork server":
+                hit = send(agent, 0) and send(fork_server, SIGKILL)
             elif kind == "kill supervisor":
                 hit = send(agent, 0) and send(supervisor, SIGKILL)
             else:
@@ -119,6 +131,16 @@ class Guests:
             return self._deliver(invocation)
         finally:
             self._running.discard(invocation.request_id)
+            self._kill_idle_fork_server(rng, thread_id)
+
+    def _kill_idle_fork_server(self, rng, thread_id):
+        """The one that served this attempt. Another attempt may be about to need it."""
+        server = self._fork_servers.pop(thread_id, None)
+        if server and (kind := self._faults.claim(rng, "kill idle fork server")):
+            hit = False
+            with suppress(psutil.Error):
+                hit = not server.children() and send(server, SIGKILL)
+            self._faults.settle(kind, hit, thread=thread_id)
 
     def _redeliver(self, kind, thread_id, payload, delay):
         time.sleep(delay)

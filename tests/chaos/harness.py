@@ -8,7 +8,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from unittest.mock import patch
 
 import httpx
@@ -18,6 +17,7 @@ from agentvisor.local.demo.bank import Bank
 from agentvisor.local.lambdas import sandbox
 from agentvisor.local.lambdas.host import LambdaHost
 from agentvisor.local.ports import free_ports
+from tests.chaos.caches import Notes, Project
 from tests.chaos.customers import Customer
 from tests.chaos.faults import MIX, Faults
 from tests.chaos.guests import Guests
@@ -25,8 +25,6 @@ from tests.chaos.servers import AGENTVISOR, Minio, cause_outages, compact_repeat
 from tests.conftest import pytest_configure as isolate_environment
 from tests.guest.forking import ForkedSandbox
 from tests.support.servers import fresh_s3_url
-
-_CONFIG = Path(__file__).parent / "project" / "langgraph.json"
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,8 @@ def run(options, folder, say):
     isolate_environment()
     os.environ.update(_settings(options))
     faults = Faults(options.faults, options.kinds)
-    guests = Guests(faults, options.seed, options.heartbeat_timeout, options.sandboxes)
+    project = Project(faults, folder / "project")
+    guests = Guests(faults, project, options.seed, options.heartbeat_timeout, options.sandboxes)
     with ExitStack() as parts:
         minio = parts.enter_context(Minio(folder / "minio"))
         if options.store == "minio":
@@ -72,8 +71,9 @@ def run(options, folder, say):
         url = _start_stack(parts, folder, guests, options)
         http = parts.enter_context(httpx.Client(base_url=url, timeout=60, trust_env=False))
         turns = threading.Semaphore(options.runs_at_once)
+        notes = Notes(faults, guests)
         customers = [
-            Customer(http, f"t{number:02}", bank.url, faults, turns, options)
+            Customer(http, f"t{number:02}", bank.url, faults, turns, options, notes, project)
             for number in range(options.threads)
         ]
         pool = ThreadPoolExecutor(options.threads + 2)
@@ -130,7 +130,9 @@ def _start_stack(parts, folder, guests, options):
 
     parts.enter_context(patch.object(sandbox, "Child", ForkedSandbox))
     with patch.object(stack, "LambdaHost", TappedHost):
-        local = stack.Options(_CONFIG, folder / "data", *free_ports(3))
+        local = stack.Options(
+            folder / "project" / "langgraph.json", folder / "data", *free_ports(3)
+        )
         return parts.enter_context(stack.run_stack(local)).url
 
 

@@ -96,6 +96,21 @@ def blame_the_agent(evidence):
     evidence["ledger"] = [call for call in evidence["ledger"] if "raise" not in call["action"]]
 
 
+def show_an_answered_question(evidence):
+    case = next(case for case in evidence["threads"].values() if case["answers"])
+    case["sightings"][-1]["asked"] = [case["answers"][0]["answer"]["to"]]
+
+
+def show_an_earlier_result(evidence):
+    evidence["threads"]["t00"]["sightings"][-1]["done"] -= 1
+
+
+def run_the_code_from_before_an_edit(evidence):
+    case = evidence["threads"]["t00"]
+    for plan in case["plan"], case["state"]["values"]["plan"]:
+        plan[0]["edition"] = case["state"]["values"]["trail"][0]["edition"] + 1
+
+
 def stay_busy(evidence):
     evidence["threads"]["t00"]["thread"]["status"] = "busy"
 
@@ -116,6 +131,9 @@ def fail_verification(evidence):
         (restart_after_an_exception, "no exception is retried"),
         (restart_and_call_it_a_crash, "no exception is retried"),
         (blame_the_agent, "no exception is retried"),
+        (show_an_answered_question, "no read is stale"),
+        (show_an_earlier_result, "no read is stale"),
+        (run_the_code_from_before_an_edit, "an edit applies to the next run"),
         (stay_busy, "no thread is left busy"),
         (fail_verification, "storage is whole"),
     ],

@@ -20,6 +20,8 @@ from langgraph.types import Send, interrupt
 
 from agentvisor import idempotency_key
 
+EDITION = 0
+
 
 class Desk(TypedDict):
     bank: str
@@ -48,7 +50,7 @@ def work(task):
         answers.append(interrupt(question))
         tell_bank(f"obey {question}", answers[-1])
     entry = {"number": step["number"], "receipt": tell_bank("pay"), "answers": answers}
-    return {"trail": [entry | {"memo": secrets.token_hex(100)}]}
+    return {"trail": [entry | {"memo": secrets.token_hex(100), "edition": EDITION}]}
 
 
 def delegate(desk):
