@@ -9,6 +9,7 @@ from langgraph.checkpoint.serde.types import ERROR, INTERRUPT, RESUME
 from langgraph.runtime import RunControl, Runtime
 from langgraph.types import Command
 
+from agentvisor.langgraph.private_api import ERROR_SOURCE
 from tests.langgraph.graphs import Chat, asks, chat, on, parallel, put, says, thread_of, turn
 
 
@@ -185,3 +186,14 @@ def test_without_pending_writes_a_slow_clock_loses_none(open_saver, config):
     last = put_delta(saver, at(run, "c1"), "c2")
 
     assert history_of(open_saver(), last) == ["kept"]
+
+
+def test_a_failure_that_a_handler_will_take_is_never_deferred(saver, open_saver, config):
+    saver.backend.defers = True
+    saved = saver.put(config, empty_checkpoint(), {}, {})
+    saver.backend.sessions.open(config["configurable"]["thread_id"], refresh=False).writer.flush()
+    saver.put_writes(saved, [(ERROR, "failed"), (ERROR_SOURCE, "pay")], "task")
+    session = saver.backend.sessions.open(config["configurable"]["thread_id"], refresh=False)
+    assert not session.log.has_staged
+    stored = open_saver().get_tuple(saved).pending_writes
+    assert {channel for _, channel, _ in stored} == {ERROR, ERROR_SOURCE}

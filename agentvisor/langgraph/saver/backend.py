@@ -20,7 +20,7 @@ from langgraph.checkpoint.serde.types import ERROR
 
 from agentvisor.hosting import host as hosts
 from agentvisor.hosting.session import Session, Sessions
-from agentvisor.langgraph.private_api import is_in_task
+from agentvisor.langgraph.private_api import ERROR_SOURCE, is_in_task
 from agentvisor.langgraph.saver import calls
 from agentvisor.langgraph.saver.address import Address, scopes
 from agentvisor.langgraph.saver.codec import Codec
@@ -195,14 +195,15 @@ class Backend:
             attempt.pace.work_saved()
         # The next checkpoint usually follows at once, unless it is itself waiting for these.
         awaited = any(write.channel in invocation.delta_channels for write in writes)
-        linger = is_output and not awaited and is_running_graph(config)
-        # LangGraph starts no node on the strength of a write, so the others can wait as well.
+        # An error handler is the only node that LangGraph starts on the strength of a write.
+        may_wait = all(write.channel != ERROR_SOURCE for write in writes)
+        linger = may_wait and is_output and not awaited and is_running_graph(config)
         defer = LINGER_SECONDS if is_output else _DEFER_SECONDS
         return session.submit(
             [SaveWrites(key, writes)],
             invocation.cursor,
             linger=linger,
-            defer=defer if self.defers and not linger else 0,
+            defer=defer if self.defers and may_wait and not linger else 0,
             applies_input=task_id == CALLER and at.namespace == ROOT,
         )
 

@@ -64,6 +64,7 @@ class Writer:
 
         With `linger` they wait a moment for company, or for a checkpoint that is announced. With
         `defer` they wait so many seconds, and the future resolves as soon as the log shows them.
+        So does that of lingering changes whose company is deferred.
         """
         due = time.monotonic() + (LINGER_SECONDS if linger else defer)
         submission = _Submission(changes, cursor, due, linger, is_deferred=defer > 0)
