@@ -91,6 +91,16 @@ def test_deferred_changes_are_shown_at_once_and_share_the_next_commit():
     assert queue.log.snapshot.heap_end == 1200
 
 
+def test_a_scan_outlives_the_commit_of_what_it_was_shown():
+    queue, cursor = Writer(World().open()), Cursor(0)
+    queue.submit(grow("1", None, 400), cursor, defer=60).result()
+    queue.submit(save("2", "1"), cursor, defer=60).result()
+    scan = queue.log.scan("", lambda view, entry: view.read([*entry.values.values()]))
+    assert next(scan) == []
+    queue.flush()
+    assert [blob.data for blob in next(scan)] == [random.Random(0).randbytes(400)]
+
+
 @pytest.mark.parametrize("is_flushed", [True, False])
 def test_deferred_changes_are_committed_when_nothing_follows(is_flushed):
     world = World()

@@ -174,12 +174,11 @@ class Log:
     def read(self, reader: Callable[[View], T]) -> T:
         """Run `reader`. Retry it if an object was missing only because a fold had replaced it."""
         while True:
-            layout, staged = self.layout, self._staged
+            layout, view = self.layout, self.view()
             try:
-                return reader(self.view())
+                return reader(view)
             except DamageError:
-                # Staged bytes leave memory once they are committed, under a reader or not.
-                if staged is self._staged and not self._relocate(layout):
+                if not self._has_moved_on(view, layout):
                     raise
 
     def scan(
@@ -194,7 +193,7 @@ class Log:
                     below = entry.order
                 return
             except DamageError:
-                if not self._relocate(layout):
+                if not self._has_moved_on(view, layout):
                     raise
 
     def refresh(self, *, pointer_too: bool = False) -> None:
@@ -361,6 +360,10 @@ class Log:
             self._reload()
             return True
         return False
+
+    def _has_moved_on(self, view: View, layout: Layout) -> bool:
+        """Staged bytes leave memory once they are committed, under a reader or not."""
+        return view.snapshot is not self.snapshot or self._relocate(layout)
 
     def _relocate(self, damaged: Layout) -> bool:
         """Move to a newer layout. False if `damaged` is still current, so the damage is real."""
