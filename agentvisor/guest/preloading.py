@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
@@ -50,14 +51,12 @@ class ImportWatch:
 
 
 def preload_agent(project: Project, load: Callable[[], object]) -> Preloaded:
-    watch, descriptors, started = ImportWatch(project), _open_descriptors(), time.time_ns()
-    # An agent process meets any error again, and reports it.
-    with _reads() as reads, _variables_read() as variables, suppress(BaseException):
-        load()
+    watch, started = ImportWatch(project), time.time_ns()
+    with _reads() as reads:
+        is_spoilt = _spoils(load)
     sources = watch.sources()
     files = sources | {file for file in reads if watch.is_the_projects(file)}
-    needs_its_thread = THREAD_ID_VARIABLE in variables or any(map(_names_the_thread_id, sources))
-    is_spoilt = needs_its_thread or _has_threads() or not _open_descriptors() <= descriptors
+    is_spoilt = is_spoilt or any(map(_names_the_thread_id, sources))
     stamps = {file: stamp(file) for file in files}
     # A file that was edited during the import may have been read before, so it counts as changed.
     stamps |= {file: None for file, found in stamps.items() if found and found[0] > started}
@@ -69,10 +68,8 @@ def preload_libraries(project: Project, wanted: Libraries) -> Preloaded:
     put_on_path(project)
     watch = ImportWatch(project)
     for place, name in enumerate(wanted.modules):
-        with suppress(BaseException):
-            import_module(name)
-        if _has_threads():
-            return Preloaded(True, Libraries(wanted.modules[:place]), {})
+        if name not in sys.modules and _spoils(partial(import_module, name)):
+            return Preloaded(True, wanted._replace(modules=wanted.modules[:place]), {})
     # A variable that they did not set themselves was set by the agent, perhaps for them to read.
     is_spoilt = not wanted.variables <= watch.libraries().variables
     return Preloaded(is_spoilt, Libraries(), {})
@@ -93,8 +90,13 @@ def _file_of(module: object) -> object:
     return None
 
 
-def _has_threads() -> bool:
-    return threading.active_count() > 1
+def _spoils(load: Callable[[], object]) -> bool:
+    descriptors = _open_descriptors()
+    # An agent process meets any error again, and reports it.
+    with _variables_read() as variables, suppress(BaseException):
+        load()
+    has_opened = not _open_descriptors() <= descriptors
+    return THREAD_ID_VARIABLE in variables or threading.active_count() > 1 or has_opened
 
 
 def _open_descriptors() -> set[str]:

@@ -72,6 +72,19 @@ AGENTS = {
         def agent(given):
             return {"is_built": Message.__pydantic_complete__}
     """,
+    "borrows_a_socket": """
+        def agent(given):
+            from keeps_a_socket import agent
+            return agent(given)
+    """,
+    "borrows_a_name": "from keeps_a_name import agent",
+    "configures_a_pool": """
+        import os
+        def agent(given):
+            os.environ["SETTING"] = given
+            import heavy_pooled, keeps_a_pool
+            return {"setting": heavy_pooled.SETTING}
+    """,
     "exits": "import os; os._exit(3)",
 }
 
@@ -81,11 +94,13 @@ def rig(temporal_address, tmp_path_factory):
     """With one sandbox, so that every run meets what the last left in it."""
     project = tmp_path_factory.mktemp("project")
     (libraries := project / "site-packages").mkdir()
-    for name in "plain", "lazy", "configured", "threaded":
+    for name in "plain", "lazy", "configured", "threaded", "pooled":
         (libraries / f"heavy_{name}.py").write_text(LIBRARY)
     (libraries / "anthropic/types").mkdir(parents=True)  # the real one takes seconds to import
     (libraries / "anthropic/__init__.py").touch()
     (libraries / "anthropic/types/message.py").write_text(SDK)
+    for thing, agent in {"socket": "connected", "name": "named", "pool": "threaded"}.items():
+        (libraries / f"keeps_a_{thing}.py").write_text(textwrap.dedent(AGENTS[agent]))
     for name, source in AGENTS.items():
         (project / f"{name}.py").write_text(textwrap.dedent(source))
     (project / "prompt.txt").write_text("first")
@@ -125,13 +140,20 @@ def test_one_runs_globals_never_reach_the_next(rig):
 
 
 @pytest.mark.parametrize(
-    ("agent", "key"), [("threaded", "echo"), ("connected", "echo"), ("configures", "setting")]
+    ("agent", "key"),
+    [
+        ("threaded", "echo"),
+        ("connected", "echo"),
+        ("borrows_a_socket", "echo"),
+        ("configures", "setting"),
+        ("configures_a_pool", "setting"),
+    ],
 )
 def test_what_an_agent_sets_up_for_itself_works_in_every_run(rig, agent, key):
     assert [result(rig, agent, given)[key] for given in "abc"] == ["a", "b", "c"]
 
 
-@pytest.mark.parametrize("agent", ["named", "copies"])
+@pytest.mark.parametrize("agent", ["named", "copies", "borrows_a_name"])
 def test_an_agent_may_read_its_threads_id_as_it_loads(rig, agent):
     for thread in rig.thread(), rig.thread():
         assert result(rig, agent, thread=thread) == {"thread": thread.id}
