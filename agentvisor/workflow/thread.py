@@ -246,7 +246,8 @@ class ThreadWorkflow:
         return isinstance(self._state, Version1State)
 
     def _check_room(self) -> None:
-        if workflow.info().get_current_history_length() > _FULL_HISTORY and self._state.holder:
+        is_full = workflow.info().get_current_history_length() > _FULL_HISTORY
+        if is_full and self._upgraded().holder:
             raise UnavailableError("the thread has had too many changes during one attempt")
 
     def _should_renew(self) -> bool:

@@ -1,7 +1,7 @@
 """How the workflow of format version 1 behaved, so that the histories that it left replay.
 
-Every execution starts under these rules, and leaves them in its first task that no such worker
-handled. Nothing here may change.
+Every execution starts under these rules. It leaves them at its start or its first update,
+whichever a worker of version 1 did not handle. Nothing here may change.
 """
 
 from datetime import datetime

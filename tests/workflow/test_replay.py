@@ -17,6 +17,7 @@ from temporalio.worker import Replayer
 from temporalio.workflow import NondeterminismError
 
 from agentvisor.model.runs import RunOrder, Strategy
+from agentvisor.runs.cancel import cancel_run
 from agentvisor.temporal.worker.activities import Activities
 from agentvisor.worker.worker import WORKFLOWS, workflow_runner
 from agentvisor.workflow.amendments import Change
@@ -126,6 +127,31 @@ async def test_an_eventful_life_replays(life, configure, monkeypatch):
         await replay(history)
         if name:
             save(history, HISTORIES / name / f"{life.__name__}-{number}.json")
+
+
+@pytest.mark.parametrize("update", ["submit", "cancel", "amend"])
+async def test_its_first_update_frees_a_thread_that_version_1_left_delayed(
+    update, configure, monkeypatch
+):
+    with configure().working() as harness:
+        with monkeypatch.context() as version1:
+            version1.setattr("temporalio.workflow.patched", lambda _: False)
+            delayed = harness.start(after_seconds=3600)
+            assert harness.summary().active_run == delayed.id
+        # Version 1 never renewed during a delay, so the history may be of any length.
+        monkeypatch.setattr("agentvisor.workflow.thread._FULL_HISTORY", 0)
+        if update == "cancel":
+            cancel_run(delayed)
+            harness.join(delayed)
+        elif update == "amend":
+            harness.threads.revise(delayed.thread, {"a": 1}, None)
+        run = harness.start()
+        harness.delivery().begin().end()
+        assert harness.join(run).status == "success"
+        assert harness.read(delayed).phase == ("ended" if update == "cancel" else "scheduled")
+        histories = histories_of(harness)
+    for history in histories:
+        await replay(history)
 
 
 def save(history, path):
