@@ -140,8 +140,9 @@ def unsuccessful_run(thread: Thread) -> Run | None:
     summary, record = thread.summary, thread.summary.last_record
     if summary.last_run is None or summary.status in (ThreadStatus.BUSY, ThreadStatus.IDLE):
         return None
-    if record is None or record.run_id != summary.last_run:  # the memo usually saves this read
-        record = _record(thread, summary.last_run)
+    if record and (record.run_id, record.status) == (summary.last_run, RunStatus.SUCCESS):
+        return None
+    record = _record(thread, summary.last_run)  # the memo's copy does not show a deletion
     if record is None or record.status is RunStatus.SUCCESS or record.deleted:
         return None
     return _run(thread, record.run_id, record) if is_recent(thread, record) else None
@@ -183,7 +184,7 @@ def _run(
     request = request or require_request(thread.store, run_id)
     summary = thread.summary
     if run_id == summary.active_run:
-        # Even if its record says more: a run ends only when the thread can take an answer.
+        # The memo overrules the record: a run ends only when the thread can take an answer.
         status = RunStatus.RUNNING if summary.phase else _version1_status(request)
     elif run_id in summary.queued_runs:
         is_cancelled = summary.phase_of(run_id) is Phase.ENDING
@@ -191,7 +192,7 @@ def _run(
     elif record is None:
         record = documents.require(thread.store, keys.run_record(run_id), RunRecord)
         status = record.status
-    elif record.number > summary.run_count:  # it came and went after the memo was read
+    elif record.number > summary.run_count:  # the run came and went after the memo was read
         return _run(thread.again(), run_id, _record(thread, run_id), request)
     else:
         status = record.status

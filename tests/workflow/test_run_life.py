@@ -15,7 +15,7 @@ from agentvisor.model.errors import (
     UnavailableError,
 )
 from agentvisor.runs.cancel import cancel_run, delete_run
-from agentvisor.runs.read import last_spec
+from agentvisor.runs.read import last_spec, unsuccessful_run
 from agentvisor.storage import documents, keys
 from agentvisor.storage.log.segment import segment_key
 from agentvisor.storage.run_documents import read_failure
@@ -158,6 +158,15 @@ def test_rollback_is_refused_once_the_run_has_ended(harness):
     harness.join(run)
     with pytest.raises(NotFoundError):
         cancel_run(run, rollback=True)
+
+
+def test_a_deleted_run_is_no_longer_the_threads_failure(harness):
+    run = harness.start()
+    harness.delivery().begin().end(Kind.AGENT_ERROR)
+    run = harness.join(run)
+    assert unsuccessful_run(run.thread.again()).id == run.id
+    delete_run(run)
+    assert unsuccessful_run(run.thread.again()) is None
 
 
 def test_a_scheduled_run_does_not_hold_its_thread(harness):
