@@ -13,7 +13,7 @@ Listener = Callable[[str, str], None]
 
 
 def watch_nodes(listener: Listener) -> None:
-    # As the variable's default, it is seen by every thread.
+    # The watcher is the variable's default, so that every thread sees it.
     watcher: ContextVar[_Watcher | None] = ContextVar("watcher", default=_Watcher(listener))  # noqa: B039
     register_configure_hook(watcher, inheritable=True)
 

@@ -18,7 +18,7 @@ from agentvisor.workflow.amendments import Amendment, Condemn
 from agentvisor.workflow.restart import ActiveRun, after_attempt
 
 _REMEMBERED_RUNS = 64
-# As many again may be scheduled, and as many again cancelled and not yet recorded.
+# Room for a full queue each of queued, scheduled, and cancelled but unrecorded runs.
 _MAX_ORDERS = 3 * MAX_QUEUED_RUNS
 _ATTEMPTING = (Phase.RUNNING, Phase.STOPPING)
 

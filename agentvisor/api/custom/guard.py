@@ -32,7 +32,7 @@ class Guard:
         route, found = self._match(scope)
         asks, path = self._asks_for_custom, found.get("path_params", {})
         if isinstance(route, Endpoint):
-            if route.is_public or not self._is_first:  # it makes the rest of its checks itself
+            if route.is_public or not self._is_first:  # the endpoint makes the other checks
                 return await self._app(scope, receive, send)
             asks = route.asks_project
         http = Request(scope, receive)

@@ -33,7 +33,7 @@ def load_custom(settings: Settings) -> Custom:
     config = ApiConfig.of(Project.load(path)) if path.exists() else ApiConfig()
     if not config.code:
         return Custom(config)
-    # These need the SDK, which only a bundle with the project's code has.
+    # These imports need the SDK, which only a bundle with the project's code has.
     from agentvisor.api.auth.handlers import Auth, Handlers
     from agentvisor.api.custom.own_client import InProcess
     from agentvisor.project.sdk_clients import default_to

@@ -87,7 +87,7 @@ def delete_assistant(request: Request, options: DeleteOptions) -> Response:
     status = None if options.delete_threads else ThreadStatus.BUSY
     wanted = search.Filter(status, {"assistant_id": assistant.id})
     for thread in search.find_all(request.threads, wanted):
-        with suppress(NotFoundError):  # it has just gone
+        with suppress(NotFoundError):  # the thread has just been deleted
             if options.delete_threads and _may_delete(request, thread):
                 request.threads.delete(thread)
             else:
@@ -195,7 +195,7 @@ def _may_delete(request: Request, thread: Thread) -> bool:
 def _cancel_runs_of(assistant: Assistant, thread: Thread) -> None:
     # The last first, or cancelling one would start the next.
     for run_id in filter(None, [*reversed(thread.summary.queued_runs), thread.summary.active_run]):
-        with suppress(NotFoundError):  # it has just ended
+        with suppress(NotFoundError):  # the run has just ended
             run = get_run(thread, run_id)
             spec = run.request.spec
             if assistant.id == (spec.assistant_id or assistant_id(spec.agent)):

@@ -94,7 +94,7 @@ def patch_cron(request: Request, body: CronPatch) -> Response:
             spec=spec,
             payload=payload,
             on_run_completed=_on_run_completed(body, cron.on_run_completed),
-            # Or an editor could borrow the scope of the cron's maker.
+            # An editor must not borrow the scope of the cron's maker.
             lacks_scope=cron.lacks_scope or request.caller.lacks_scope,
         )
 

@@ -102,7 +102,7 @@ def cancel_many(request: Request, options: CancelAction, body: CancelMany) -> Re
     # The last first, or cancelling one would start the next.
     for run in sorted(runs, key=lambda run: run.request.created_at, reverse=True):
         if not run.status.has_ended and body.status in (None, "all", run.status):
-            with suppress(NotFoundError):  # it has just ended
+            with suppress(NotFoundError):  # the run has just ended
                 cancel_run(run, rollback=options.action == "rollback")
     return no_content()
 

@@ -124,7 +124,7 @@ def _no_state(thread: Thread) -> dict[str, Any]:
         "tasks": [],
         "interrupts": [],
         "created_at": None,
-        # These two are not null, which `RemoteGraph.get_state` cannot take.
+        # `RemoteGraph.get_state` cannot take a null `metadata` or `checkpoint`.
         "metadata": {},
         "checkpoint": {"thread_id": thread.id, "checkpoint_ns": "", "checkpoint_id": None},
         "parent_checkpoint": None,

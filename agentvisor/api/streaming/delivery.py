@@ -75,7 +75,7 @@ class Delivery:
     def conclude(self) -> None:
         """The client has all of the run, so a thread that was made only for it can go."""
         if self.run.request.spec.is_stateless:
-            with suppress(AgentVisorError):  # its time to live remains
+            with suppress(AgentVisorError):  # the thread's time to live will remove it
                 self._request.threads.delete(self.run.thread.again())
 
     def _awaited(self, join: str) -> Iterator[bytes]:
@@ -98,7 +98,7 @@ class Delivery:
             self.conclude()
 
     def _cancel(self) -> None:
-        with suppress(NotFoundError):  # it has just ended
+        with suppress(NotFoundError):  # the run has just ended
             cancel_run(self.run)
 
 

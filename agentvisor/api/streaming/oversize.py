@@ -39,7 +39,7 @@ def fitted(request: Request, response: Response) -> Response:
     if not isinstance(services.store, _Linkable):
         raise TooLargeError(f"{problem}: ask for less, with select or limit")
     key = keys.RESPONSES + secrets.token_hex(16)
-    # Its deletion is arranged first, so that nothing can be left behind.
+    # The object's deletion is arranged before its put, so that a crash leaves nothing behind.
     services.workflows.start_discard(Discard(key=key))
     services.store.put(key, body)
     url = services.store.link(key, LINK_SECONDS)

@@ -95,7 +95,7 @@ def _returns_graph(source: Any, depth: int) -> bool:
         return True
     if depth and (annotation or depth > _MAX_CALL_DEPTH):  # which keeps this out of libraries
         return False
-    with suppress(OSError, SyntaxError, ValueError):  # its source is not at hand
+    with suppress(OSError, SyntaxError, ValueError):  # the function's source is not at hand
         return _Body(function, depth).gives_graph()
     return False
 

@@ -76,7 +76,7 @@ class Invocations:
         with self._lock:
             found = self._known.get((thread_id, control_of(config)))
             if not found and is_in_task(config) and _outer_thread_id(config) in (None, thread_id):
-                return self._known.get((thread_id, _LATEST))  # it was given a control of its own
+                return self._known.get((thread_id, _LATEST))  # a subgraph with its own control
             return found
 
     def continued(self, thread_id: str, config: RunnableConfig) -> Invocation | None:
