@@ -89,7 +89,7 @@ class Customer:
                 {
                     "after": run["run_id"],
                     "planned": len(self._plan),
-                    "done": len(thread["values"]["trail"]),
+                    "done": len((thread["values"] or {}).get("trail", [])),
                     "asked": [question["value"] for question in questions],
                     "answered": len(self._answers),
                 }
