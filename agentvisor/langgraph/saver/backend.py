@@ -20,7 +20,7 @@ from langgraph.checkpoint.serde.types import ERROR
 
 from agentvisor.hosting import host as hosts
 from agentvisor.hosting.session import Session, Sessions
-from agentvisor.langgraph.private_api import ERROR_SOURCE, is_in_task
+from agentvisor.langgraph.private_api import ERROR_SOURCE, durability_of, is_in_task
 from agentvisor.langgraph.saver import calls
 from agentvisor.langgraph.saver.address import Address, scopes
 from agentvisor.langgraph.saver.codec import Codec
@@ -134,10 +134,15 @@ class Backend:
             invocation.head = checkpoint["id"]
             changes: list[Change] = [change, *invocation.held.release(change.checkpoint)]
             is_root = at.namespace == ROOT
-            # No node runs between the input and the next checkpoint, or after the last one.
-            precedes_no_node = merged.get("source") == "input" or not change.checkpoint.unfinished
-            defer = _DEFER_SECONDS if self.defers and is_root and precedes_no_node else 0
-            return session.submit(changes, invocation.cursor, defer=defer, applies_input=is_root)
+            is_last = self.defers and is_root and not change.checkpoint.unfinished
+            with invocation.submitting:
+                # LangGraph does not wait for an input's checkpoint, and another save follows it
+                # unless the graph has already stopped.
+                is_followed = _is_input(config, checkpoint, merged) and not invocation.has_stopped
+                defer = _DEFER_SECONDS if is_last or is_followed else 0
+                return session.submit(
+                    changes, invocation.cursor, defer=defer, applies_input=is_root
+                )
         finally:
             session.writer.withdraw()
 
@@ -193,6 +198,8 @@ class Backend:
         is_output = any(write.index >= 0 for write in writes)
         if (attempt := _attempt()) and any(map(_is_work, writes)):
             attempt.pace.work_saved()
+        with invocation.submitting:
+            invocation.has_stopped |= not is_output
         # The next checkpoint usually follows at once, unless it is itself waiting for these.
         awaited = any(write.channel in invocation.delta_channels for write in writes)
         # An error handler is the only node that LangGraph starts on the strength of a write.
@@ -267,6 +274,11 @@ def _refuse_hidden_parent(view: View, at: Address) -> None:
     parent = at.checkpoint_id
     if parent and view.stored((at.namespace, parent)) and not view.get(at.namespace, parent):
         raise no_such_checkpoint(at.thread_id, parent)
+
+
+def _is_input(config: RunnableConfig, checkpoint: Checkpoint, metadata: Mapping[str, Any]) -> bool:
+    is_input = metadata.get("source") == "input" and _START in checkpoint["channel_values"]
+    return is_input and is_running_graph(config) and durability_of(config) != "exit"
 
 
 def _delta_channels(metadata: Mapping[str, Any]) -> Iterable[str]:

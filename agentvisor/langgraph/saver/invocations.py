@@ -36,6 +36,9 @@ class Invocation:
     """A run that starts at a given checkpoint reads the head next, to see if it is branching."""
     held: HeldWrites = field(default_factory=HeldWrites)
     delta_channels: set[str] = field(default_factory=set)
+    has_stopped: bool = False
+    """A task has asked a question or failed, so no further checkpoint may come."""
+    submitting: threading.Lock = field(default_factory=threading.Lock)
 
 
 _last_read: ContextVar[dict[tuple[object, str], Invocation]] = ContextVar("agentvisor_last_read")
