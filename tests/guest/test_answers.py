@@ -73,6 +73,20 @@ def test_a_compacted_thread_is_five_objects_and_takes_its_answers(rig):
     assert output["log"] == [*log, {"first?": "one"}, {"second?": "two"}]
 
 
+def test_a_breakpoint_that_an_archived_run_asked_for_still_needs_the_approve_scope(rig):
+    with rig.settings({"storage.gc_grace": 0}):
+        thread = rig.thread()
+    thread.run("line", EMPTY, interrupt_before=["two"])
+    spec = RunSpec(agent="line", checkpoint_id=thread.read("/state")["checkpoint_id"])
+    thread.wake("/resume")
+    compact(Threads(rig.services).get(thread.id))
+
+    stored, caller = Threads(rig.services).get(thread.id), RunCaller(lacks_scope="approve")
+    branch = thread.join({"run_id": start_run(stored, Agents(rig.services), spec, caller).id})
+    assert "needs the scope approve" in branch["error"]["message"]
+    assert thread.effects() == ["one", "two"]
+
+
 def test_an_answer_that_was_used_cannot_be_given_again_after_its_run_fails(rig, thread):
     thread.run("nested_questions", EMPTY)
     first = {"interrupt_id": thread.questions()["first?"]}

@@ -14,6 +14,7 @@ from agentvisor.hosting.host import Attempt, Host
 from agentvisor.langgraph.saver.address import Address
 from agentvisor.model.errors import ForbiddenError
 from agentvisor.model.runs import RunSpec
+from agentvisor.storage.archived_store import ArchivedStore, Known
 from agentvisor.storage.format.records import ROOT
 from agentvisor.storage.log.view import View
 from agentvisor.storage.run_documents import read_request
@@ -37,7 +38,7 @@ async def refuse_to_pass_one(root: Graph, host: Host, attempt: Attempt) -> None:
         return
     # A breakpoint that a run asked for holds, though this caller has left it out.
     run_id = log.read(lambda view: _run_before(view, spec.checkpoint_id))
-    request = read_request(log.store, run_id) if run_id else None
+    request = read_request(ArchivedStore(log.store, Known()), run_id) if run_id else None
     config = Address(host.session.thread_id, ROOT, spec.checkpoint_id).config()
     if await _stands_at_one(root, config, request.spec if request else spec, lambda _: True):
         raise ForbiddenError(f"passing a breakpoint needs the scope {attempt.lacks_scope}")
