@@ -116,7 +116,7 @@ class ProjectItems:
 
 
 def open_items(agents: Agents) -> BucketItems | ProjectItems:
-    config = _config(agents)
+    config = _config(agents.anonymous)
     return ProjectItems(agents) if config.path else BucketItems(_shared_store(), agents, config)
 
 

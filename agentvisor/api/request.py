@@ -3,6 +3,7 @@
 import json
 import math
 import time
+import uuid
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NoReturn, TypeVar, get_origin
@@ -12,11 +13,12 @@ from pydantic import BaseModel, RootModel, ValidationError
 from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
-from agentvisor.api.auth.caller import Admitted, Caller, UnauthenticatedError
+from agentvisor.api.auth.caller import Admitted, Caller, RefusedError, UnauthenticatedError
 from agentvisor.api.invocation import GATEWAY_SECONDS, Channel, Invocation
 from agentvisor.assistants.directory import Assistants
 from agentvisor.crons.directory import Crons
-from agentvisor.model.errors import InvalidError, NotFoundError
+from agentvisor.crons.records import Cron
+from agentvisor.model.errors import ForbiddenError, InvalidError, NotFoundError
 from agentvisor.model.filters import MetadataFilter
 from agentvisor.project.api import ApiConfig
 from agentvisor.runs.start import RunCaller
@@ -29,6 +31,8 @@ from agentvisor.threads.thread import Thread
 
 M = TypeVar("M", bound=BaseModel)
 
+REFUSALS = ForbiddenError, NotFoundError, RefusedError
+"""The ways in which a project's `auth` says no."""
 MAX_NESTING = 100
 _DIRECT_SECONDS = 24
 """Within the time for which a direct invoker waits."""
@@ -106,6 +110,27 @@ class Request:
         if any(each and not each.admits(metadata_of(thread)) for each in filters):
             raise NotFoundError(f"thread {thread_id!r} was not found")
         return thread
+
+    def may(self, action: str, thread_id: str) -> bool:
+        """For a thread that the call reaches without naming it, and passes over if refused."""
+        try:
+            self.thread_to(action, {"thread_id": thread_id, "metadata": {}})
+        except REFUSALS:
+            return False
+        return True
+
+    def cron_to(self, action: str, cron: Cron, value: dict[str, Any] | None = None) -> Cron:
+        value = {} if value is None else value
+        value["cron_id"] = uuid.UUID(cron.id)
+        if not self.sees(cron, self.authorize("crons", action, value)):
+            raise NotFoundError(f"cron {cron.id!r} was not found")
+        return cron
+
+    def sees(self, cron: Cron, allowed: MetadataFilter) -> bool:
+        """A cron on a thread is hidden with that thread, even if no handler guards crons."""
+        if not allowed.admits(cron.spec.metadata):
+            return False
+        return not (cron.thread_id and self.config.auth) or self.may("read", str(cron.thread_id))
 
     @property
     def call(self) -> RunCaller:

@@ -5,7 +5,7 @@ check them, and what the OpenAPI document says of them.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
@@ -65,6 +65,15 @@ def respond(body: Any, status: int = 200, headers: dict[str, str] | None = None)
     """A lone surrogate, which the clients' parser refuses even as an escape, becomes `?`."""
     text = json.dumps(body, separators=(",", ":"), ensure_ascii=False, default=datetime.isoformat)
     return Response(text.encode(errors="replace"), status, headers, "application/json")
+
+
+def paged_from(
+    found: list[dict[str, Any]], offset: int, limit: int, select: Iterable[str] | None
+) -> Response:
+    """One page of all that was found, with only the selected fields, if any are."""
+    end = offset + limit
+    page = [{name: each[name] for name in select or each} for each in found[offset:end]]
+    return paged(page, end, len(found))
 
 
 def paged(items: list[Any], next_offset: int, total: int) -> Response:

@@ -92,7 +92,13 @@ class CronActivities:
         if cron.thread_id is None:
             is_kept = cron.on_run_completed == "keep"
             ttl = None if is_kept else disposable_ttl(services.settings, cron.spec)
-            return threads.get_or_create(digest(key), cron.run_spec.metadata, ttl=ttl)
+            marks = cron.run_spec.metadata
+            thread = threads.get_or_create(digest(key), marks, ttl=ttl)
+            # The id can be foreseen, and a project's auth gives a thread to whom its marks name.
+            # A later attempt may find its own thread, made before an edit of the cron.
+            if activity.info().attempt == 1 and thread.metadata | marks != thread.metadata:
+                raise ConflictError(f"someone else has made its thread {thread.id!r}")
+            return thread
         thread = threads.get(cron.thread_id)
         if thread.generation.generation != cron.generation:
             raise NotFoundError(f"thread {cron.thread_id!r} was deleted")

@@ -23,6 +23,8 @@ class Agents:
         self._checked_at: dict[str, float] = {}
         self._checking = threading.Lock()
         self._user: User | None = None
+        self.anonymous = self
+        """The one that every user's copy was made from."""
 
     @classmethod
     def from_environment(cls) -> "Agents":

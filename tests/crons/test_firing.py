@@ -18,6 +18,7 @@ from agentvisor.model.errors import UnavailableError
 from agentvisor.model.runs import RunSpec
 from agentvisor.model.threads import assistant_id
 from agentvisor.runs.read import list_runs
+from agentvisor.runs.start import digest
 from agentvisor.storage import keys
 from agentvisor.worker import handler
 from agentvisor.workflow.cron import Firing
@@ -75,6 +76,16 @@ def test_a_repeat_of_a_firing_starts_no_second_run_even_after_an_edit(harness):
     [run] = runs_of(harness, first.thread_id)
     assert (run.id, run.request.spec.input) == (first.run_id, SECRET)
     assert harness.events.empty()
+
+
+def test_a_firing_does_not_run_on_a_thread_that_another_made_under_its_id(harness, caplog):
+    cron = create(harness)
+    foreseen = digest(f"cron/{cron.id}/{int(NEW_YEAR.timestamp())}")
+    harness.threads.create(foreseen, {"cron_id": cron.id, "owner": "bob"})
+
+    assert fire(harness, cron) is None
+    assert runs_of(harness, foreseen) == []
+    assert "someone else has made its thread" in caplog.text
 
 
 @pytest.mark.parametrize("is_applied", [False, True])

@@ -4,9 +4,8 @@ import uuid
 from contextlib import suppress
 from typing import Any
 
-from agentvisor.api.auth.caller import RefusedError
-from agentvisor.api.request import Request
-from agentvisor.api.routing import Response, Routes, no_content, paged, respond
+from agentvisor.api.request import REFUSALS, Request
+from agentvisor.api.routing import Response, Routes, no_content, paged_from, respond
 from agentvisor.api.schemas.assistants import (
     AssistantCount,
     AssistantCreate,
@@ -22,7 +21,7 @@ from agentvisor.api.schemas.assistants import (
 )
 from agentvisor.assistants.directory import AssistantExistsError
 from agentvisor.assistants.records import Assistant
-from agentvisor.model.errors import ForbiddenError, NotFoundError
+from agentvisor.model.errors import NotFoundError
 from agentvisor.model.jsonable import jsonable
 from agentvisor.model.threads import ThreadStatus, assistant_id
 from agentvisor.runs.cancel import cancel_run
@@ -54,9 +53,7 @@ def create_assistant(request: Request, body: AssistantCreate) -> Response:
 def search_assistants(request: Request, body: AssistantSearch) -> Response:
     found = [assistant_json(each) for each in _matching(request, body)]
     found.sort(key=lambda each: each[body.sort_by], reverse=body.sort_order == "desc")
-    end = body.offset + body.limit
-    page = [{name: each[name] for name in body.select or each} for each in found[body.offset : end]]
-    return paged(page, end, len(found))
+    return paged_from(found, body.offset, body.limit, body.select)
 
 
 @routes.add("POST", "/assistants/count")
@@ -78,19 +75,23 @@ def patch_assistant(request: Request, body: AssistantPatch) -> Response:
 
 @routes.add("DELETE", "/assistants/<assistant_id>")
 def delete_assistant(request: Request, options: DeleteOptions) -> Response:
-    """The assistant goes last, so that a call which fails half way can be repeated."""
+    """The assistant goes last, so that a call which fails half way can be repeated.
+
+    Users may share an assistant, so it takes with it only what the caller could end by hand.
+    """
     assistant = _named(request, "delete")
     request.assistants.check_may_change(assistant)
     for cron in request.crons.all():
         if cron.assistant_id == assistant.id:
-            request.crons.delete(cron)
+            with suppress(*REFUSALS):
+                request.crons.delete(request.cron_to("delete", cron))
     status = None if options.delete_threads else ThreadStatus.BUSY
     wanted = search.Filter(status, {"assistant_id": assistant.id})
     for thread in search.find_all(request.threads, wanted):
         with suppress(NotFoundError):  # the thread has just been deleted
-            if options.delete_threads and _may_delete(request, thread):
+            if options.delete_threads and request.may("delete", thread.id):
                 request.threads.delete(thread)
-            else:
+            elif request.may("update", thread.id):
                 _cancel_runs_of(assistant, thread)
     request.assistants.delete(assistant)
     return no_content()
@@ -182,14 +183,6 @@ def _matching(request: Request, wanted: AssistantCount) -> list[Assistant]:
         and metadata <= facts(each.current.metadata)
         and allowed.admits(each.current.metadata)
     ]
-
-
-def _may_delete(request: Request, thread: Thread) -> bool:
-    try:
-        request.thread_to("delete", {"thread_id": thread.id})
-    except (ForbiddenError, NotFoundError, RefusedError):
-        return False
-    return True
 
 
 def _cancel_runs_of(assistant: Assistant, thread: Thread) -> None:

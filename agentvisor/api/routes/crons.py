@@ -8,11 +8,11 @@ from agentvisor.api.request import Request
 from agentvisor.api.routes.assistants import runnable
 from agentvisor.api.routes.launching import checked_spec
 from agentvisor.api.routes.run_auth import authorized
-from agentvisor.api.routing import Response, Routes, no_content, paged, respond
+from agentvisor.api.routing import Response, Routes, no_content, paged_from, respond
 from agentvisor.api.schemas.crons import CronCount, CronCreate, CronPatch, CronSearch, cron_json
 from agentvisor.api.schemas.runs import RunCreate
 from agentvisor.crons.records import Cron, OnCompleted, Timing
-from agentvisor.model.errors import InvalidError, NotFoundError
+from agentvisor.model.errors import ForbiddenError, InvalidError
 from agentvisor.model.jsonable import jsonable
 from agentvisor.model.runs import RunSpec
 from agentvisor.threads.labels import facts
@@ -57,9 +57,7 @@ def search_crons(request: Request, body: CronSearch) -> Response:
         key=lambda each: (each[body.sort_by] is None, each[body.sort_by]),
         reverse=body.sort_order == "desc",
     )
-    end = body.offset + body.limit
-    page = [{name: each[name] for name in body.select or each} for each in found[body.offset : end]]
-    return paged(page, end, len(found))
+    return paged_from(found, body.offset, body.limit, body.select)
 
 
 @routes.add("POST", "/runs/crons/count")
@@ -82,13 +80,16 @@ def patch_cron(request: Request, body: CronPatch) -> Response:
     if not (timing or body.model_fields_set):
         raise InvalidError("the body names no field to change")
     given = _payload_of(value)
+    changes_run = bool(body.payload) or given.keys() != {"metadata"}
+    if body.payload and _is_anothers(request, cron):
+        raise ForbiddenError("a cron runs as its maker, who alone may change what it runs")
 
     def change(cron: Cron) -> Cron:
         payload = cron.payload | given | {"metadata": cron.spec.metadata | given["metadata"]}
-        if given.keys() == {"metadata"}:
-            spec = cron.spec.evolve(metadata=payload["metadata"])
-        else:
+        if changes_run:
             spec = _spec_of(request, payload, cron.spec.agent, cron.thread_id)
+        else:
+            spec = cron.spec.evolve(metadata=payload["metadata"])
         return cron.evolve(
             timing=cron.timing.evolve(**timing),
             spec=spec,
@@ -108,11 +109,14 @@ def delete_cron(request: Request) -> Response:
 
 
 def _named(request: Request, action: str, value: dict[str, Any]) -> Cron:
-    cron = request.crons.get(request.path["cron_id"])
-    value["cron_id"] = uuid.UUID(cron.id)
-    if not request.authorize("crons", action, value).admits(cron.spec.metadata):
-        raise NotFoundError(f"cron {cron.id!r} was not found")
-    return cron
+    return request.cron_to(action, request.crons.get(request.path["cron_id"]), value)
+
+
+def _is_anothers(request: Request, cron: Cron) -> bool:
+    """Only a project's `auth` lets one user, who cannot do everything, reach another's cron."""
+    return bool(
+        request.config.auth and cron.user and request.caller.name not in (None, cron.user.identity)
+    )
 
 
 def _matching(request: Request, wanted: CronCount) -> list[Cron]:
@@ -128,7 +132,7 @@ def _matching(request: Request, wanted: CronCount) -> list[Cron]:
         if (assistant.id if assistant else wanted.assistant_id) in (None, cron.assistant_id)
         and wanted.enabled in (None, cron.timing.enabled)
         and metadata <= facts(cron.spec.metadata)
-        and allowed.admits(cron.spec.metadata)
+        and request.sees(cron, allowed)
     ]
 
 

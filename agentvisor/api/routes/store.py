@@ -94,6 +94,9 @@ def list_namespaces(request: Request, body: NamespaceSearch) -> Response:
     suffix = checked(body.suffix) if body.suffix else None
     access = _Access(request, "list_namespaces", body.prefix or None, suffix=suffix, **options)
     asked, hidden = access.asked, len(access.root)
+    # A handler confines a caller under a name of theirs, and that name could be "*".
+    if access.labels.count(WILDCARD) > (body.prefix or []).count(WILDCARD):
+        raise ForbiddenError(f"an auth handler added the label {WILDCARD!r}, which matches any")
     suffix = checked(asked["suffix"] or ())
     # Wildcards keep a long suffix from matching the labels of the caller's root.
     padding = (WILDCARD,) * (len(suffix) - len(access.labels))

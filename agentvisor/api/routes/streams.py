@@ -13,7 +13,7 @@ from agentvisor.api.streaming.thread_stream import ThreadStream
 from agentvisor.model.errors import InvalidError
 from agentvisor.runs.follow import START, EventId
 from agentvisor.runs.follow_thread import Place
-from agentvisor.runs.read import get_run
+from agentvisor.runs.read import Run, get_run
 
 routes = Routes()
 
@@ -48,7 +48,7 @@ def join_stream(request: Request, options: RejoinOptions) -> Response:
             "A run stores the modes that it was started with"
         )
     last_id = request.headers.get("last-event-id")
-    delivery = Delivery(request, run, cancel_on_disconnect=options.cancel_on_disconnect)
+    delivery = _joining(request, run, options.cancel_on_disconnect)
     return RunStream(delivery, EventId.parse(last_id) if last_id else None, modes).respond()
 
 
@@ -64,7 +64,15 @@ def wait_for_result(request: Request, body: RunCreate) -> Response:
 def join_run(request: Request, options: JoinOptions) -> Response:
     cancels = _checked(request, options.cancel_on_disconnect)
     run = get_run(request.thread, request.path["run_id"])
-    return Delivery(request, run, cancel_on_disconnect=cancels).result()
+    return _joining(request, run, cancels).result()
+
+
+def _joining(request: Request, run: Run, cancels: bool) -> Delivery:
+    """To leave is then to cancel, which being able to read another's run does not allow."""
+    maker = run.request.user
+    if cancels and (maker and maker.identity) != request.caller.name:
+        request.thread_to("update", {"action": "interrupt", "metadata": {}})
+    return Delivery(request, run, cancel_on_disconnect=cancels)
 
 
 def _checked(request: Request, cancel_on_disconnect: bool) -> bool:

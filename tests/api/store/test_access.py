@@ -13,8 +13,10 @@ from agentvisor.langgraph.store import hosted
 from agentvisor.model.errors import ForbiddenError
 from agentvisor.model.filters import MetadataFilter
 from agentvisor.model.guest_calls import STORE_CONFIG, Answer
+from agentvisor.model.users import User
 from agentvisor.project.config import Project
 from agentvisor.store.store import Store
+from agentvisor.threads.agents import Agents
 from tests.support.logs import MemoryStore
 
 OWN_STORE = """
@@ -33,7 +35,7 @@ class Guest:
     """Answers in this process, through JSON."""
 
     def __init__(self, project):
-        self.project = project
+        self.project, self.anonymous = project, self
 
     def ask(self, query):
         if query.name == STORE_CONFIG:
@@ -112,3 +114,13 @@ def test_a_handler_that_guards_one_namespace_stops_the_erasure_of_its_parent(cal
     with pytest.raises(ForbiddenError):
         call(routes.erase_namespace, bodies.NamespaceRef(namespace=["ann"]), guard)
     assert len(call(routes.search_items, bodies.ItemSearch())["items"]) == 2
+
+
+def test_the_guest_is_asked_for_the_stores_settings_once_for_all_users(monkeypatch):
+    asked = []
+    monkeypatch.setattr(Agents, "ask", lambda _, query: asked.append(query) or Answer(value={}))
+    monkeypatch.setattr(items, "_shared_store", lambda: Store(MemoryStore()))
+    agents = Agents(services=None)
+    for name in "ann", "ann", "bob":
+        items.open_items(agents.asked_by(User(identity=name)))
+    assert [query.name for query in asked] == [STORE_CONFIG]

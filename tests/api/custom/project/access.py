@@ -18,6 +18,10 @@ async def confine(ctx, value):
     asked, verdict = f"{ctx.resource}.{ctx.action}", ctx.user.verdict
     if verdict == f"refuse {asked}":
         raise Auth.exceptions.HTTPException(418, asked)
+    if verdict.startswith("open ") and ctx.resource in verdict:  # as if it had no handler
+        return None
+    if ctx.user.identity == "reader":
+        return ctx.action == "read"
     if verdict == "raise":
         raise KeyError("a secret")
     if verdict.startswith("{"):
