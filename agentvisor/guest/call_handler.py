@@ -19,7 +19,7 @@ from agentvisor.model.errors import (
     error_from,
 )
 from agentvisor.model.guest_calls import STORE_CALL, STORE_CONFIG, STORE_EMBED, Answer, Query
-from agentvisor.project.config import Project
+from agentvisor.project.review import safe_to_host
 from agentvisor.storage import documents, keys
 from agentvisor.temporal.services import Services
 from agentvisor.threads.thread import Thread
@@ -56,7 +56,7 @@ def _answer(services: Services, fork_servers: ForkServers, query: Query, until: 
     if query.name == "version":
         return documents.encode(Answer(value=version("langgraph")))
     try:
-        project = Project.hosted(services.settings.project)
+        project = safe_to_host(services.settings.project)
     except ConfigError as error:
         raise InvalidError(str(error)) from None
     fork_server = fork_servers.prepared(project, query.agent)

@@ -26,7 +26,7 @@ from agentvisor.model.attempts import Ending, Kind, Report, Ticket
 from agentvisor.model.classify import Evidence
 from agentvisor.model.errors import AgentVisorError, ConfigError, DamageError, UnavailableError
 from agentvisor.model.runs import Failure
-from agentvisor.project.config import Project
+from agentvisor.project.review import safe_to_host
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import beside
 from agentvisor.storage.log.log import DeletedError, Log
@@ -148,7 +148,7 @@ class Supervisor:
 
     def _fork_server(self, agent: str | None) -> ForkServer | None:
         try:
-            project = Project.hosted(self._services.settings.project)
+            project = safe_to_host(self._services.settings.project)
         except ConfigError as error:
             self._done = RunDone(
                 Kind.AGENT_ERROR, failure=Failure(error="ConfigError", message=str(error))

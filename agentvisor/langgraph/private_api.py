@@ -15,7 +15,8 @@ from langgraph.checkpoint.serde.types import _TranscriptEntry as TranscriptEntry
 from langgraph.checkpoint.serde.types import _TranscriptRef as TranscriptRef
 from langgraph.checkpoint.serde.types import _TranscriptWrite as TranscriptWrite
 from langgraph.pregel import Pregel
-from langgraph.runtime import ExecutionInfo, RunControl
+from langgraph.runtime import ExecutionInfo, RunControl, Runtime
+from langgraph.store.base import BaseStore
 from langgraph_sdk.runtime import _ExecutionRuntime as ExecutionRuntime
 from langgraph_sdk.runtime import _ReadRuntime as ReadRuntime
 
@@ -36,6 +37,7 @@ __all__ = [
     "recursion_limit",
     "task_of",
     "types_named_by",
+    "with_store",
 ]
 
 ERROR_SOURCE = "__error_source_node__"
@@ -44,6 +46,12 @@ ERROR_SOURCE = "__error_source_node__"
 
 def is_in_task(config: RunnableConfig) -> bool:
     return _key(config, "__pregel_task_id") is not None
+
+
+def with_store(config: RunnableConfig, store: BaseStore) -> RunnableConfig:
+    """The config in which `get_store()` finds this store."""
+    runtime: Runtime[None] = Runtime(store=store)
+    return {**config, "configurable": {**config["configurable"], "__pregel_runtime": runtime}}
 
 
 def task_of(config: RunnableConfig) -> ExecutionInfo | None:

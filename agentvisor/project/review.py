@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from agentvisor.model.errors import ConfigError
+from agentvisor.model.settings import ProjectSettings
 from agentvisor.project.config import Project
 from agentvisor.project.serde import SerdeConfig
 
@@ -71,6 +72,13 @@ def review(project: Project, waived: Collection[str]) -> list[str]:
         f"langgraph.json: ignoring {', '.join(keys)}: {effect.reason}"
         for effect, keys in by_effect.items()
     ]
+
+
+def safe_to_host(settings: ProjectSettings) -> Project:
+    """The file may have been edited since start-up reviewed it."""
+    project = Project.hosted(settings)
+    review(project, settings.ignore_keys)
+    return project
 
 
 def missing_files(project: Project) -> list[str]:

@@ -1,18 +1,21 @@
 """Documents of one kind, each under its own id, that several callers may edit at once."""
 
+import logging
 import re
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
-from agentvisor.model.errors import TooLargeError
+from agentvisor.model.errors import DamageError, TooLargeError
 from agentvisor.storage import documents
 from agentvisor.storage.blobs import BlobStore, in_parallel
 
 M = TypeVar("M", bound=BaseModel)
 
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+logger = logging.getLogger(__name__)
 
 
 class Collection(Generic[M]):
@@ -30,7 +33,16 @@ class Collection(Generic[M]):
         return documents.read(self._store, document_id, self._kind) if is_id else None
 
     def find_all(self, ids: list[str]) -> list[M]:
-        return [found for found in in_parallel(self._store, self.find, ids) if found]
+        """A damaged one is logged and left out, so that it does not hide the others."""
+
+        def unless_damaged(document_id: str) -> M | None:
+            try:
+                return self.find(document_id)
+            except DamageError as error:
+                logger.warning("left out of a listing: %s", error)
+                return None
+
+        return [found for found in in_parallel(self._store, unless_damaged, ids) if found]
 
     def create(self, document_id: str, document: M) -> bool:
         """False if the id is taken."""

@@ -12,11 +12,14 @@ import pytest
 from langgraph._internal import _constants
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.config import get_store
 from langgraph.graph import StateGraph
 from langgraph.runtime import RunControl
+from langgraph.store.memory import InMemoryStore
 from langgraph_sdk.runtime import ServerRuntime
 
 from agentvisor.langgraph import private_api
+from agentvisor.langgraph.hosted import ambient
 
 
 @dataclasses.dataclass
@@ -44,6 +47,12 @@ def test_what_a_node_finds_in_its_config():
     assert private_api.control_of(config) is control
     assert private_api.checkpointer_of(config).storage is saver.storage
     assert private_api.durability_of(config) == "exit"
+
+
+def test_where_get_store_looks():
+    store = InMemoryStore()
+    with ambient.configured(private_api.with_store({"configurable": {}}, store)):
+        assert get_store() is store
 
 
 def test_the_recursion_limit_is_the_one_that_a_graph_runs_with():

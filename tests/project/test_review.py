@@ -12,6 +12,8 @@ from agentvisor.project.importing import load_object
 from agentvisor.project.review import KEYS, missing_files, review
 from agentvisor.store.config import StoreConfig
 from infra.project import Source
+from tests.api.client import body_of, refusal
+from tests.guest.rig import Rig
 from tests.support import wait_for
 from tests.support.stack import DevStack
 
@@ -65,6 +67,19 @@ def test_an_unsafe_key_stops_the_build_unless_it_is_waived(project, key):
     (folder / "agentvisor.toml").write_text(f'project.ignore_keys = ["{key}"]')
     [warning] = Source(folder).warnings
     assert '"priority"' in warning
+
+
+def test_an_unsafe_key_that_is_added_under_a_running_stack_stops_the_next_run(
+    project, temporal_address, tmp_path
+):
+    (tmp_path / "a.py").write_text("def graph(order):\n    return order")
+    run = {"assistant_id": "a", "input": {"n": 1}}
+    with Rig(temporal_address, tmp_path / "data", project().folder) as rig:
+        thread = rig.thread()
+        assert body_of(thread.post("/runs/wait", run)) == {"n": 1}
+        project(**UNSAFE["encryption"])
+        assert "is not supported" in body_of(thread.post("/runs/wait", run))["__error__"]["message"]
+        assert '"encryption"' in refusal(rig.http.post("/assistants/search"), 422)
 
 
 def test_start_up_stops_for_an_unsafe_key_and_names_the_rest(project, tmp_path):

@@ -17,7 +17,8 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel import Pregel
 
 from agentvisor.hosting import host as hosts
-from agentvisor.langgraph.hosted import factories
+from agentvisor.langgraph import private_api
+from agentvisor.langgraph.hosted import ambient, factories
 from agentvisor.langgraph.hosted.allowlist import allowlist_of
 from agentvisor.langgraph.saver.address import configurable
 from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
@@ -36,16 +37,17 @@ async def hosted_graph(
     """`runtime` makes a factory's `ServerRuntime`, given its `user` and `store`."""
     async with AsyncExitStack() as stack:
         graph, store = source, await stack.enter_async_context(hosted_store())
-        if not factories.is_graph(source):
-            user = configurable(config)["langgraph_auth_user"]
-            graph = factories.call(source, config, runtime(user=user, store=store))
-        if inspect.isawaitable(graph):
-            graph = await graph
-        cleans_up = isinstance(graph, AbstractAsyncContextManager | AbstractContextManager)
-        if isinstance(graph, AbstractAsyncContextManager):
-            graph = await stack.enter_async_context(graph)
-        elif isinstance(graph, AbstractContextManager):
-            graph = stack.enter_context(graph)
+        with ambient.configured(private_api.with_store(config, store)):
+            if not factories.is_graph(source):
+                user = configurable(config)["langgraph_auth_user"]
+                graph = factories.call(source, config, runtime(user=user, store=store))
+            if inspect.isawaitable(graph):
+                graph = await graph
+            cleans_up = isinstance(graph, AbstractAsyncContextManager | AbstractContextManager)
+            if isinstance(graph, AbstractAsyncContextManager):
+                graph = await stack.enter_async_context(graph)
+            elif isinstance(graph, AbstractContextManager):
+                graph = stack.enter_context(graph)
         if isinstance(graph, StateGraph):
             graph = graph.compile()
         if not isinstance(graph, Pregel):

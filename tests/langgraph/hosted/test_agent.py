@@ -103,6 +103,11 @@ def test_the_graph_of_a_factory_runs_and_is_read(thread, agent):
     assert len(body_of(thread.post("/history", {}))) == 3
 
 
+def test_a_factory_finds_the_store(thread):
+    assert wait(thread, "remembering") == {"user": "ann"}
+    assert thread.read("/state")["values"] == {"user": "ann"}
+
+
 def test_a_graph_is_never_the_result_of_a_run(thread):
     error = wait(thread, "inscrutable")["__error__"]
     assert "name its parameter `config`" in error["message"]

@@ -5,6 +5,7 @@ import signal
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
+from langgraph.config import get_store
 from langgraph.graph import StateGraph
 from langgraph.types import interrupt
 
@@ -61,3 +62,10 @@ def discreet():
     builder.add_node("work", lambda state: {"answer": "42", "scratch": "private"})
     builder.add_node("ask", lambda state: {"answer": interrupt("sure?")})
     return builder.set_entry_point("work").add_edge("work", "ask")
+
+
+async def remembering(config):
+    await get_store().aput(("made",), "for", {"user": "ann"})
+    item = await get_store().aget(("made",), "for")
+    builder = StateGraph(dict).add_node("tell", lambda _: item.value)
+    return builder.set_entry_point("tell")
