@@ -4,12 +4,14 @@ A release of LangGraph may change any of it, so each name here has a test of wha
 """
 
 from collections.abc import Container, Iterable, Mapping
-from typing import Any, cast
+from typing import Any, NamedTuple, Self, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._config import ensure_config
 from langgraph._internal._serde import build_serde_allowlist
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.serde.jsonplus import _create_msgpack_ext_hook
+from langgraph.checkpoint.serde.types import RESUME
 from langgraph.checkpoint.serde.types import _Transcript as Transcript
 from langgraph.checkpoint.serde.types import _TranscriptEntry as TranscriptEntry
 from langgraph.checkpoint.serde.types import _TranscriptRef as TranscriptRef
@@ -17,11 +19,14 @@ from langgraph.checkpoint.serde.types import _TranscriptWrite as TranscriptWrite
 from langgraph.pregel import Pregel
 from langgraph.runtime import ExecutionInfo, RunControl, Runtime
 from langgraph.store.base import BaseStore
+from langgraph.types import StateSnapshot
+from langgraph.types import _interrupt_id as interrupt_id
 from langgraph_sdk.runtime import _ExecutionRuntime as ExecutionRuntime
 from langgraph_sdk.runtime import _ReadRuntime as ReadRuntime
 
 __all__ = [
     "ERROR_SOURCE",
+    "AskingTask",
     "ExecutionRuntime",
     "ReadRuntime",
     "Transcript",
@@ -33,8 +38,10 @@ __all__ = [
     "control_of",
     "deciding_by",
     "durability_of",
+    "interrupt_id",
     "is_in_task",
     "recursion_limit",
+    "snapshot_of",
     "task_of",
     "types_named_by",
     "with_store",
@@ -42,6 +49,43 @@ __all__ = [
 
 ERROR_SOURCE = "__error_source_node__"
 """The channel that a failed task writes to when its node has an error handler."""
+
+
+class AskingTask(NamedTuple):
+    """The task that is calling `interrupt()`."""
+
+    id: str
+    namespace: str
+    node: str
+    answers: list[Any]
+    """By position. It is the list that `interrupt()` reads."""
+    execution: object
+    """Differs each time that the task starts from its first line."""
+    config: RunnableConfig
+
+    @classmethod
+    def of(cls, config: RunnableConfig) -> Self:
+        scratchpad = _key(config, "__pregel_scratchpad")
+        return cls(
+            _key(config, "__pregel_task_id"),
+            _key(config, "checkpoint_ns"),
+            config.get("metadata", {}).get("langgraph_node", ""),
+            scratchpad.resume,
+            scratchpad.interrupt_counter,
+            config,
+        )
+
+    def keep_answers(self, count: int) -> None:
+        """Forget the rest, here and in what the task saves when it pauses."""
+        del self.answers[count:]
+        _key(self.config, "__pregel_send")([(RESUME, self.answers[:])])
+
+
+async def snapshot_of(
+    graph: Pregel[Any, Any, Any, Any], saver: BaseCheckpointSaver[Any], saved: CheckpointTuple
+) -> StateSnapshot:
+    """As `aget_state` gives it, but for a graph that need not own the saver or the namespace."""
+    return await graph._aprepare_state_snapshot(saved.config, saved, saver=saver, live=True)
 
 
 def is_in_task(config: RunnableConfig) -> bool:

@@ -6,6 +6,7 @@ from importlib import import_module
 from agentvisor.guest.agent import frameworks, own_api
 from agentvisor.guest.agent.function import FunctionAgent
 from agentvisor.hosting.host import Agent
+from agentvisor.langgraph import patches
 from agentvisor.langgraph.hosted import allowlist
 from agentvisor.langgraph.hosted.agent import GraphAgent
 from agentvisor.langgraph.hosted.factories import is_factory, is_graph
@@ -13,6 +14,7 @@ from agentvisor.model.errors import InvalidError, how_to_install
 from agentvisor.model.settings import Settings
 from agentvisor.model.users import User
 from agentvisor.project import config as projects
+from agentvisor.project import version
 from agentvisor.project.config import Project
 from agentvisor.project.importing import load_object
 from agentvisor.storage.blobs import BlobStore
@@ -32,7 +34,9 @@ class Loader:
         self.store = store
         self._has_allowlist = False
         stores.current = stores.Store(store)
+        self.version = version.current = version.Version(project)
         own_api.install()
+        patches.prepare_to_observe()
         frameworks.prepare_environment()
 
     def load(self, name: str, reader: User | None = None) -> Agent:

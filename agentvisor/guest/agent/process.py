@@ -37,6 +37,7 @@ from agentvisor.storage.log.retain import Limits
 
 def serve(loader: Loader, watch: ImportWatch, connection: Connection) -> None:
     job: RunJob | QueryJob = connection.recv()
+    loader.version.start()
     link = own_api.link = Link(connection)
     done: RunDone | QueryDone
     if isinstance(job, RunJob):

@@ -15,7 +15,15 @@ from langgraph_sdk.runtime import AccessContext
 
 from agentvisor.hosting.host import Attempt, Host, Outcome
 from agentvisor.langgraph import patches, private_api
-from agentvisor.langgraph.hosted import breakpoints, failing, inspection, outline, run_config
+from agentvisor.langgraph.deploys.asking import Guard
+from agentvisor.langgraph.hosted import (
+    breakpoints,
+    failing,
+    inspection,
+    outline,
+    refusing,
+    run_config,
+)
 from agentvisor.langgraph.hosted.answering import Answering
 from agentvisor.langgraph.hosted.questions import Questions
 from agentvisor.langgraph.hosted.source import Graph, hosted_graph
@@ -23,7 +31,6 @@ from agentvisor.langgraph.hosted.streaming import Narrator
 from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
 from agentvisor.langgraph.saver.codec import Codec
 from agentvisor.model.attempts import Kind
-from agentvisor.model.errors import ConflictError
 from agentvisor.model.users import User
 from agentvisor.storage.format.records import ROOT
 from agentvisor.storage.log.view import View
@@ -52,8 +59,8 @@ class GraphAgent:
             config = run_config.for_reading(self._name, host.session.thread_id, self._reader)
             access: AccessContext = "threads.update" if name == "edit" else "threads.read"
             runtime = partial(private_api.ReadRuntime, access_context=access)
-            async with hosted_graph(self._source, config, runtime) as (graph, _):
-                return await inspection.BY_NAME[name](graph, host, **arguments)
+            async with hosted_graph(self._source, config, runtime) as (graph, saver):
+                return await refusing.query(graph, saver, host, name, arguments)
 
         return _run_on_loop(query())
 
@@ -81,12 +88,16 @@ class GraphAgent:
             context=run_config.given_context(attempt.spec),
         )
         async with hosted_graph(self._source, config, runtime) as (graph, saver):
+            if refused := await refusing.refusal(graph, saver, host, attempt):
+                return refused
+            guard = Guard(saver, host.session)
             # A run with no input can get far inside a subgraph, and have nothing marked as applied.
             is_held = await breakpoints.has_reached_one(graph, config, attempt.run_id, attempt.spec)
             try:
                 if not is_held:
                     await breakpoints.refuse_to_pass_one(graph, host, attempt)
-                    await _Invocation(graph, saver, host, attempt).run(config)
+                    with patches.observed_by(guard):
+                        await _Invocation(graph, saver, host, attempt, guard).run(config)
             except GraphDrained:
                 return Outcome(Kind.HANDOFF)
             except Exception as error:
@@ -94,9 +105,8 @@ class GraphAgent:
                     return Outcome(Kind.AGENT_ERROR, still_asking, error)
                 raise
             status_view, state = await inspection.latest(graph, host)
-            if unused := host.unused_answers():
-                problem = f"the answer to question {unused[0]} was not used: its node did not ask"
-                return Outcome(Kind.AGENT_ERROR, status_view, ConflictError(problem))
+            if problem := guard.verdict(host.unused_answers()):
+                return Outcome(Kind.AGENT_ERROR, status_view, problem)
             if is_held:  # the attempt that reached the breakpoint may not have lived to say so
                 attempt.events.emit_state("values", status_view.output(status_view.values))
                 attempt.events.emit("updates", {"__interrupt__": []})
@@ -106,8 +116,14 @@ class GraphAgent:
 
 class _Invocation:
     def __init__(
-        self, graph: Graph, saver: AgentVisorCheckpointer, host: Host, attempt: Attempt
+        self,
+        graph: Graph,
+        saver: AgentVisorCheckpointer,
+        host: Host,
+        attempt: Attempt,
+        guard: Guard,
     ) -> None:
+        self._guard = guard
         self._graph = graph
         self._saver = saver
         self._host = host
@@ -139,7 +155,7 @@ class _Invocation:
 
     def _input(self) -> Any:
         spec, applied = self._attempt.spec, self._attempt.applied
-        answers = self._unused_answers()
+        answers = self._guard.expect(self._unused_answers())
         if not applied and (spec.update is not None or spec.goto):
             return Command(
                 resume=answers or None, update=_update(spec.update), goto=_goto(spec.goto)

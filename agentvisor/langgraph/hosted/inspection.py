@@ -27,7 +27,12 @@ async def status_view(graph: Graph, host: Host) -> StatusView:
 
 async def latest(graph: Graph, host: Host) -> tuple[StatusView, dict[str, Any]]:
     """Where the graph stands, and the same as the wire protocol's state."""
-    snapshot = await graph.aget_state(Address(host.session.thread_id).config())
+    return standing(graph, host, await graph.aget_state(Address(host.session.thread_id).config()))
+
+
+def standing(
+    graph: Graph, host: Host, snapshot: StateSnapshot
+) -> tuple[StatusView, dict[str, Any]]:
     shown = wire.state(snapshot)
     if snapshot.created_at is None:
         return StatusView(), shown

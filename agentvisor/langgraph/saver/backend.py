@@ -16,7 +16,7 @@ from langgraph.checkpoint.base import (
     CheckpointMetadata,
     CheckpointTuple,
 )
-from langgraph.checkpoint.serde.types import ERROR
+from langgraph.checkpoint.serde.types import ERROR, INTERRUPT
 
 from agentvisor.hosting import host as hosts
 from agentvisor.hosting.session import Session, Sessions
@@ -48,6 +48,8 @@ class Backend:
         """Called, in a hosted run, when the step just saved should be this invocation's last."""
         self.defers = False
         """Set for a hosted `StateGraph`, whose host commits what is left before it reports."""
+        self.notes_on_pause: Callable[[str], list[Write[Blob]]] = lambda task_id: []
+        """The host's own writes, which are committed together with a task's interrupt."""
         self._connect = connect
         self._pid = 0
         self._lock = threading.Lock()
@@ -190,6 +192,8 @@ class Backend:
         if hosts.current and isinstance(error := dict(given).get(ERROR), BaseException):
             hosts.current.note_error(error)
         writes = codec.encode_writes(given, task_id, path)
+        if any(write.channel == INTERRUPT for write in writes):
+            writes += self.notes_on_pause(task_id)
         session, invocation = self._writing(at, config, creates=True)
         if not session.pending_writes and is_running_graph(config):
             writes = invocation.held.sift(key, writes, session.log.snapshot.at_hand(key))

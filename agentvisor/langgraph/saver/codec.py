@@ -34,6 +34,7 @@ from agentvisor.storage.sizes import check_state_size
 FORMAT = "langgraph"
 OWN_CHANNEL = "__agentvisor__"
 """Writes to this are the host's notes on a checkpoint. LangGraph never sees them."""
+_LEFT_OVER = "agentvisor_left_over"
 
 
 class Codec:
@@ -96,6 +97,8 @@ class Codec:
         check_state_size(values, max_bytes)
 
         skeleton = {k: v for k, v in checkpoint.items() if k not in ("id", "channel_values")}
+        if left_over := sorted(values.keys() - checkpoint["channel_values"].keys()):
+            skeleton[_LEFT_OVER] = left_over
         body = Blob(*self._serde.dumps_typed(skeleton))
         header = header_of(at, checkpoint, metadata, body, values)
         return SaveCheckpoint(header, values)
@@ -103,6 +106,7 @@ class Codec:
     def decode(self, view: View, thread_id: str, entry: Entry) -> CheckpointTuple:
         header = entry.checkpoint
         skeleton = self._skeleton(entry)
+        skeleton.pop(_LEFT_OVER, None)
         channels, written = view.read_entry(entry)
         values = {channel: self.load(blob) for channel, blob in channels.items()}
         blobs = dict(zip(entry.writes, written, strict=True))
@@ -115,6 +119,10 @@ class Codec:
             else None,
             pending_writes=[(w.task, w.channel, self.load(blobs[w])) for w in _ordered(entry)],
         )
+
+    def left_over(self, entry: Entry) -> list[str]:
+        """Channels that the graph which saved this did not have, and an earlier one did."""
+        return list(self._skeleton(entry).get(_LEFT_OVER, ()))
 
     def delta_history(
         self, view: View, target: Entry | None, channels: Sequence[str]

@@ -1,0 +1,1 @@
+"""Carrying a paused graph on under other code than paused it."""
