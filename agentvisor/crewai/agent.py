@@ -46,6 +46,8 @@ class CrewAgent(SavingAgent):
 
 
 class FlowAgent(SavingAgent):
+    calls_ask = True
+
     def perform(self, turn: Turn) -> Mapping[str, Any]:
         inputs = _prepare(turn)
         flow = self.source() if isinstance(self.source, type) else self.source

@@ -21,6 +21,8 @@ class SavingAgent(ABC):
     shared_prefix: ClassVar[str | None] = None
     is_editable: ClassVar[bool] = False
     """Its values are shown as they are saved, so a state edit can set them."""
+    calls_ask: ClassVar[bool] = False
+    """It gets each answer from `Turn.ask`. Otherwise its framework is handed them all at once."""
 
     def __init__(self, name: str, source: Any) -> None:
         self.name = name
@@ -44,7 +46,9 @@ class SavingAgent(ABC):
         turn = turns.current = Turn(host, attempt, tell_of_save, self.shared_prefix)
         self._refuse_graph_fields(attempt.spec)
         self.take_up(turn)
-        if not turn.is_over and not _only_waits(turn):
+        if not self.calls_ask:
+            turn.take_answers(list(turn.offered))
+        if not (turn.is_over or turn.refusal or _only_waits(turn)):
             try:
                 values = self._perform_until_stopped(turn)
             except Exception as error:
@@ -58,6 +62,8 @@ class SavingAgent(ABC):
             turn.end(values)
         status_view = queries.status_view()
         _tell_of_questions(turn, status_view)
+        if turn.refusal:
+            return Outcome(Kind.AGENT_ERROR, status_view, turn.refusal)
         kind = Kind.PAUSED if status_view.waiting else Kind.FINISHED
         state = queries.state()
         if state["values"] == status_view.values:
@@ -123,7 +129,7 @@ def prompt_of(given: Any) -> Any:
 
 def _only_waits(turn: Turn) -> bool:
     """Questions are open, and no answer has come since the agent stopped for them."""
-    return bool(turn.record.questions) and not turn.record.has_news
+    return bool(turn.record.questions) and not (turn.record.has_news or turn.offered)
 
 
 def _tell_of_questions(turn: Turn, status_view: StatusView) -> None:

@@ -7,18 +7,20 @@ a rollback takes the input, the open questions and the answers along with the st
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import Field
 
+from agentvisor.hosting.deploys import AnswerNotUsedError, question_digest
 from agentvisor.hosting.host import Attempt, Host
 from agentvisor.model.base import Frozen
 from agentvisor.model.errors import ConflictError
 from agentvisor.model.jsonable import jsonable
 from agentvisor.model.runs import Question
+from agentvisor.project import version
 from agentvisor.saves.entries import THREAD_STATE, Edits, Saved, encode, encode_all, is_hosts
 from agentvisor.saves.inheritance import inherited
 from agentvisor.saves.ledger import writing
@@ -48,6 +50,10 @@ class Record(Frozen):
     """Like `questions`, by the name that the adapter knows a question by."""
     has_news: bool = False
     """An answer has come since the agent last stopped."""
+    version: str | None = None
+    """Of the code that last paused."""
+    schemas: dict[str, str] = Field(default_factory=dict)
+    """A digest for each question that `ask` has put. Its name stands for the rest of it."""
 
     @classmethod
     def of(cls, saved: Saved) -> "Record | None":
@@ -78,6 +84,9 @@ class Turn:
         """Nothing of this turn has been saved."""
         self.is_over = False
         self.asked: dict[str, Question] = {}
+        self.offered: dict[str, Any] = {}
+        """The run's answers that the agent has yet to take, by their questions' names."""
+        self.refusal: AnswerNotUsedError | None = None
         self.is_handed_off = False
         self.stops_at_saves = self.stops_after_steps = False
         """Where a hand-off may happen. The adapter sets these: it knows what it can resume from."""
@@ -91,6 +100,7 @@ class Turn:
         self._has_worked = False
         self._answered: Record | None = None
         """The record with this run's answers in it, until the agent's next save commits it."""
+        self._taken: dict[str, str] = {}
 
     @property
     def head_id(self) -> str | None:
@@ -111,8 +121,14 @@ class Turn:
         if self._branch_from:  # what is done again on a branch is not a repeat, and gets new keys
             self.record = self.record.evolve(id=self.attempt.run_id)
             self._commit({}, "fork")
-        elif spec.answers and not applied:
-            self._take_answers(spec.answers)
+        elif unused := self.host.unused_answers():
+            asked = self.record.questions.items()
+            self.offered = {name: spec.answers[q.id] for name, q in asked if q.id in unused}
+            if len(self.offered) < len(unused) and not applied:
+                raise ConflictError("a question that this run answers is no longer open")
+            # An attempt of release 0.1.0, which recorded no version, marked no answer as used.
+            if len(self.offered) < len(unused) and self.record.version:
+                self.refusal = AnswerNotUsedError.asks_otherwise(self._agent)  # as the last found
 
     def begin(self) -> None:
         """Save a new turn's input now, and not with its first save."""
@@ -178,6 +194,10 @@ class Turn:
     def ask(self, label: str, value: Any, schema: dict[str, Any] | None = None) -> Any:
         """The answer to this very question. If there is none yet, the agent stops here."""
         name = self._name(question_name(label, value))
+        with writing:
+            self._check_schema(name, question_digest(None, schema))
+            if name in self.offered:
+                self.take_answers([name])
         if name in self.record.answers:
             return deepcopy(self.record.answers[name])
         self.note_question(name, value, schema)
@@ -195,21 +215,73 @@ class Turn:
     def end(self, values: Mapping[str, Any]) -> None:
         """Save the turn as paused, if it has asked anything, and otherwise as finished."""
         with writing:
-            answers = {n: a for n, a in self.record.answers.items() if n not in self.asked}
-            self.record = Record(id=self.record.id, questions=dict(self.asked), answers=answers)
+            if self.offered and self._refuse_answers():
+                values = {}
+            record = self.record
+            self.record = Record(
+                id=record.id,
+                questions=dict(self.asked),
+                answers={n: a for n, a in record.answers.items() if n not in self.asked},
+                # Questions that the agent no longer asks must not hold back a run that resumes.
+                has_news=self.refusal is not None,
+                version=version.running() if self.asked else None,
+                schemas=record.schemas,
+            )
             self.is_over = not self.asked
             self._commit(encode_all(values), "loop")
 
-    def _take_answers(self, given: Mapping[str, Any]) -> None:
+    def take_answers(self, names: Collection[str]) -> None:
+        """Of those that are offered. They count as used once the agent's next save is committed."""
+        if not names:
+            return
         questions = self.record.questions
-        answers = {name: given[q.id] for name, q in questions.items() if q.id in given}
-        if len(answers) < len(given):
-            raise ConflictError("a question that this run answers is no longer open")
+        self._taken |= {name: questions[name].id for name in names}
         self.record = self._answered = self.record.evolve(
-            questions={name: q for name, q in questions.items() if name not in answers},
-            answers=self.record.answers | answers,
+            questions={name: q for name, q in questions.items() if name not in names},
+            answers=self.record.answers | {name: self.offered.pop(name) for name in names},
             has_news=True,
         )
+
+    def void(self, name: str) -> None:
+        """The agent now asks something else under this name, so what was shown no longer counts."""
+        if name in self.record.answers or name in self.offered:
+            self.refusal = AnswerNotUsedError.asks_otherwise(self._agent)
+        self.offered.pop(name, None)
+        self._taken.pop(name, None)
+        self.record = self.record.evolve(
+            questions={n: q for n, q in self.record.questions.items() if n != name},
+            answers={n: a for n, a in self.record.answers.items() if n != name},
+        )
+        self._answered = self._answered and self.record
+
+    @property
+    def has_new_code(self) -> bool:
+        """The turn was last paused by another version, and not merely by an unknown one."""
+        return self.record.version is not None and self.record.version != version.running()
+
+    @property
+    def _agent(self) -> str:
+        return f"agent {self.attempt.spec.agent!r}"
+
+    def _check_schema(self, name: str, schema: str) -> None:
+        if self.record.schemas.get(name, schema) != schema and self.has_new_code:
+            self.void(name)
+        self.record = self.record.evolve(schemas=self.record.schemas | {name: schema})
+
+    def _refuse_answers(self) -> bool:
+        """Settle the answers whose questions the agent has not reached. True if it had finished."""
+        agent, questions = self._agent, self.record.questions
+        if not self.asked:
+            self.refusal = AnswerNotUsedError.does_not_ask(agent)
+            # Under new ids, so that a run which carries on does not send the answers again.
+            self.asked = {n: questions[n].evolve(id=digest(questions[n].id)) for n in self.offered}
+            return True
+        asks_anew = bool(self.asked.keys() - questions.keys())
+        if asks_anew and (self.has_new_code or not self._taken):
+            self.refusal = AnswerNotUsedError.asks_otherwise(agent)
+        else:  # a task beside theirs has paused first, so they are kept until they are reached
+            self.take_answers(list(self.offered))
+        return False
 
     def _hand_off_if_late(self) -> None:
         has_worked, self._has_worked = self._has_worked, False
@@ -242,7 +314,7 @@ class Turn:
         with writing:
             if answered := self._answered:
                 saves = self.read(lambda base: self._draft(base, answered, {}, "answer", ""))
-                self.host.commit(*saves, self.attempt.having_used(self.attempt.spec.answers))
+                self.host.commit(*saves, self.attempt.having_used(self._taken.values()))
                 self._answered = None
             saves = self.read(
                 lambda base: self._draft(base, self.record, edits, source, latest_key)

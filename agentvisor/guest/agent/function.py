@@ -30,7 +30,7 @@ class FunctionAgent(SavingAgent):
     that it calls.
     """
 
-    is_editable = True
+    is_editable = calls_ask = True
 
     def perform(self, turn: Turn) -> Mapping[str, Any]:
         def call() -> Any:

@@ -159,3 +159,36 @@ def test_a_pause_with_no_version_gets_the_checks_that_need_none(rig, paused, age
     run = thread.wake("/approve", "yes")
 
     assert why in error_of(run) if why else run["status"] == "success"
+
+
+def test_a_function_that_asks_the_same_takes_its_answer(paused):
+    assert paused("function_unchanged").approve("yes") == {"log": ["yes", "pay anew"]}
+
+
+def test_a_function_that_asks_something_else_first_does_not(paused):
+    thread = paused("function_preceded")
+    run = thread.wake("/approve", "yes")
+
+    assert "no longer asks" in error_of(run)
+    assert list(run["answered"]["used"].values()) == [False]
+    thread.approve("no")
+    assert thread.approve("ok")["log"] == [{"Close the account?": "no", "Refund?": "ok"}]
+
+
+def test_a_function_asks_again_where_an_earlier_schema_has_changed(paused):
+    thread = paused("function_schema_changed", "sure")
+
+    assert "no longer asks" in error_of(thread.wake("/approve", "yes"))
+    thread.approve(1)
+    assert thread.approve("ok")["log"] == [1, "ok"]
+
+
+def test_a_function_that_no_longer_asks_can_be_resumed_or_rolled_back(paused, deployment):
+    resumed, answered = paused("function_silent"), paused("function_silent")
+    for thread in resumed, answered:
+        assert "ends without asking" in error_of(thread.wake("/approve", "no"))
+
+    assert resumed.wake("/resume")["status"] == "success"
+    assert resumed.read()["status"] == "idle"
+    deployment.release(1)
+    assert answered.approve("no") == {"log": ["no"]}
