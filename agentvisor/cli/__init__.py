@@ -21,6 +21,7 @@ _SECTIONS = {
     },
     "Operating a stack": {
         **{name: f"operations.{name}" for name in ("setup", "doctor", "worker", "verify", "usage")},
+        "check": "operations.check",
         **dict.fromkeys(["compact", "expire"], "operations.maintenance"),
         "erase": "operations.erase",
         **dict.fromkeys(["import", "export"], "operations.transfer"),

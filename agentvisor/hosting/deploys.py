@@ -31,6 +31,7 @@ class StateMisfitError(InvalidError):
     """This code cannot carry the saved state on. Nothing was run."""
 
     def __init__(self, problems: list[str]) -> None:
+        self.problems = problems
         super().__init__(
             f"this code cannot carry the thread on: {'; '.join(problems)}. The thread is as it "
             'was. Deploy the code that saved it, or declare the change under "migrations" in '

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from agentvisor.model.errors import ConfigError
 from agentvisor.model.settings import ProjectSettings
 from agentvisor.project.config import Project
+from agentvisor.project.migrations import declared_changes
 from agentvisor.project.serde import SerdeConfig
 
 
@@ -25,6 +26,7 @@ _IMAGE = Ignored("no image is built from this file")
 # Every key that LangGraph's own tools know. None marks one that works, with all that is under it.
 KEYS: dict[str, Ignored | None] = {
     **_under("", "$schema dependencies env"),
+    "migrations": None,  # AgentVisor's own
     **_under("graphs.*", "path description"),
     **_under("store", "index ttl path"),
     **_under("checkpointer.serde", " ".join(SerdeConfig.model_fields)),
@@ -58,6 +60,7 @@ def review(project: Project, waived: Collection[str]) -> list[str]:
     Raises `ConfigError` if to ignore one would be unsafe.
     """
     SerdeConfig.of(project)
+    declared_changes(project)
     by_effect = defaultdict(list)
     for key, effect in _ignored(project.config, "", ""):
         if any(f"{key}.".startswith(f"{name}.") for name in waived):

@@ -59,10 +59,13 @@ def load_agent(project: Project, name: str, reader: User | None = None) -> Agent
             f"agent {name!r} failed to import from {declared.reference}: "
             f"{type(error).__name__}: {error}" + (f". {how_to_install(extra)}" if extra else "")
         ) from error
-    if agent := frameworks.adapted(name, source):
-        return agent
-    if is_graph(source) or is_factory(source):
+    agent = frameworks.adapted(name, source)
+    if agent is None and (is_graph(source) or is_factory(source)):
         return GraphAgent(name, source, reader)
+    if name in project.section("migrations"):
+        raise AgentImportError(f'"migrations" are for graphs, and agent {name!r} is not one')
+    if agent:
+        return agent
     if callable(source):
         return FunctionAgent(name, source)
     raise AgentImportError(

@@ -13,6 +13,7 @@ from langgraph.pregel import Pregel
 from langgraph.types import Interrupt, PregelTask, Send, StateSnapshot
 from pydantic import ValidationError
 
+from agentvisor.hosting.deploys import StateMisfitError
 from agentvisor.langgraph.private_api import snapshot_of
 from agentvisor.langgraph.saver.address import Address
 from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
@@ -33,9 +34,13 @@ async def misfits(
 ) -> list[str]:
     """Those of the step that is under way, and of the subgraphs that are nodes of that step."""
     entry = _entry(saver, at)
-    saved = await saver.aget_tuple(at.config()) if entry and entry.checkpoint.unfinished else None
-    if saved is None:
+    if entry is None or not entry.checkpoint.unfinished:
         return []
+    try:
+        saved = await saver.aget_tuple(at.config())
+    except StateMisfitError as error:  # from a migration
+        return error.problems
+    assert saved is not None
     place, refused = _place(at.namespace), []
     try:
         snapshot = await snapshot_of(graph, saver, saved)
@@ -94,7 +99,7 @@ def losses(
             found.append(f"node {name.removeprefix(TRIGGER)!r}{place} is gone")
         elif not name.startswith(JOIN):
             found.append(f"key {name!r}{place} would be dropped")
-        elif _has_arrivals(value):
+        elif arrivals(value):
             sources, _, target = name.removeprefix(JOIN).partition(":")
             found.append(f"the edge from {sources.split('+')} to {target!r}{place} is gone")
     return list(dict.fromkeys(found))
@@ -112,7 +117,7 @@ def as_saved(saver: AgentVisorCheckpointer, at: Address) -> StateSnapshot:
     if not tasks:
         tasks = [PregelTask("", name, ()) for name in sorted(due)]
     return StateSnapshot(
-        values={k: v for k, v in values.items() if not k.startswith((TRIGGER, JOIN, "__"))},
+        values={k: v for k, v in values.items() if is_state(k)},
         next=tuple(task.name for task in tasks),
         config=saved.config,
         metadata=saved.metadata,
@@ -126,6 +131,20 @@ def as_saved(saver: AgentVisorCheckpointer, at: Address) -> StateSnapshot:
 def subgraph_path(namespace: str) -> str:
     """The nodes that lead to a namespace, as `get_subgraphs` names them."""
     return "|".join(p.partition(":")[0] for p in namespace.split("|") if not p.isdigit())
+
+
+def is_state(channel: str) -> bool:
+    return not channel.startswith((TRIGGER, JOIN, "__"))
+
+
+def arrivals(join: Any) -> set[str]:
+    """The nodes that have reached a join, from its saved value or from a write to it."""
+    match join:
+        case str():
+            return {join}
+        case [arrived, bool()]:  # a deferred node's
+            return set(arrived)
+    return set(join or ())
 
 
 def interrupts_in(write: Any) -> list[Interrupt[Any]]:
@@ -152,12 +171,6 @@ def _asking_tasks(saver: AgentVisorCheckpointer, saved: CheckpointTuple) -> Iter
 def _entry(saver: AgentVisorCheckpointer, at: Address) -> Entry | None:
     log = saver.backend.sessions.create(at.thread_id).log
     return log.read(lambda view: view.get(at.namespace, at.checkpoint_id))
-
-
-def _has_arrivals(barrier: Any) -> bool:
-    """A deferred node's barrier is saved as a pair, whose first part is who has arrived."""
-    is_pair = isinstance(barrier, list | tuple) and barrier and isinstance(barrier[-1], bool)
-    return bool(barrier[0] if is_pair else barrier)
 
 
 def _place(namespace: str) -> str:

@@ -31,6 +31,7 @@ from agentvisor.langgraph.hosted.streaming import Narrator
 from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
 from agentvisor.langgraph.saver.codec import Codec
 from agentvisor.model.attempts import Kind
+from agentvisor.model.runs import RunSpec
 from agentvisor.model.users import User
 from agentvisor.storage.format.records import ROOT
 from agentvisor.storage.log.view import View
@@ -63,6 +64,10 @@ class GraphAgent:
                 return await refusing.query(graph, saver, host, name, arguments)
 
         return _run_on_loop(query())
+
+    def misfits(self, host: Host, spec: RunSpec) -> list[str]:
+        """Why a run with these settings would be refused. It may be asked of many threads."""
+        return asyncio.run(refusing.rehearse(self._source, host, spec))
 
     def describe(self, aspect: str, arguments: dict[str, Any]) -> Any:
         async def describe() -> Any:

@@ -8,6 +8,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.types import StateSnapshot, StateUpdate
 
 from agentvisor.hosting.host import Host
+from agentvisor.langgraph.deploys.fit import subgraph_path
 from agentvisor.langgraph.hosted import wire
 from agentvisor.langgraph.hosted.editing import EditSaver
 from agentvisor.langgraph.hosted.questions import Questions
@@ -122,7 +123,7 @@ async def edit(
 
 
 async def _config(graph: Graph, at: Address) -> RunnableConfig:
-    names = "|".join(p.partition(":")[0] for p in at.namespace.split("|") if not p.isdigit())
+    names = subgraph_path(at.namespace)
     if names and names not in [name async for name, _ in graph.aget_subgraphs(recurse=True)]:
         raise InvalidError(f"the graph has no subgraph {names!r}")
     return at.config()

@@ -1,16 +1,19 @@
 """A thread whose saved step no longer fits its graph: it is not run, and it still shows."""
 
+from functools import partial
 from typing import Any
 
 from agentvisor.hosting.deploys import StateMisfitError
 from agentvisor.hosting.host import Attempt, Host, Outcome
+from agentvisor.langgraph import private_api
 from agentvisor.langgraph.deploys import fit
-from agentvisor.langgraph.hosted import inspection, wire
-from agentvisor.langgraph.hosted.source import Graph
+from agentvisor.langgraph.hosted import inspection, run_config, wire
+from agentvisor.langgraph.hosted.source import Graph, hosted_graph
 from agentvisor.langgraph.saver.address import Address
 from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
 from agentvisor.model.attempts import Kind
 from agentvisor.model.guest_calls import selected
+from agentvisor.model.runs import RunSpec
 
 
 async def refusal(
@@ -40,3 +43,15 @@ async def query(
             return inspection.standing(graph, host, snapshot)[0]
         return selected(wire.state(snapshot), arguments.get("select", ()))
     return await inspection.BY_NAME[name](graph, host, **arguments)
+
+
+async def rehearse(source: object, host: Host, spec: RunSpec) -> list[str]:
+    """A factory is given the run's settings, since the graph's shape may depend on them."""
+    thread_id = host.session.thread_id
+    config = run_config.for_reading(spec.agent, thread_id, None)
+    if isinstance(settings := run_config.given_context(spec), dict):
+        config["configurable"] = settings | config["configurable"]
+    runtime = partial(private_api.ReadRuntime, access_context="threads.read")
+    async with hosted_graph(source, config, runtime) as (graph, saver):
+        with saver.backend.executor:
+            return await fit.misfits(graph, saver, Address(thread_id))

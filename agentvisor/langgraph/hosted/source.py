@@ -18,12 +18,15 @@ from langgraph.pregel import Pregel
 
 from agentvisor.hosting import host as hosts
 from agentvisor.langgraph import private_api
+from agentvisor.langgraph.deploys.migrating import Migrations
 from agentvisor.langgraph.hosted import ambient, factories
 from agentvisor.langgraph.hosted.allowlist import allowlist_of
 from agentvisor.langgraph.saver.address import configurable
 from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
 from agentvisor.langgraph.store.hosted import hosted_store
 from agentvisor.model.errors import InvalidError
+from agentvisor.project import config as projects
+from agentvisor.project.migrations import declared_changes
 
 Graph = Pregel[Any, Any, Any, Any]
 
@@ -59,6 +62,10 @@ async def hosted_graph(
         saver = AgentVisorCheckpointer(serde=serde)
         saver.serde = saver.with_allowlist(allowlist_of(graph)).serde
         graph.checkpointer = saver
+        project, agent = projects.current, configurable(config)["graph_id"]
+        # With no thread the graph is being described, and its old names are no part of that.
+        if project and hosts.current and (changes := declared_changes(project).get(agent)):
+            saver.backend.migrations = Migrations(project, graph, changes)
         if (host := hosts.current) and host.attempt:
             saver.backend.defers = isinstance(graph, CompiledStateGraph)
             if cleans_up:  # which is the user's code, so the last step is saved first

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
@@ -42,6 +42,14 @@ _PATIENCE_SECONDS = 60
 _DEFER_SECONDS = 0.1
 
 
+class Migrations(Protocol):
+    def on_load(self, saved: CheckpointTuple) -> CheckpointTuple: ...
+
+    def on_save(
+        self, parent: Address, checkpoint: Checkpoint, new_versions: ChannelVersions
+    ) -> tuple[Checkpoint, ChannelVersions]: ...
+
+
 class Backend:
     def __init__(self, connect: Callable[[], Sessions]) -> None:
         self.on_deadline: Callable[[], None] = lambda: None
@@ -50,6 +58,7 @@ class Backend:
         """Set for a hosted `StateGraph`, whose host commits what is left before it reports."""
         self.notes_on_pause: Callable[[str], list[Write[Blob]]] = lambda task_id: []
         """The host's own writes, which are committed together with a task's interrupt."""
+        self.migrations: Migrations | None = None
         self._connect = connect
         self._pid = 0
         self._lock = threading.Lock()
@@ -107,7 +116,11 @@ class Backend:
         invocation.delta_channels.update(_delta_channels(found.metadata) if found else ())
         if outer is None:
             self._invocations.begin(at.thread_id, config, invocation)
+        found = found and self.migrated(found)
         return calls.as_reentered(found, config) if found and reached else found
+
+    def migrated(self, saved: CheckpointTuple) -> CheckpointTuple:
+        return self.migrations.on_load(saved) if self.migrations else saved
 
     def save(
         self,
@@ -119,6 +132,8 @@ class Backend:
     ) -> Future[None]:
         at, merged = Address.of(config), merge_metadata(config, metadata)
         session, invocation = self._writing(at, config, creates=at.checkpoint_id is None)
+        if self.migrations:
+            checkpoint, new_versions = self.migrations.on_save(at, checkpoint, new_versions)
         if calls.current and invocation.call:
             merged = calls.current.stamp(invocation.call, merged)
 

@@ -116,7 +116,8 @@ class AgentVisorCheckpointer(BaseCheckpointSaver[Any]):
         search = Search.of(config, filter, before)
         sessions = (self.backend.sessions.open(each, refresh=True) for each in thread_ids)
         found = (search.run(session, Codec(self.serde)) for session in sessions if session)
-        yield from islice(chain.from_iterable(found), None if limit is None else max(limit, 0))
+        wanted = islice(chain.from_iterable(found), None if limit is None else max(limit, 0))
+        yield from map(self.backend.migrated, wanted)
 
     def get_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]

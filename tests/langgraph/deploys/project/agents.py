@@ -173,3 +173,32 @@ def overtaken(config):
         os.kill(os.getpid(), signal.SIGKILL)
 
     return chain(look=look, **by_release({"pay": die_at_a_deploy}, {"transfer": does("pay")}))
+
+
+def reshaped(config):
+    """Release 2 renames two nodes and a key, and keeps money in cents."""
+
+    class InCents(Renamed):
+        currency: str
+
+    approve, look, pay = by_release(["approve", "look", "pay"], ["review", "inspect", "transfer"])
+    builder = StateGraph(by_release(State, InCents))
+    builder.add_node(approve, asks("Refund?")).add_node(look, does("look"))
+    builder.add_node(pay, lambda state: {"log": [f"paid {state.get('total')}"]})
+    builder.add_edge(START, approve).add_edge(START, look).add_edge([approve, look], pay)
+    return builder.compile(interrupt_before=[pay])
+
+
+def reshaped_inside(config):
+    inner = chain(
+        by_release(State, Renamed), **{by_release("approve", "review"): asks("Sure?", "Refund?")}
+    )
+    return chain(by_release(State, Renamed), **{by_release("outer", "desk"): inner.compile()})
+
+
+def to_cents(state):
+    return state | {"total": state["total"] * 100, "currency": "EUR"}
+
+
+def to_nothing(state):
+    raise KeyError("currency")
