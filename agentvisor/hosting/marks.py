@@ -67,9 +67,9 @@ def undoing(view: View, run_id: str, *, keeps_writes: bool = False) -> list[Chan
     return changes
 
 
-def check_head(log: Log, expected: str) -> None:
+def check_head(log: Log, expected: str | None) -> None:
     """`expected` may be the latest checkpoint of the agent, or of a subgraph that is under way."""
-    if all(head.checkpoint.id != expected for head in log.snapshot.heads.values()):
+    if expected and all(head.checkpoint.id != expected for head in log.snapshot.heads.values()):
         raise ConflictError(
             f"the thread has moved: its latest checkpoint is {log.snapshot.head_id}, not {expected}"
         )

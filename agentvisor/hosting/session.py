@@ -1,7 +1,8 @@
 """A thread held open for an adapter to read and commit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Protocol
 
 from agentvisor.model.settings import Settings
@@ -30,6 +31,16 @@ class Session:
         self.amend: Callable[[Sequence[Change]], Sequence[Change]] = lambda changes: changes
         """Set by an adapter whose framework decides what is saved."""
         self._attempt = attempt
+        self._is_drafting = False
+
+    @contextmanager
+    def drafting(self) -> Iterator[None]:
+        """What is submitted meanwhile shows in this log, and is saved only with a later commit."""
+        self._is_drafting = True
+        try:
+            yield
+        finally:
+            self._is_drafting = False
 
     def submit(
         self,
@@ -44,6 +55,11 @@ class Session:
         changes, mark = self.amend(changes), self.log.snapshot.attempt
         if applies_input and mark and mark.number == self._attempt and not mark.applied:
             changes = [*changes, Applied(mark.run)]
+        if self._is_drafting:
+            self.log.stage(changes, at=cursor.position, attempt=self._attempt)
+            staged: Future[None] = Future()
+            staged.set_result(None)
+            return staged
         done = self.writer.submit(changes, cursor, linger=linger, defer=defer)
         done.add_done_callback(lambda _: self)  # keeps the session alive until then
         return done

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from agentvisor.hosting.host import Host
+from agentvisor.hosting.marks import check_head
 from agentvisor.model.errors import InvalidError, NotFoundError
 from agentvisor.model.guest_calls import matches, selected
 from agentvisor.model.runs import Question, StatusView
@@ -84,13 +85,19 @@ class Queries:
         supersteps: list[list[dict[str, Any]]],
         namespace: str = "",
         checkpoint_id: str | None = None,
+        expected_head: str | None = None,
+        is_preview: bool = False,
         *,
         takes_values: bool,
     ) -> dict[str, Any] | None:
         """Each key of an update is saved. With `as_node="__end__"` the turn is abandoned."""
         self._check_root(namespace)
+        check_head(self._log, expected_head)
         updates = [update for step in supersteps for update in step]
-        given = [update["values"] for update in updates if update["values"] is not None]
+        if any(update.get("goto") for update in updates):
+            raise InvalidError(f"goto is for graphs, and agent {self._agent!r} is not one")
+        parts = (update.get(name) for update in updates for name in ("values", "replace"))
+        given = [part for part in parts if part is not None]
         if given and not takes_values:
             raise InvalidError(f"the state of agent {self._agent!r} is its framework's to change")
         if not all(isinstance(values, dict) for values in given):
@@ -109,6 +116,10 @@ class Queries:
             )
 
         save = self._log.read(draft)
+        if is_preview:
+            with self._host.session.drafting():
+                self._host.commit(save)
+            return self.state()
         self._host.commit(save)
         self._host.close()
         return self._place(save.checkpoint.id)

@@ -1,7 +1,7 @@
 """Changing a thread's state between runs."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentvisor.model.errors import ConflictError
 from agentvisor.model.pointer import Proposal
@@ -12,25 +12,32 @@ from agentvisor.threads.thread import Thread
 from agentvisor.workflow.amendments import Propose
 
 
+class Edit(NamedTuple):
+    supersteps: list[list[dict[str, Any]]]
+    namespace: str = ""
+    checkpoint_id: str | None = None
+    expected_head: str | None = None
+    """The guest checks it, against the very log that it commits to."""
+
+
 def check_idle(thread: Thread) -> None:
     """Fail early with a clear error. The real guard is the log, which refuses outside writers."""
     if run_id := thread.summary.active_run:
         raise ConflictError(f"thread {thread.id!r} is busy with run {run_id}")
 
 
-def edit_state(
-    thread: Thread,
-    agents: Agents,
-    supersteps: list[list[dict[str, Any]]],
-    namespace: str = "",
-    checkpoint_id: str | None = None,
-) -> dict[str, Any]:
+def edit_state(thread: Thread, agents: Agents, edit: Edit) -> dict[str, Any]:
     """Apply updates through the agent's own reducers, and return the checkpoint that results."""
     check_idle(thread)
-    arguments = {"supersteps": supersteps, "namespace": namespace, "checkpoint_id": checkpoint_id}
-    checkpoint: dict[str, Any] = agents.query(thread, "edit", arguments).value
+    checkpoint: dict[str, Any] = agents.query(thread, "edit", edit._asdict()).value
     _await_published(thread)
     return checkpoint
+
+
+def preview_edit(thread: Thread, agents: Agents, edit: Edit) -> dict[str, Any]:
+    """The state that the edit would leave."""
+    check_idle(thread)
+    return dict(agents.query(thread, "edit", edit._asdict() | {"is_preview": True}).value)
 
 
 def keep_latest(thread: Thread) -> None:

@@ -123,6 +123,9 @@ def test_a_fork_corrects_a_decision_and_keeps_the_old_branch(agentvisor, thread)
     agentvisor("approve", thread, "wrong")
     wrong, asking, *_ = json.loads(agentvisor("history", thread, "--json").stdout)
     wrong, asking = wrong["checkpoint_id"], asking["checkpoint_id"]
+    previewed = agentvisor("fork", thread, asking, "--replace", {"log": ["hi"]}, "--preview")
+    assert json.loads(previewed.stdout)["values"]["log"] == ["hi"]
+    assert "has moved" in agentvisor("fork", thread, asking, "--head", asking, status=5).stderr
     forked = agentvisor("fork", thread, asking, {"question": "second?"}, status=3)
     assert ("not undone" in forked.stderr, "Asks: second?" in forked.stdout) == (True, True)
     assert log_of(agentvisor("approve", thread, "right")) == ["hello", "right"]

@@ -44,7 +44,6 @@ LISTED = {
     "Durability": ["~ */kwargs/durability"],
     "A new run": ["~ */runs.create*/status"],
     "A stray answer": ["~ answer_to_no_question/runs.wait"],
-    "An answer after an edit": ["~ edit_of_a_pause/runs.wait", "? state_of_a_subgraph/runs.wait/*"],
     "A run's result": [
         "? join_of_an_old_run/runs.join/log",
         "? join_of_a_cancelled_run/runs.join/*",

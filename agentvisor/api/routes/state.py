@@ -1,6 +1,7 @@
 """A thread's state: now, at any checkpoint, through its history, and edited."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from agentvisor.api.errors import ImpossibleEditError
@@ -18,7 +19,7 @@ from agentvisor.api.schemas.threads import (
 )
 from agentvisor.model.errors import InvalidError, NotFoundError, TooLargeError
 from agentvisor.model.guest_calls import selected
-from agentvisor.threads.edits import edit_state
+from agentvisor.threads.edits import Edit, edit_state, preview_edit
 from agentvisor.threads.outline import outline
 from agentvisor.threads.status_view import is_empty, status_view_to_show, stored_state
 from agentvisor.threads.thread import Thread
@@ -42,12 +43,18 @@ def get_state_at(request: Request, body: StateAt) -> Response:
 
 @routes.add("POST", "/threads/<thread_id>/state")
 def update_state(request: Request, body: StateEdit) -> Response:
-    at = body.checkpoint.with_id(body.checkpoint_id)
-    update = Update(values=body.values, as_node=body.as_node)
-    made = apply_updates(request, request.thread_to("update"), [[update]], at)
+    made = _apply(request, request.thread_to("update"), _edit_of(body))
     return respond(
         {"checkpoint": made, "configurable": made, "checkpoint_id": made["checkpoint_id"]}
     )
+
+
+@routes.add("POST", "/threads/<thread_id>/state/preview")
+def preview_state(request: Request, body: StateEdit) -> Response:
+    """What the same edit would make of the values, and what would run next. Nothing is saved."""
+    with _deciding(request):
+        state = preview_edit(request.thread_to("update"), request.agents, _edit_of(body))
+    return respond({name: state[name] for name in ("values", "next", "interrupts")})
 
 
 @routes.add("GET", "/threads/<thread_id>/history")
@@ -69,22 +76,33 @@ def list_checkpoints(request: Request, options: HistoryPage) -> Response:
     return respond([step.model_dump() for step in outline(thread, options.limit, options.before)])
 
 
-def apply_updates(
-    request: Request,
-    thread: Thread,
-    supersteps: Sequence[Sequence[Update]],
-    at: CheckpointRef = _HEAD,
-) -> dict[str, Any]:
-    request.call.check_may_decide()
+def apply_updates(request: Request, thread: Thread, supersteps: Sequence[Sequence[Update]]) -> None:
     steps = [[{"values": u.values, "as_node": u.as_node} for u in step] for step in supersteps]
+    _apply(request, thread, Edit(steps))
+
+
+def _edit_of(body: StateEdit) -> Edit:
+    at = body.checkpoint.with_id(body.checkpoint_id)
+    update = {name: getattr(body, name) for name in ("values", "as_node", "replace", "goto")}
+    return Edit([[update]], at.checkpoint_ns, at.checkpoint_id, body.expected_head)
+
+
+def _apply(request: Request, thread: Thread, edit: Edit) -> dict[str, Any]:
+    with _deciding(request):
+        made = edit_state(thread, request.agents, edit)
+    status_view_to_show(thread.again(), request.agents)  # now, so that lists need no guest
+    return made
+
+
+@contextmanager
+def _deciding(request: Request) -> Iterator[None]:
+    request.call.check_may_decide()
     try:
-        made = edit_state(thread, request.agents, steps, at.checkpoint_ns, at.checkpoint_id)
+        yield
     except TooLargeError:
         raise
     except InvalidError as error:
         raise ImpossibleEditError(str(error)) from None
-    status_view_to_show(thread.again(), request.agents)  # now, so that lists need no guest
-    return made
 
 
 def _state(request: Request, at: CheckpointRef, options: StateOptions) -> Response:

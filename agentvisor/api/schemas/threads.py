@@ -1,10 +1,17 @@
 """What the routes for threads and their state accept."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from agentvisor.api.schemas.common import MAX_PAGE, Body, CheckpointRef, Model, check_routable
+from agentvisor.api.schemas.common import (
+    MAX_PAGE,
+    Body,
+    CheckpointRef,
+    ExpectedHead,
+    Model,
+    check_routable,
+)
 from agentvisor.model.threads import MAX_TTL_SECONDS, ThreadStatus, ThreadTtl
 
 MAX_OFFSET = 10_000
@@ -114,6 +121,26 @@ class StateEdit(Body):
     as_node: str | None = None
     checkpoint: CheckpointRef = Field(default_factory=CheckpointRef)
     checkpoint_id: str | None = None
+    replace: dict[str, Any] | None = Field(
+        default=None, description="Values that skip the reducers"
+    )
+    goto: list[str] | None = Field(default=None, min_length=1, description="The nodes to run next")
+    expected_head: ExpectedHead = None
+
+    @field_validator("goto", mode="before", json_schema_input_type=str | list[str] | None)
+    @classmethod
+    def _one_or_many(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _says_each_thing_once(self) -> Self:
+        if self.goto and self.as_node:
+            raise ValueError("goto and as_node both choose what runs next: give one")
+        if self.replace and not isinstance(self.values, dict | None):
+            raise ValueError("beside replace, values must be an object")
+        if self.replace and (both := self.replace.keys() & (self.values or {})):
+            raise ValueError(f"key {min(both)!r} is in both values and replace")
+        return self
 
 
 class HistoryPage(Model):

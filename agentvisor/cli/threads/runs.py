@@ -14,6 +14,10 @@ from agentvisor.model.errors import ConflictError, InvalidError
 if TYPE_CHECKING:
     from agentvisor.client import Api, Json
 
+_head_option = click.option(
+    "--head", metavar="CHECKPOINT", help="Refuse if this is no longer the latest checkpoint."
+)
+
 
 @remote_command
 @click.argument("agent")
@@ -66,15 +70,16 @@ def approve(api: "Api", thread: str, answer: Any, question_id: str | None, **how
 @remote_command
 @thread_argument
 @click.option("--answers", type=JSON, help="Several answers at once, by their questions' ids.")
+@_head_option
 @detach_option
-def resume(api: "Api", thread: str, answers: Any, **how: bool) -> Exit:
+def resume(api: "Api", thread: str, answers: Any, head: str | None, **how: bool) -> Exit:
     """Carry on from the last saved step.
 
     That is what a thread needs after an error, a cancel or a breakpoint.
     """
     from agentvisor.client import thread_path
 
-    body = {} if answers is None else {"answers": answers}
+    body = _given(answers=answers, expected_head=head)
     return follow(api, api.post(f"{thread_path(thread)}/resume", body), **how)
 
 
@@ -83,9 +88,22 @@ def resume(api: "Api", thread: str, answers: Any, **how: bool) -> Exit:
 @click.argument("checkpoint")
 @click.argument("values", type=JSON, default=lambda: NOT_GIVEN)
 @click.option("--as-node", metavar="NODE", help="Apply VALUES as this node's update.")
+@click.option("--replace", type=JSON, help="Values to set whole, past their reducers.")
+@click.option("--goto", metavar="NODE", multiple=True, help="Run this node next.")
+@click.option("--preview", is_flag=True, help="Show the edit's values and next nodes, and stop.")
+@_head_option
 @detach_option
 def fork(
-    api: "Api", thread: str, checkpoint: str, values: Any, as_node: str | None, **how: bool
+    api: "Api",
+    thread: str,
+    checkpoint: str,
+    values: Any,
+    as_node: str | None,
+    replace: Any,
+    goto: tuple[str, ...],
+    preview: bool,
+    head: str | None,
+    **how: bool,
 ) -> Exit:
     """Run a new branch from an old checkpoint.
 
@@ -94,11 +112,14 @@ def fork(
     """
     from agentvisor.client import thread_path
 
-    path, start = thread_path(thread), {"checkpoint_id": checkpoint}
-    if values is not NOT_GIVEN or as_node:
-        edit = {"values": None if values is NOT_GIVEN else values, "as_node": as_node}
-        api.post(f"{path}/state", start | edit)
-        start = {}  # the edit is now the head
+    path, start = thread_path(thread), _given(checkpoint_id=checkpoint, expected_head=head)
+    edit = _given(as_node=as_node, replace=replace, goto=list(goto) or None)
+    edit |= {} if values is NOT_GIVEN else {"values": values}
+    if preview:
+        print_json(api.post(f"{path}/state/preview", start | edit))
+        return Exit.DONE
+    if edit:  # which becomes the head
+        start = {"expected_head": api.post(f"{path}/state", start | edit)["checkpoint_id"]}
     started = api.post(f"{path}/resume", start)
     say("What the agent did outside on the old branch is not undone.", err=True, fg="yellow")
     return follow(api, started, **how)
@@ -132,6 +153,10 @@ def cancel(api: "Api", thread: str, run_id: str | None, rollback: bool, as_json:
         print_json({"thread_id": thread, "cancelled": chosen})
     for each in () if as_json else chosen:
         say(f"{'Rolled back' if rollback else 'Cancelled'} run {each}")
+
+
+def _given(**fields: Any) -> "Json":
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _choose(questions: "list[Json]", question_id: str | None, status: str) -> "Json":

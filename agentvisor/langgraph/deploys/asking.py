@@ -15,7 +15,7 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.serde.types import INTERRUPT
 from langgraph.errors import GraphInterrupt, ParentCommand
 from langgraph.types import Interrupt, PregelExecutableTask
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from agentvisor.hosting.deploys import AnswerNotUsedError, StateMisfitError, question_digest
 from agentvisor.hosting.session import Session
@@ -29,6 +29,7 @@ from agentvisor.project import version
 from agentvisor.storage.format.records import Blob, Write
 from agentvisor.storage.log.view import View
 
+_EDITED = "edited"
 _PAUSE = "pause:"
 """With a task's id, names the write that holds its `Pause`."""
 
@@ -44,10 +45,24 @@ class Pause(Frozen):
     """LangGraph's id for the open question, which names only a task and a position."""
     revision: int = 0
     """How often the task's questions have changed. An id is never shown for two of them."""
+    kept_ids: dict[str, str] = Field(default_factory=dict)
+    """The id under which a question was shown before a state edit gave it another."""
 
     @property
     def shown_id(self) -> str:
-        return interrupt_id(f"{self.slot}@{self.revision}", 0) if self.revision else self.slot
+        own = interrupt_id(f"{self.slot}@{self.revision}", 0) if self.revision else self.slot
+        return self.kept_ids.get(own, own)
+
+    def after_edit(self, slot: str) -> "Pause":
+        """An edit may change what the node asks, so it counts as another version."""
+        kept_ids = {slot: self.shown_id}
+        return Pause(
+            version=_EDITED, node=self.node, digests=self.digests, slot=slot, kept_ids=kept_ids
+        )
+
+    def as_write(self, task_id: str) -> Write[Blob]:
+        note = Blob("json", self.model_dump_json(exclude_defaults=True).encode())
+        return Write(_PAUSE + task_id, -1, OWN_CHANNEL, "", note)
 
 
 class Guard:
@@ -57,7 +72,7 @@ class Guard:
         self._saver = saver
         self._session = session
         self._lock = threading.RLock()
-        self._pauses = session.log.read(_pauses)
+        self._pauses = session.log.read(pauses_in)
         self._reached: dict[object, list[str]] = defaultdict(list)
         """The digests of the questions that each execution of a task has reached."""
         self._unused: dict[str, str] = {}
@@ -158,10 +173,7 @@ class Guard:
         return replace(question, id=pause.shown_id)
 
     def _notes(self, task_id: str) -> list[Write[Blob]]:
-        if (pause := self._pauses.get(task_id)) is None:
-            return []
-        note = Blob("json", pause.model_dump_json(exclude_defaults=True).encode())
-        return [Write(_PAUSE + task_id, -1, OWN_CHANNEL, "", note)]
+        return [pause.as_write(task_id)] if (pause := self._pauses.get(task_id)) else []
 
     def _held_questions(self, view: View) -> dict[str, list[Interrupt[Any]]]:
         heads, load = view.snapshot.heads.values(), Codec(self._saver.serde).load
@@ -170,7 +182,7 @@ class Guard:
         return {w.task: fit.interrupts_in(load(b)) for w, b in zip(writes, blobs, strict=True)}
 
 
-def _pauses(view: View) -> dict[str, Pause]:
+def pauses_in(view: View) -> dict[str, Pause]:
     heads = view.snapshot.heads.values()
     notes = [write for head in heads for write in head.writes if write.task.startswith(_PAUSE)]
     return {

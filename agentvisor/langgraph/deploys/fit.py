@@ -25,7 +25,7 @@ from agentvisor.storage.format.records import Entry
 Graph = Pregel[Any, Any, Any, Any]
 
 TRIGGER, JOIN = "branch:to:", "join:"
-_PULLED = "~__pregel_pull, "
+PULLED = "~__pregel_pull, "
 """How the stored path of a task begins, if an edge led to it. Its node's name follows."""
 
 
@@ -162,8 +162,8 @@ def _asking_tasks(saver: AgentVisorCheckpointer, saved: CheckpointTuple) -> Iter
         if channel != INTERRUPT or task in finished:
             continue
         path, asked = paths.get(task, ""), tuple(interrupts_in(value))
-        if path.startswith(_PULLED):
-            yield PregelTask(task, path.removeprefix(_PULLED), (), interrupts=asked)
+        if path.startswith(PULLED):
+            yield PregelTask(task, path.removeprefix(PULLED), (), interrupts=asked)
         elif (sent := re.match(r"~__pregel_push, (\d+)", path)) and int(sent[1]) < len(sends):
             yield PregelTask(task, sends[int(sent[1])].node, (), interrupts=asked)
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.serde.types import RESUME
 from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl
 from langgraph.types import Command, Send
@@ -137,7 +138,8 @@ class _Invocation:
     async def run(self, config: RunnableConfig) -> None:
         spec, applied = self._attempt.spec, self._attempt.applied
         config = config.copy()
-        if spec.checkpoint_id and not applied:  # sent again, it would branch again
+        # Sent again, it would branch again.
+        if spec.checkpoint_id and not applied and not self._starts_at_edit():
             config["configurable"] = {**config["configurable"], "checkpoint_id": spec.checkpoint_id}
         if applied:
             config["recursion_limit"] = self._limit(config)
@@ -157,6 +159,17 @@ class _Invocation:
             durability=spec.durability,
             control=control,
         )
+
+    def _starts_at_edit(self) -> bool:
+        """Told to start at an edit that is the head, LangGraph makes no branch.
+
+        It would still forget the answers that a node there has had, though not where it saved them.
+        """
+        head = self._host.session.log.snapshot.heads.get(ROOT)
+        if head is None or head.checkpoint.id != self._attempt.spec.checkpoint_id:
+            return False
+        is_edit = json.loads(head.checkpoint.metadata).get("source") in ("update", "fork")
+        return is_edit and any(write.channel == RESUME for write in head.writes)
 
     def _input(self) -> Any:
         spec, applied = self._attempt.spec, self._attempt.applied

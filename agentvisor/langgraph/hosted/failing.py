@@ -4,6 +4,7 @@ from agentvisor.hosting.host import Attempt, Host
 from agentvisor.hosting.marks import undoing
 from agentvisor.langgraph.hosted import inspection
 from agentvisor.langgraph.hosted.source import Graph
+from agentvisor.langgraph.saver.address import Address
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.model.runs import StatusView
 from agentvisor.storage.format.records import ROOT
@@ -31,7 +32,9 @@ async def tidy_up(graph: Graph, host: Host, attempt: Attempt) -> StatusView | No
 async def _status_view(graph: Graph, host: Host) -> StatusView | None:
     """None if the graph refuses its own state."""
     try:
-        return await inspection.status_view(graph, host)
+        snapshot = await graph.aget_state(Address(host.session.thread_id).config())
+        inspection.check_values(graph, snapshot.values)
+        return inspection.standing(graph, host, snapshot)[0]
     except AgentVisorError:
         raise
     except Exception:

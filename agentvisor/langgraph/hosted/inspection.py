@@ -5,16 +5,16 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.types import StateSnapshot, StateUpdate
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import StateSnapshot
+from pydantic import BaseModel, ValidationError
 
 from agentvisor.hosting.host import Host
 from agentvisor.langgraph.deploys.fit import subgraph_path
 from agentvisor.langgraph.hosted import wire
-from agentvisor.langgraph.hosted.editing import EditSaver
 from agentvisor.langgraph.hosted.questions import Questions
 from agentvisor.langgraph.hosted.source import Graph
 from agentvisor.langgraph.saver.address import Address
-from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
 from agentvisor.langgraph.saver.codec import Codec
 from agentvisor.model.errors import InvalidError, NotFoundError
 from agentvisor.model.guest_calls import selected
@@ -61,6 +61,17 @@ def standing(
     return view, shown
 
 
+def check_values(graph: Graph, values: Any) -> None:
+    """Raise if a pydantic state refuses them. LangGraph looks only when a node is about to run."""
+    schema = graph.builder.state_schema if isinstance(graph, CompiledStateGraph) else None
+    if isinstance(schema, type) and issubclass(schema, BaseModel):
+        try:
+            schema(**values)
+        except ValidationError as error:
+            if any(each["type"] != "missing" for each in error.errors()):  # a node may yet fill it
+                raise
+
+
 def _output_keys(graph: Graph) -> list[str] | None:
     keys = graph.output_channels
     return None if isinstance(keys, str) or keys == graph.stream_channels else list(keys)
@@ -74,7 +85,7 @@ async def state(
     subgraphs: bool = False,
     select: Sequence[str] = (),
 ) -> dict[str, Any]:
-    config = await _config(graph, Address(host.session.thread_id, namespace, checkpoint_id))
+    config = await config_at(graph, Address(host.session.thread_id, namespace, checkpoint_id))
     snapshot: StateSnapshot = await graph.aget_state(config, subgraphs=subgraphs)
     if checkpoint_id and snapshot.created_at is None:
         raise NotFoundError(f"checkpoint {checkpoint_id!r} was not found")
@@ -95,34 +106,12 @@ async def history(
     if before and not host.session.log.read(lambda view: view.stored((namespace, before))):
         raise NotFoundError(f"checkpoint {before!r} was not found")
     bound = at._replace(checkpoint_id=before).config() if before else None
-    config = await _config(graph, at._replace(checkpoint_id=checkpoint_id))
+    config = await config_at(graph, at._replace(checkpoint_id=checkpoint_id))
     found = graph.aget_state_history(config, filter=metadata, before=bound, limit=limit)
     return [selected(wire.state(snapshot), select) async for snapshot in found]
 
 
-async def edit(
-    graph: Graph,
-    host: Host,
-    supersteps: list[list[dict[str, Any]]],
-    namespace: str = "",
-    checkpoint_id: str | None = None,
-) -> dict[str, Any] | None:
-    """An edit of an old checkpoint is a fork: it becomes the head, and the old branch stays."""
-    config = await _config(graph, Address(host.session.thread_id, namespace, checkpoint_id))
-    is_there = host.session.log.read(lambda view: view.get(namespace, checkpoint_id))
-    if (checkpoint_id or namespace) and not is_there:
-        raise NotFoundError(f"checkpoint {checkpoint_id or namespace!r} was not found")
-    updates = [[StateUpdate(u["values"], u["as_node"]) for u in step] for step in supersteps]
-    assert isinstance(graph.checkpointer, AgentVisorCheckpointer)
-    graph.checkpointer = EditSaver(graph.checkpointer)
-    made = await graph.abulk_update_state(config, updates)
-    host.close()
-    if failure := host.own_cursor.failure:
-        raise failure
-    return wire.checkpoint(made)
-
-
-async def _config(graph: Graph, at: Address) -> RunnableConfig:
+async def config_at(graph: Graph, at: Address) -> RunnableConfig:
     names = subgraph_path(at.namespace)
     if names and names not in [name async for name, _ in graph.aget_subgraphs(recurse=True)]:
         raise InvalidError(f"the graph has no subgraph {names!r}")
@@ -133,5 +122,4 @@ BY_NAME: dict[str, Callable[..., Awaitable[Any]]] = {
     "standing": status_view,
     "state": state,
     "history": history,
-    "edit": edit,
 }

@@ -45,16 +45,19 @@ class Questions:
             interrupt_id
         )
 
+    def open(self) -> list[str]:
+        return [name for name in self._holders if self.is_open(name)]
+
     def holders(self, interrupt_id: str) -> set[Holder]:
         return self._holders[interrupt_id]
 
     def note(self, interrupt_ids: Collection[str]) -> SaveWrites:
-        """The first note on a question stands, so making it again is harmless."""
+        """A note replaces the last. While its question is open, making it again is harmless."""
         assert self._root is not None
         notes = [
             Write(
                 name,
-                0,
+                -1,
                 OWN_CHANNEL,
                 "",
                 Blob("json", json.dumps(sorted(self._holders[name])).encode()),
@@ -65,7 +68,10 @@ class Questions:
 
     def _noted(self, interrupt_id: str) -> set[Holder]:
         writes = self._root.writes if self._root else ()
-        notes = [w.value for w in writes if w.channel == OWN_CHANNEL and w.task == interrupt_id]
+        # Format version 1 wrote its note at index 0, where a later one does not replace it.
+        notes = [w.value for w in writes if w.channel == OWN_CHANNEL and w.task == interrupt_id][
+            -1:
+        ]
         return {
             Holder(*holder) for blob in self._view.read(notes) for holder in json.loads(blob.data)
         }

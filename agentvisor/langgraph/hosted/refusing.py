@@ -7,13 +7,15 @@ from agentvisor.hosting.deploys import StateMisfitError
 from agentvisor.hosting.host import Attempt, Host, Outcome
 from agentvisor.langgraph import private_api
 from agentvisor.langgraph.deploys import fit
-from agentvisor.langgraph.hosted import inspection, run_config, wire
+from agentvisor.langgraph.hosted import editing, inspection, run_config, wire
 from agentvisor.langgraph.hosted.source import Graph, hosted_graph
 from agentvisor.langgraph.saver.address import Address
 from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
 from agentvisor.model.attempts import Kind
 from agentvisor.model.guest_calls import selected
 from agentvisor.model.runs import RunSpec
+
+_QUERIES = {**inspection.BY_NAME, "edit": editing.edit}
 
 
 async def refusal(
@@ -42,7 +44,7 @@ async def query(
         if name == "standing":
             return inspection.standing(graph, host, snapshot)[0]
         return selected(wire.state(snapshot), arguments.get("select", ()))
-    return await inspection.BY_NAME[name](graph, host, **arguments)
+    return await _QUERIES[name](graph, host, **arguments)
 
 
 async def rehearse(source: object, host: Host, spec: RunSpec) -> list[str]:

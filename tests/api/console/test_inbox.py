@@ -172,6 +172,18 @@ def test_langchains_single_call_offers_what_its_schema_allows(http, answering):
     assert tool_results(thread) == ["I rang her"]
 
 
+def test_agent_inboxs_request_offers_what_its_config_allows(http, answering):
+    config = {"allow_accept": True, "allow_edit": True, "allow_ignore": False}
+    request = {"action_request": {"action": "mail", "args": {"to": "ann"}}, "config": config}
+    card = answering(thread := asked(http, [request]))
+    expect(card.get_by_role("radio")).to_have_count(2)
+    card.get_by_label("Edit").check()
+    card.get_by_label("to", exact=True).fill("bob")
+    button(card, "Approve with edits").click()
+    edit = {"type": "edit", "args": {"action": "mail", "args": {"to": "bob"}}}
+    assert finished(thread)["answers"] == [[edit]]
+
+
 def test_the_keyboard_alone_edits_and_sends_an_answer(page, http, answering):
     thread = asked(http, "What now?")
     card = answering(thread)

@@ -29,6 +29,7 @@ ROWS = {
     f"GET {THREAD}/state/<checkpoint_id>": ("threads.read", None),
     f"POST {THREAD}/state/checkpoint": ("threads.read", {}),
     f"POST {THREAD}/state": ("threads.update", {"values": {}}),
+    f"POST {THREAD}/state/preview": ("threads.update", {"values": {}}),
     f"GET {THREAD}/history": ("threads.read", None),
     f"POST {THREAD}/history": ("threads.read", {}),
     f"GET {THREAD}/checkpoints": ("threads.read", None),
