@@ -24,7 +24,7 @@ demo: $(VENV)/.runtime ## Kill an agent, restart the stack, approve, and audit t
 	$(BIN)/agentvisor demo
 
 test: $(VENV)/.dev ## Test all that needs only Python, or a part: make test ARGS=tests/api
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadscope $(ARGS)
 
 test-js: $(VENV)/.dev $(JS)/node_modules/.package-lock.json ## Drive the stack with the JavaScript client; needs Node 20+
 	$(BIN)/pytest $(JS) $(ARGS)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from xdist.scheduler import LoadFileScheduling
 
 from agentvisor import aws
 from agentvisor.local.ports import LOOPBACK, free_ports
@@ -39,6 +40,17 @@ def pytest_configure() -> None:
     for name in [name for name in os.environ if name.startswith(_FOREIGN_PREFIXES)]:
         del os.environ[name]
     os.environ.update(_TEST_ENVIRONMENT)
+
+
+def pytest_xdist_make_scheduler(config: pytest.Config, log: Any) -> LoadFileScheduling | None:
+    return _ByFolder(config, log) if config.getvalue("dist") == "loadscope" else None
+
+
+class _ByFolder(LoadFileScheduling):
+    """A folder's tests go to one process, so that the stack which they share starts once."""
+
+    def _split_scope(self, nodeid: str) -> str:
+        return nodeid.partition("::")[0].rpartition("/")[0]
 
 
 @pytest.fixture(scope="session")

@@ -48,7 +48,7 @@ def main(supervisor: Connection) -> None:
         watch = ImportWatch(project)
         match supervisor.recv():
             case Preload(agent, None):
-                supervisor.send(preload_agent(project, partial(loader.load, agent)))
+                supervisor.send(preload_agent(project, partial(loader.load_to_run, agent)))
             case Preload(_, Libraries() as libraries):
                 supervisor.send(preload_libraries(project, libraries))
             case _:

@@ -60,9 +60,7 @@ class Session:
             staged: Future[None] = Future()
             staged.set_result(None)
             return staged
-        done = self.writer.submit(changes, cursor, linger=linger, defer=defer)
-        done.add_done_callback(lambda _: self)  # keeps the session alive until then
-        return done
+        return self.writer.submit(changes, cursor, linger=linger, defer=defer, owner=self)
 
 
 class Sessions(Protocol):

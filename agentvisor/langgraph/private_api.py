@@ -26,6 +26,8 @@ from langgraph_sdk.runtime import _ReadRuntime as ReadRuntime
 
 __all__ = [
     "ERROR_SOURCE",
+    "PULLED",
+    "PUSHED",
     "AskingTask",
     "ExecutionRuntime",
     "ReadRuntime",
@@ -49,6 +51,8 @@ __all__ = [
 
 ERROR_SOURCE = "__error_source_node__"
 """The channel that a failed task writes to when its node has an error handler."""
+PULLED, PUSHED = "~__pregel_pull, ", "~__pregel_push, "
+"""How a task's stored path begins: before its node's name, or the number of its `Send`."""
 
 
 class AskingTask(NamedTuple):

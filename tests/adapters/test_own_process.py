@@ -148,6 +148,7 @@ def test_thread_state_sits_beside_a_graph(stack):
 
 def test_a_busy_thread_refuses_other_writers(stack):
     thread = Thread.create(stack.http)
-    thread.start("tally", after_seconds=3600)
+    run = thread.start("lingers")
 
     assert "busy" in refusal(put(thread, "plan", 1), 409)
+    thread.post(f"/runs/{run['run_id']}/cancel")

@@ -30,17 +30,18 @@ class ForkedThread:
 
     def __init__(self, folder, load):
         self._world = World(store=open_store(folder.as_uri()))
-        self._loader = SimpleNamespace(load=lambda _: load(), settings=Settings())
+        self._loader = SimpleNamespace(load_to_run=lambda _: load(), settings=Settings())
+        self._load = load
         self._attempts = 0
 
     def edit(self, **arguments):
-        _in_process(lambda: self._loader.load("").query(self._host(0), "edit", arguments))
+        _in_process(lambda: self._load().query(self._host(0), "edit", arguments))
 
     def look(self):
         """Where it stands, and its state with its subgraphs'."""
 
         def read():
-            agent, host = self._loader.load(""), self._host(0)
+            agent, host = self._load(), self._host(0)
             return agent.query(host, "standing", {}), agent.query(
                 host, "state", {"subgraphs": True}
             )

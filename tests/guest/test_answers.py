@@ -33,7 +33,7 @@ def test_an_answer_reruns_its_node_from_the_first_line(thread):
 def test_of_simultaneous_answers_one_applies_though_its_run_crashes(thread):
     thread.run("ask_twice", EMPTY)
     first = {"interrupt_id": thread.questions()["first?"]}
-    thread.arm("kill agent", "after", commit=2)
+    thread.arm("kill agent", "before", commit=2)
     with ThreadPoolExecutor(6) as pool:
         responses = list(pool.map(lambda n: thread.post("/approve", n, params=first), range(6)))
     statuses = [response.status_code for response in responses]
@@ -90,7 +90,7 @@ def test_a_breakpoint_that_an_archived_run_asked_for_still_needs_the_approve_sco
 def test_an_answer_that_was_used_cannot_be_given_again_after_its_run_fails(rig, thread):
     thread.run("nested_questions", EMPTY)
     first = {"interrupt_id": thread.questions()["first?"]}
-    thread.arm("kill agent", "after", commit=3)  # the subgraph has moved on, and its parent has not
+    thread.arm("kill agent", "after", commit=2)  # the subgraph has moved on, and its parent has not
     with rig.settings({"temporal.run_restart.max_attempts": 0}):
         assert kinds(thread.wake("/approve", "one", **first)) == ["crash"]
 

@@ -5,6 +5,7 @@ import pytest
 
 from agentvisor.model.errors import ConflictError
 from agentvisor.model.threads import MAX_QUEUED_RUNS
+from agentvisor.storage import keys
 from tests.api.client import kinds, refusal
 from tests.support import is_alive, wait_for
 
@@ -58,7 +59,8 @@ def test_a_put_that_was_frozen_on_its_way_is_refused(rig, thread, commit, kind):
     await_invocations(rig, thread)
 
     assert kinds(run) == [kind, "finished"]
-    assert thread.objects() == before
+    late_note = {keys.STATUS_VIEW: None}  # a cache, which names its attempt and is not believed
+    assert thread.objects() | late_note == before | late_note
     assert thread.log() == ["first", "one", "two"]
 
 
@@ -125,11 +127,11 @@ def test_cancelling_stops_the_agent_and_keeps_its_steps(thread):
 def test_enqueue_waits_its_turn_in_a_bounded_queue_and_reject_does_not(thread):
     first, _ = start_gated(thread)
     second = thread.start("line", SECOND)
-    for _ in range(MAX_QUEUED_RUNS - 1):
+    for _ in range(MAX_QUEUED_RUNS):
         thread.start("line", SECOND, after_seconds=3600)
     body = {"assistant_id": "line", "input": SECOND}
 
-    assert "full" in refusal(thread.post("/runs", body), 409)
+    assert "full" in refusal(thread.post("/runs", body | {"after_seconds": 3600}), 409)
     assert "busy" in refusal(thread.post("/runs", body | {"multitask_strategy": "reject"}), 409)
     assert second["status"] == "pending"
     thread.open_gate()

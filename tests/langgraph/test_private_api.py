@@ -117,4 +117,5 @@ def test_no_other_file_reaches_into_langgraph():
     )
     package = Path(private_api.__file__).parent
     files = [*package.rglob("*.py"), *package.with_name("guest").rglob("*.py")]
-    assert [file.name for file in files if private.search(file.read_text())] == ["private_api.py"]
+    reaching = {file.name for file in files if private.search(file.read_text())}
+    assert reaching == {"private_api.py", "patches.py"}

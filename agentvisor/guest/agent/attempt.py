@@ -82,7 +82,7 @@ class AttemptRunner:
         request = self._request()
         spec, mark = request.spec, host.session.log.snapshot.attempt
         assert mark is not None
-        agent = self._loader.load(spec.agent)
+        agent = self._loader.load_to_run(spec.agent)
         pace = Pace(
             job.cut_at, job.margin, ticket.longest_step, lambda s: self._link.send(StepSaved(s))
         )

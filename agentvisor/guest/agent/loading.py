@@ -39,12 +39,15 @@ class Loader:
         patches.prepare_to_observe()
         frameworks.prepare_environment()
 
+    def load_to_run(self, name: str) -> Agent:
+        for module in self.settings.project.preload:
+            import_module(module)
+        return self.load(name)
+
     def load(self, name: str, reader: User | None = None) -> Agent:
         if not self._has_allowlist:
             allowlist.install(self.settings.serde, self.project)
             self._has_allowlist = True
-        for module in self.settings.project.preload:
-            import_module(module)
         return load_agent(self.project, name, reader)
 
 

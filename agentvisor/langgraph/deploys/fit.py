@@ -14,7 +14,7 @@ from langgraph.types import Interrupt, PregelTask, Send, StateSnapshot
 from pydantic import ValidationError
 
 from agentvisor.hosting.deploys import StateMisfitError
-from agentvisor.langgraph.private_api import snapshot_of
+from agentvisor.langgraph.private_api import PULLED, PUSHED, snapshot_of
 from agentvisor.langgraph.saver.address import Address
 from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
 from agentvisor.langgraph.saver.codec import Codec
@@ -25,8 +25,6 @@ from agentvisor.storage.format.records import Entry
 Graph = Pregel[Any, Any, Any, Any]
 
 TRIGGER, JOIN = "branch:to:", "join:"
-PULLED = "~__pregel_pull, "
-"""How the stored path of a task begins, if an edge led to it. Its node's name follows."""
 
 
 async def misfits(
@@ -164,7 +162,7 @@ def _asking_tasks(saver: AgentVisorCheckpointer, saved: CheckpointTuple) -> Iter
         path, asked = paths.get(task, ""), tuple(interrupts_in(value))
         if path.startswith(PULLED):
             yield PregelTask(task, path.removeprefix(PULLED), (), interrupts=asked)
-        elif (sent := re.match(r"~__pregel_push, (\d+)", path)) and int(sent[1]) < len(sends):
+        elif (sent := re.match(rf"{PUSHED}(\d+)", path)) and int(sent[1]) < len(sends):
             yield PregelTask(task, sends[int(sent[1])].node, (), interrupts=asked)
 
 

@@ -37,6 +37,7 @@ class _Submission:
     due: float
     lingers: bool
     is_deferred: bool = False
+    owner: object = None
     done: Future[None] = field(default_factory=Future)
 
 
@@ -58,16 +59,23 @@ class Writer:
         self._changed = threading.Condition()
 
     def submit(
-        self, changes: Sequence[Change], cursor: Cursor, *, linger: bool = False, defer: float = 0
+        self,
+        changes: Sequence[Change],
+        cursor: Cursor,
+        *,
+        linger: bool = False,
+        defer: float = 0,
+        owner: object = None,
     ) -> Future[None]:
         """Queue `changes` to be committed together. The future resolves once they are durable.
 
         With `linger` they wait a moment for company, or for a checkpoint that is announced. With
         `defer` they wait so many seconds, and the future resolves as soon as the log shows them.
-        So does that of lingering changes whose company is deferred.
+        So does that of lingering changes whose company is deferred. `owner` is kept alive until
+        they are durable.
         """
         due = time.monotonic() + (LINGER_SECONDS if linger else defer)
-        submission = _Submission(changes, cursor, due, linger, is_deferred=defer > 0)
+        submission = _Submission(changes, cursor, due, linger, is_deferred=defer > 0, owner=owner)
         submission.done.set_running_or_notify_cancel()  # once queued, it cannot be taken back
         with self._changed:
             self._queue.append(submission)
@@ -139,7 +147,7 @@ class Writer:
                 # This empty submission commits them, if no other has by then.
                 due = min(deferred + [s.due for s in batch if not s.changes])
                 with self._changed:
-                    self._queue.append(_Submission([], cursor, due, lingers=True))
+                    self._queue.append(_Submission([], cursor, due, True, owner=batch[0].owner))
             elif changes or self.log.has_staged:
                 self.before_commit()
                 with self.around_commit():

@@ -1,5 +1,6 @@
 import asyncio
 import random
+import threading
 from contextlib import suppress
 
 from world import act, needs_approval
@@ -43,6 +44,10 @@ def count(given):
 def tally(_):
     checkpoint.save("runs", (checkpoint.load(key="runs") or 0) + 1)
     return checkpoint.load("")
+
+
+def lingers(_):
+    threading.Event().wait()
 
 
 def insists(_):

@@ -15,6 +15,7 @@ from tests.support import wait_for
 GUARDED = [route for route in ROUTES if not is_public(route.method, route.rule)]
 # Enough for any route to get as far as looking for its thread.
 BODIES = {
+    "/crons": {"assistant_id": "ask", "schedule": "0 0 * * *"},
     "/runs": {"assistant_id": "ask"},
     "/state/checkpoint": {"checkpoint": {"checkpoint_id": "any"}},
     "/state": {"values": {"text": "changed"}},
