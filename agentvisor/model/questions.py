@@ -48,7 +48,7 @@ def inbox_actions(value: Any) -> list[Action]:
 
 def problem_with(value: Any, answer: Any) -> str | None:
     """Why the question cannot take this answer. None if it can, or has no well-known shape."""
-    if (actions := middleware_actions(value)) and "review_configs" in value:
+    if (actions := middleware_actions(value)) and _are_objects(value.get("review_configs")):
         decisions = answer.get("decisions") if isinstance(answer, dict) else None
         return _problem(actions, decisions, '{"decisions": [{"type": ...}]}', _lack_in_decision)
     if (actions := inbox_actions(value)) and isinstance(value, list):

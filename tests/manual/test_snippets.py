@@ -14,7 +14,7 @@ from tests.support.stack import DevStack
 
 # These install, deploy, or are what the fixture does. `test_references.py` still reads them.
 _NOT_RUN = re.compile(
-    r"^(make|pip|sam|temporal|agentvisor dev)\b|\baws |^agentvisor import postgres", re.MULTILINE
+    r"^(make|pip|temporal|agentvisor (dev|import postgres))\b|\b(aws|sam) ", re.MULTILINE
 )
 # These need an agent or a framework of their own, which `tests/adapters` has.
 _ELSEWHERE = re.compile(r"docs/guides/frameworks/adk|examples/(adk|crewai|python|strands)/")

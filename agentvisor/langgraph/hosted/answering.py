@@ -23,7 +23,8 @@ class Answering:
         used = []
         for name, holders in list(self._waiting.items()):
             verdicts = {self._verdict(change, holders) for change in changes} - {None}
-            if verdicts and self._waiting.pop(name, None) and False not in verdicts:
+            is_settled = verdicts and self._waiting.pop(name, set())
+            if is_settled and False not in verdicts:
                 used.append(name)
         return [*changes, self._attempt.having_used(used)] if used else changes
 

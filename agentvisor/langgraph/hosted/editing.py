@@ -79,7 +79,7 @@ def _update(
     # A node's first writer applies its update and its `Command`. The others are its edges.
     model = graph.nodes[next(iter(graph.builder.nodes), START)]
     graph.nodes[_EDITOR] = model.copy({"triggers": [], "writers": model.writers[:1]})
-    return StateUpdate(Command(update=values, goto=goto), _EDITOR)
+    return StateUpdate(Command(update=values, goto=goto), _EDITOR)  # type: ignore[arg-type]
 
 
 def _replacing(graph: Graph, key: str, value: Any) -> Any:

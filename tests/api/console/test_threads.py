@@ -152,7 +152,8 @@ def test_5000_checkpoints_open_with_the_requests_and_bytes_of_50(new_page, http)
         thread, page, sizes = with_checkpoints(http, checkpoints), new_page(), {}
         assert thread.read("/storage")["checkpoints"] >= checkpoints
         replies = []
-        page.on("response", lambda reply: "/threads/" in reply.url and replies.append(reply))
+        of_threads = str(http.base_url.join("/threads/"))
+        page.on("response", lambda r: r.url.startswith(of_threads) and replies.append(r))
         visit(page, thread)
         expect(steps(page)).to_have_count(40)
         for reply in replies:  # a poll repeats the first
