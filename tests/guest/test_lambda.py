@@ -7,11 +7,9 @@ import pytest
 
 from agentvisor.local.lambdas.invocations import OWN_RUNTIME
 from tests.api.client import kinds
-from tests.guest.memory_cap import memory_cap
 from tests.support import is_alive
 
 RUNTIME = (sys.executable, "-m", "awslambdaric") if sys.platform == "linux" else OWN_RUNTIME
-MEMORY_CAP = 300 * 2**20
 
 
 @pytest.fixture(scope="module")
@@ -22,13 +20,11 @@ def function():
 @pytest.mark.parametrize(
     ("victim", "reason"), [("agent", "SIGKILL"), ("supervisor", "Runtime.ExitError")]
 )
-def test_running_out_of_memory_is_a_crash_whichever_process_is_chosen(thread, victim, reason):
-    run = thread.start_troubled("memory", times=1)
+def test_the_oom_killers_signal_is_a_crash_whichever_process_gets_it(thread, victim, reason):
+    """The test sends the SIGKILL: to provoke the kernel's, it would have to alter the host."""
+    run = thread.start_troubled("hang", times=1)
     agent = psutil.Process(thread.await_effect("middle")["pid"])
-    sandbox = [agent, agent.parent(), agent.parent().parent()]
-    with memory_cap(sandbox if victim == "agent" else sandbox[::-1], MEMORY_CAP) as cap:
-        thread.open_gate()
-        cap.await_kill()
+    (agent if victim == "agent" else agent.parent().parent()).kill()
     run = thread.join(run)
 
     assert kinds(run) == ["crash", "finished"]

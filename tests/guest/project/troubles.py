@@ -8,20 +8,11 @@ import time
 
 from langgraph.graph import END
 from langgraph.types import interrupt
-from world import await_gate, chain, effect, side_by_side, step
+from world import chain, effect, side_by_side, step
 
 
 def _raise():
     raise ValueError("the ledger does not balance")
-
-
-def _exhaust_memory():
-    await_gate()
-    hoard = []
-    while len(hoard) < 100:  # bounded, in case the cap does not hold
-        hoard.append(b"x" * 10_000_000)
-        time.sleep(0.01)
-    time.sleep(60)
 
 
 _TROUBLES = {
@@ -34,7 +25,6 @@ _TROUBLES = {
     "kill fork server": lambda: (os.kill(os.getppid(), signal.SIGKILL), time.sleep(60)),
     "unsaveable": lambda: object(),
     "huge integer": lambda: 2**64,
-    "memory": _exhaust_memory,
     "hang": lambda: time.sleep(600),
 }
 
