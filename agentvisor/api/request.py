@@ -103,10 +103,12 @@ class Request:
         thread_id = value.setdefault("thread_id", self.path.get("thread_id"))
         return self.thread_named(thread_id, self.authorize("threads", action, value))
 
-    def thread_named(self, thread_id: str, *filters: MetadataFilter) -> Thread:
+    def thread_named(
+        self, thread_id: str, *filters: MetadataFilter, found: Thread | None = None
+    ) -> Thread:
         """One that the caller may not read is absent, whatever other handlers would allow."""
         filters += (self.authorize("threads", "read", {"thread_id": thread_id}),)
-        thread = self.threads.get(thread_id)
+        thread = found or self.threads.get(thread_id)
         if any(each and not each.admits(metadata_of(thread)) for each in filters):
             raise NotFoundError(f"thread {thread_id!r} was not found")
         return thread

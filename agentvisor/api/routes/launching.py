@@ -13,14 +13,17 @@ from agentvisor.api.routes.run_auth import authorized, with_headers
 from agentvisor.api.schemas.common import check_routable
 from agentvisor.api.schemas.runs import RunCreate
 from agentvisor.assistants.inheritance import inheriting, intent_of
-from agentvisor.model.errors import InvalidError
+from agentvisor.model.errors import AgentVisorError, InvalidError
 from agentvisor.model.runs import RunSpec, StreamMode
 from agentvisor.model.threads import ThreadTtl
 from agentvisor.runs.answers import Answers, Unaddressed
 from agentvisor.runs.read import Run
 from agentvisor.runs.start import RunCaller, digest, start_run
 from agentvisor.runs.stateless import disposable_ttl
+from agentvisor.storage import keys
+from agentvisor.storage.blobs import beside
 from agentvisor.threads.directory import ThreadExistsError
+from agentvisor.threads.status_view import read_ahead
 from agentvisor.threads.thread import Thread
 
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
@@ -33,7 +36,9 @@ class Launch:
         self._request = request
         self._body = body
         self._has_thread = "thread_id" in request.path
-        self._assistant = runnable(request, body.assistant_id)
+        with beside(self._look_ahead) as found:
+            self._assistant = runnable(request, body.assistant_id)
+        self._found = found.result()
         self._spec = checked_spec(request, body, self._assistant.current.agent, modes)
         self._answers = _answers(body.command.resume)
         self._intent = intent_of(self._spec, self._assistant)
@@ -63,13 +68,26 @@ class Launch:
             # A repeat of the call, or a webhook, needs the run later: then it waits for its ttl.
             is_needed = self._body.on_completion == "keep" or call.idempotency_key or spec.webhook
             spec = spec.evolve(is_stateless=not is_needed)
-        elif self._body.if_not_exists == "create" and self._is_fresh:
+        elif self._body.if_not_exists == "create" and self._is_fresh and not self._found:
             # Only a run that needs nothing of a thread may bring one into being.
             thread = self._found_or_made(check_routable(request.path["thread_id"]))
         else:
-            thread = request.thread_named(request.path["thread_id"], self._allowed)
+            thread = request.thread_named(
+                request.path["thread_id"], self._allowed, found=self._found
+            )
         spec = with_headers(request, inheriting(spec, request.assistants, self._assistant, thread))
         return start_run(thread, request.agents, spec, call, self._answers, self._intent)
+
+    def _look_ahead(self) -> Thread | None:
+        """The thread, with what `start` will read of it. No error shows before authorization."""
+        with suppress(AgentVisorError):
+            if self._has_thread:
+                thread = self._request.threads.get(self._request.path["thread_id"])
+                if self._body.command.resume is not None:
+                    read_ahead(thread, keys.profile(thread.summary.revision))
+                _ = thread.metadata
+                return thread
+        return None
 
     def _found_or_made(self, thread_id: str, ttl: ThreadTtl | None = None) -> Thread:
         threads = self._request.threads
