@@ -91,7 +91,7 @@ def arguments_of(update):
 def test_the_saved_histories_hold_every_kind_of_order_and_amendment():
     orders = arguments_of("submit")
     assert {order["strategy"] for order in orders} == set(get_args(Strategy))
-    for field in RunOrder.model_fields.keys() - {"cancel", "assistant_id", "lacks_scope", "phase"}:
+    for field in RunOrder.model_fields.keys() - {"cancel"}:
         assert any(order.get(field) for order in orders), field
     assert {each["action"] for each in arguments_of("cancel")} == {"interrupt", "rollback"}
     kinds = {change.model_fields["kind"].default for change in get_args(Change)}
