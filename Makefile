@@ -15,7 +15,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 # Tests start hundreds of interpreters, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-console test-js test-frameworks test-deploy test-manual test-postgres test-peer image sweep chaos bench lint format lock
+.PHONY: help demo test test-slow test-console test-js test-frameworks test-deploy test-manual test-postgres test-peer image sweep chaos bench lint format lock
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile
@@ -24,7 +24,10 @@ demo: $(VENV)/.runtime ## Kill an agent, restart the stack, approve, and audit t
 	$(BIN)/agentvisor demo
 
 test: $(VENV)/.dev ## Test all that needs only Python, or a part: make test ARGS=tests/api
-	$(BIN)/pytest --numprocesses 2 --dist loadscope $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadscope -m 'not slow' $(ARGS)
+
+test-slow: $(VENV)/.dev ## Fuzz the API, restart whole stacks, and run the sweep and chaos in short
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow $(ARGS)
 
 test-js: $(VENV)/.dev $(JS)/node_modules/.package-lock.json ## Drive the stack with the JavaScript client; needs Node 20+
 	$(BIN)/pytest $(JS) $(ARGS)

@@ -1,5 +1,7 @@
 """A hosted function's saves and questions."""
 
+import pytest
+
 from tests.adapters.agent_driver import AgentDriver
 from tests.adapters.examples import check_example
 from tests.api.client import body_of, kinds, refusal
@@ -73,6 +75,7 @@ def test_a_swallowed_pause_still_pauses_and_can_be_dismissed(stack):
     refusal(driver.post("/approve", True), 409)
 
 
+@pytest.mark.slow
 def test_a_paused_thread_is_answered_after_pruning_compaction_and_a_rebuild(stack):
     driver = AgentDriver(stack, "python")
     driver.order("refund")

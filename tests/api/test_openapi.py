@@ -36,6 +36,7 @@ def test_the_document_is_valid_and_has_every_route(schema):
 
 
 @pytest.mark.timeout(60 * EXAMPLES)
+@pytest.mark.slow
 def test_no_request_is_a_server_error(schema, real):
     operations = [result.ok() for result in schema.get_all_operations()]
     for operation in sorted(operations, key=lambda each: each.method.upper() == "DELETE"):

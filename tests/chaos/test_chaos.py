@@ -12,7 +12,7 @@ import pytest
 from tests.chaos.checker import check
 from tests.chaos.faults import MIX, own_process
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 
 def chaos(folder, *arguments):

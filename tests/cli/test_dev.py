@@ -128,6 +128,7 @@ def test_a_second_stack_on_the_same_data_is_refused(stack):
     assert stack.env["TEMPORAL_ADDRESS"] == f"127.0.0.1:{stack.temporal_port}"
 
 
+@pytest.mark.slow
 def test_threads_outlive_every_way_of_stopping_and_no_process_does(tmp_path):
     stack = write_project(tmp_path, "greeter")
     with stack:
@@ -141,6 +142,7 @@ def test_threads_outlive_every_way_of_stopping_and_no_process_does(tmp_path):
     assert "Traceback" not in stack.output + on_other_ports.output
 
 
+@pytest.mark.slow
 def test_a_run_cut_by_a_stop_carries_on_and_the_lambda_timeout_holds(tmp_path):
     stack = write_project(tmp_path, "greeter")
     # So long that only the stack's own report of the dead guest can bring on the restart.

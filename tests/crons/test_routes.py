@@ -116,6 +116,7 @@ def test_a_cron_on_a_thread_runs_with_its_assistants_settings_once_enabled(clien
     assert (seen["configurable"]["cron_id"], seen["metadata"]["team"]) == (cron["cron_id"], "x")
 
 
+@pytest.mark.slow
 def test_each_firing_starts_one_run_though_the_stack_is_killed_among_them(client, stack):
     # Only a few firings, or on a slow machine their runs would pile up and starve the restart.
     end = datetime.now(UTC) + timedelta(seconds=20)

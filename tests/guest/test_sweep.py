@@ -3,7 +3,7 @@
 A story is a few runs on one thread. It is told once in peace, and then with a kill at the same
 commit of each of its runs. Whatever a caller or the outside world sees must be the same.
 
-`make test` gives each commit one of the four kills. `make sweep` gives it all of them.
+`make test-slow` gives each commit one of the four kills. `make sweep` gives it all of them.
 """
 
 import os
@@ -100,6 +100,7 @@ class Telling:
 
 @pytest.mark.timeout(1800 if IS_FULL else 300)
 @pytest.mark.parametrize("name", STORIES)
+@pytest.mark.slow
 def test_a_kill_at_any_commit_changes_nothing(rig, name):
     story, turn = STORIES[name], list(STORIES).index(name)
     peace = Telling(rig, story)

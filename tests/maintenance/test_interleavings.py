@@ -66,6 +66,7 @@ class Life:
 
 
 @pytest.mark.parametrize(("seed", "limit"), [(1, 4)])
+@pytest.mark.slow
 def test_compaction_changes_nothing_that_is_retained(configure, seed, limit):
     life = Life(configure(temporal_max_checkpoint_history=limit), seed)
     for at in count():
@@ -87,6 +88,7 @@ def test_compaction_changes_nothing_that_is_retained(configure, seed, limit):
 
 
 @pytest.mark.parametrize(("seed", "strategy"), [(2, "delete"), (3, "keep_latest")])
+@pytest.mark.slow
 def test_an_expiring_thread_is_whole_or_gone(configure, seed, strategy):
     life, outcomes = Life(configure(), seed), set()
     samples = life.samples

@@ -116,6 +116,7 @@ def test_the_route_erases_a_namespace_and_those_under_it(http, client, user):
     assert client.store.list_namespaces([user])["namespaces"] == [[user, "ab"]]
 
 
+@pytest.mark.slow
 def test_the_commands_measure_sweep_verify_and_erase(stack, client, user):
     def usage():
         rows = json.loads(stack.command("usage", "--store", "--json").stdout)

@@ -1,5 +1,7 @@
 """One stream, with no gap and no duplicate, whatever becomes of the attempt that writes it."""
 
+import pytest
+
 from agentvisor.hosting.events import EventWriter
 from agentvisor.storage.blobs import open_store
 from agentvisor.storage.events import EventLog
@@ -51,6 +53,7 @@ def test_across_a_hand_off(client, thread_id):
     assert [each["metadata"]["step"] for each in data_of(parts, "checkpoints")] == [*range(-1, 4)]
 
 
+@pytest.mark.slow
 def test_across_a_restart_of_the_whole_stack(stack, client, thread_id, steered, tmp_path):
     stream = client.runs.stream(thread_id, "gated", input=steered, stream_mode=MODES)
     seen = read_until(stream, "waiting")
