@@ -24,7 +24,7 @@ demo: $(VENV)/.runtime ## Kill an agent, restart the stack, approve, and audit t
 	$(BIN)/agentvisor demo
 
 test: $(VENV)/.dev ## Test all that needs only Python, or a part: make test ARGS=tests/api
-	$(BIN)/pytest --numprocesses 3 --dist loadscope -m 'not slow' $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadscope -m 'not slow' $(ARGS)
 
 test-slow: $(VENV)/.dev ## Fuzz the API, restart whole stacks, and run the sweep and chaos in short
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow $(ARGS)

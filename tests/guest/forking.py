@@ -37,6 +37,7 @@ class ForkedSandbox:
 def _serve(handler, env, cwd):
     from agentvisor.guest import forking, heartbeats
     from agentvisor.local.lambdas import runtime
+    from agentvisor.storage.log import writer
     from tests.guest import traps
 
     os.setpgid(0, 0)
@@ -44,6 +45,7 @@ def _serve(handler, env, cwd):
     _become(env)
     traps.install()
     heartbeats.PUBLISH_SECONDS = 1.0  # which is how soon a cancel arrives
+    writer.LINGER_SECONDS = 0.5  # or a slow machine splits the commits that a trap counts
     forking.subprocess = SimpleNamespace(Popen=_ForkedForkServer, DEVNULL=None)
     threading.Thread(target=_die_with_the_tests, daemon=True).start()
     runtime.serve(handler)

@@ -13,11 +13,12 @@ POLL_SECONDS = 0.02
 
 def wait_for(condition: Callable[[], T | None], timeout: float = 60, what: str = "") -> T:
     """Return the condition's first truthy value. The timeout only keeps a failure from hanging."""
-    deadline = time.monotonic() + timeout
+    started = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - started) > timeout:
             raise AssertionError(f"waited {timeout:g} s for {what or condition}")
-        time.sleep(POLL_SECONDS)
+        # Asking takes processor time from the very servers that are awaited.
+        time.sleep(POLL_SECONDS + min(waited / 5, 0.1))
     return value
 
 
