@@ -23,10 +23,10 @@ help:
 demo: $(VENV)/.runtime ## Kill an agent, restart the stack, approve, and audit the result
 	$(BIN)/agentvisor demo
 
-test: $(VENV)/.dev ## Test all that needs only Python, or a part: make test ARGS=tests/api
+test: $(VENV)/.dev ## Test each part that needs only Python, or one: make test ARGS=tests/api
 	$(BIN)/pytest --numprocesses 2 --dist loadscope -m 'not slow' $(ARGS)
 
-test-slow: $(VENV)/.dev ## Fuzz the API, restart whole stacks, and run the sweep and chaos in short
+test-slow: $(VENV)/.dev ## Run the tests that restart whole stacks, wait out timeouts, fuzz, or try every fault
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow $(ARGS)
 
 test-js: $(VENV)/.dev $(JS)/node_modules/.package-lock.json ## Drive the stack with the JavaScript client; needs Node 20+

@@ -49,6 +49,7 @@ class Contract:
         assert kinds(driver.wake("/resume")) == ["finished"]
         assert driver.steps() == ["research", "draft", "draft", "pay"]
 
+    @pytest.mark.slow
     def test_a_pause_survives_a_restart_of_the_stack_and_is_approved_once(self, stack):
         drivers = [AgentDriver(stack, agent) for agent in self.agents]
         for driver in drivers:

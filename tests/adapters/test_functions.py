@@ -107,5 +107,6 @@ def test_graphs_and_saves_do_not_share_a_thread(stack):
     assert "written by the LangGraph checkpointer" in run["error"]["message"]
 
 
+@pytest.mark.slow
 def test_the_example(tmp_path):
     check_example("python", tmp_path)

@@ -5,6 +5,8 @@ import pytest
 from tests.adapters.agent_driver import AgentDriver
 from tests.api.client import kinds
 
+pytestmark = pytest.mark.slow
+
 
 def test_parallel_questions_are_answered_apart(stack):
     driver = AgentDriver(stack, "asks_two")

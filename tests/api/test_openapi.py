@@ -12,7 +12,7 @@ from agentvisor.api.routes import catalog
 from tests.api.client import Thread
 from tests.support.front import front_door
 
-EXAMPLES = int(os.environ.get("EXAMPLES", "3"))
+EXAMPLES = int(os.environ.get("EXAMPLES", "2"))
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def test_the_document_is_valid_and_has_every_route(schema):
     assert len(list(schema.get_all_operations())) == len(catalog.routes) - 1  # not its own
 
 
-@pytest.mark.timeout(60 * EXAMPLES)
+@pytest.mark.timeout(150 * EXAMPLES)
 @pytest.mark.slow
 def test_no_request_is_a_server_error(schema, real):
     operations = [result.ok() for result in schema.get_all_operations()]

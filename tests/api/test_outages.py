@@ -9,6 +9,8 @@ import pytest
 from tests.api.client import refusal
 from tests.support.front import front_door
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("down", ["Temporal", "s3://"])
 def test_an_outage_is_a_503_that_says_when_to_try_again(stack, paused, down):

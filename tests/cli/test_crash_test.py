@@ -10,6 +10,8 @@ from click.testing import CliRunner
 from agentvisor.cli import main
 from agentvisor.testing.crashes import crash_testing
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def crash_test(tmp_path_factory):
@@ -62,7 +64,6 @@ def test_it_fails_when_nothing_was_killed(crash_test):
         crash_test("asks", {"question": "ok?"}, kill_at="gret")
 
 
-@pytest.mark.slow
 def test_a_new_project_passes_its_own_test_and_is_never_overwritten(tmp_path):
     folder = tmp_path / "my shop"
     assert f"cd '{folder}'" in CliRunner().invoke(main, ["init", str(folder)]).output

@@ -113,6 +113,7 @@ def test_a_new_run_sees_edited_code_and_variables(stack):
 
 
 @pytest.mark.parametrize("find", [DevStack.worker_pid, DevStack.temporal_pid])
+@pytest.mark.slow
 def test_a_part_that_dies_is_started_again(stack, find):
     victim = find(stack)
     os.kill(victim, signal.SIGKILL)
@@ -182,6 +183,7 @@ def test_a_taken_port_is_named(tmp_path):
         ("greeter.py", "import a_missing_library", "a_missing_library"),
     ],
 )
+@pytest.mark.slow
 def test_a_broken_project_gets_one_message_and_leaves_nothing(tmp_path, file, text, cause):
     stack = write_project(tmp_path, "greeter")
     (tmp_path / file).write_text(text)

@@ -34,6 +34,7 @@ def test_it_pauses_and_takes_its_answer(stack, agent):
     assert thread.read("/state")["values"] == result
 
 
+@pytest.mark.slow
 def test_the_starter(tmp_path):
     with DevStack(STARTER, tmp_path) as stack:
         small, approved, declined = (Thread.create(stack.http) for _ in range(3))

@@ -9,6 +9,8 @@ from agentvisor.local.lambdas.invocations import OWN_RUNTIME
 from tests.api.client import kinds
 from tests.support import is_alive
 
+pytestmark = pytest.mark.slow
+
 RUNTIME = (sys.executable, "-m", "awslambdaric") if sys.platform == "linux" else OWN_RUNTIME
 
 
@@ -33,7 +35,6 @@ def test_the_oom_killers_signal_is_a_crash_whichever_process_gets_it(thread, vic
     assert not is_alive(agent)
 
 
-@pytest.mark.slow
 def test_lambdas_own_timeout_is_a_deadline(rig, thread):
     thread.run("line", {"log": []})  # warms the sandbox, so that the short timeout is not its start
     with rig.function_timeout(6):

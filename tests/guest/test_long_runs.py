@@ -7,6 +7,8 @@ import pytest
 
 from tests.api.client import kinds
 
+pytestmark = pytest.mark.slow
+
 NO_RESTARTS = {"temporal.run_restart.max_attempts": 0}
 FOREVER = 600
 

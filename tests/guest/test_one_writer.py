@@ -9,6 +9,8 @@ from agentvisor.storage import keys
 from tests.api.client import kinds, refusal
 from tests.support import is_alive, wait_for
 
+pytestmark = pytest.mark.slow
+
 FIRST, SECOND = {"log": ["first"]}, {"log": ["second"]}
 THROUGH = ["first", "one", "through", "two"]
 

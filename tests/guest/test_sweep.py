@@ -16,6 +16,8 @@ import pytest
 from tests.api.client import kinds
 from tests.support import is_alive, wait_for
 
+pytestmark = pytest.mark.slow
+
 ACTIONS, MOMENTS = ("kill agent", "kill supervisor"), ("before", "after")
 IS_FULL = os.environ.get("SWEEP") == "full"
 
@@ -100,7 +102,6 @@ class Telling:
 
 @pytest.mark.timeout(1800 if IS_FULL else 300)
 @pytest.mark.parametrize("name", STORIES)
-@pytest.mark.slow
 def test_a_kill_at_any_commit_changes_nothing(rig, name):
     story, turn = STORIES[name], list(STORIES).index(name)
     peace = Telling(rig, story)

@@ -9,6 +9,8 @@ from tests.api.client import Thread, kinds
 from tests.langgraph.graphs import on
 from tests.support.stack import DevStack
 
+pytestmark = pytest.mark.slow
+
 STEPS = ["a1", "a2", "b1", "b2", "c1", "c2"]
 WHOLE = ["a", "a1", "a2", "b", "b1", "b2", "c", "c1", "c2"]
 

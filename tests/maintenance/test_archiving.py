@@ -138,6 +138,7 @@ def test_a_compaction_that_has_read_a_run_cannot_undo_its_deletion(samples, writ
     assert samples.kinds_stored() == COMPACT
 
 
+@pytest.mark.slow
 def test_a_compaction_that_is_killed_or_overtaken_at_any_write_loses_no_run(samples):
     def disturbed(at, disturbance):
         calls, seen = count(), []

@@ -12,6 +12,8 @@ from agentvisor.maintenance.verify import damage_in
 from agentvisor.model.errors import NotFoundError
 from tests.maintenance.sample_threads import Killed, config, kill
 
+pytestmark = pytest.mark.slow
+
 _WRITES = ("put", "create", "delete")
 
 
@@ -66,7 +68,6 @@ class Life:
 
 
 @pytest.mark.parametrize(("seed", "limit"), [(1, 4)])
-@pytest.mark.slow
 def test_compaction_changes_nothing_that_is_retained(configure, seed, limit):
     life = Life(configure(temporal_max_checkpoint_history=limit), seed)
     for at in count():
@@ -88,7 +89,6 @@ def test_compaction_changes_nothing_that_is_retained(configure, seed, limit):
 
 
 @pytest.mark.parametrize(("seed", "strategy"), [(2, "delete"), (3, "keep_latest")])
-@pytest.mark.slow
 def test_an_expiring_thread_is_whole_or_gone(configure, seed, strategy):
     life, outcomes = Life(configure(), seed), set()
     samples = life.samples

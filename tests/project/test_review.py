@@ -82,6 +82,7 @@ def test_an_unsafe_key_that_is_added_under_a_running_stack_stops_the_next_run(
         assert '"encryption"' in refusal(rig.http.post("/assistants/search"), 422)
 
 
+@pytest.mark.slow
 def test_start_up_stops_for_an_unsafe_key_and_names_the_rest(project, tmp_path):
     folder = project(**UNSAFE["encryption"], ui={"a": "./ui.tsx"}, env=".env").folder
     (folder / "a.py").write_text("graph = len")

@@ -27,6 +27,7 @@ def write_ten(url, writer):
 
 
 @pytest.mark.parametrize("place", ["folder", "minio"])
+@pytest.mark.slow
 def test_processes_that_write_one_namespace_at_once_all_succeed(request, tmp_path, place):
     url = tmp_path.as_uri() if place == "folder" else request.getfixturevalue("minio_url")
     with ProcessPoolExecutor(4, multiprocessing.get_context("spawn")) as pool:

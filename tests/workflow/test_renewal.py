@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from agentvisor.model.attempts import Kind
 from agentvisor.model.runs import RunOrder
 from tests.support import wait_for
@@ -44,6 +46,7 @@ def test_renewal_during_a_run_sheds_nothing(harness, monkeypatch):
     assert (harness.read(first).status, harness.join(queued).status) == ("error", "success")
 
 
+@pytest.mark.slow
 def test_submissions_that_race_renewal_each_run_once(harness, monkeypatch):
     monkeypatch.setattr("agentvisor.workflow.thread._BUSY_HISTORY", 12)
     monkeypatch.setattr("agentvisor.workflow.thread._DORMANT_HISTORY", 12)

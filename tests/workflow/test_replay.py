@@ -108,6 +108,7 @@ async def test_replay_notices_a_changed_workflow(monkeypatch):
 
 
 @pytest.mark.parametrize("life", LIVES, ids=lambda life: life.__name__)
+@pytest.mark.slow
 async def test_an_eventful_life_replays(life, configure, monkeypatch):
     name = os.environ.get("SAVE_HISTORY_AS")
     monkeypatch.setattr("agentvisor.temporal.worker.webhooks.notify", lambda *_: None)

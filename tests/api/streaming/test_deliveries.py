@@ -9,6 +9,8 @@ from tests.api.streaming import data_of, logs
 from tests.support import wait_for
 from tests.support.front import BUFFERED, front_door, limit_invocations
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", params=["streamed", "buffered"])
 def door(request, stack):
