@@ -80,6 +80,8 @@ class Api:
             time.sleep(_POLL_SECONDS)
         values = self.get(f"{path}/join") if run["status"] == "success" else None
         questions = values.pop("__interrupt__", []) if isinstance(values, dict) else []
+        if run["error"] and unused_answers(run):  # what is open now may be another question
+            questions = self.get(f"{thread_path(run['thread_id'])}/state")["interrupts"]
         return Result(run, values, questions)
 
     def _request(
@@ -115,6 +117,12 @@ class Api:
             is_local = self.url.host in _LOOPBACK_HOSTS
             hint = ". Is `agentvisor dev` running?" if is_local else ""
             raise UnavailableError(f"{self.url} did not answer: {error}{hint}") from None
+
+
+def unused_answers(run: Json) -> list[str]:
+    """The ids of the questions that they were given for."""
+    used = (run["answered"] or {}).get("used", {})
+    return [name for name, is_used in used.items() if is_used is False]
 
 
 def thread_path(thread_id: str) -> str:

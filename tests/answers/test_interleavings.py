@@ -17,6 +17,8 @@ from langgraph import types
 from langgraph.graph import START, StateGraph
 
 from agentvisor.langgraph import patches
+from agentvisor.langgraph.deploys.asking import Guard
+from agentvisor.langgraph.hosted import refusing
 from agentvisor.langgraph.hosted.agent import GraphAgent
 from agentvisor.project import version
 from tests.answers.forked import ForkedThread
@@ -167,7 +169,28 @@ def logs_in(state):
 def test_an_answer_reaches_the_question_shown_once_or_is_marked_unused(
     tmp_path, shape, nesting, seed
 ):
-    story = Story(tmp_path, nesting + shape, seed)
+    tell(Story(tmp_path, nesting + shape, seed))
+
+
+@pytest.mark.parametrize("verdict", ["reached another question", "succeeded"])
+def test_the_oracle_catches_answers_that_go_by_position(tmp_path_factory, monkeypatch, verdict):
+    """As plain LangGraph hands them out, and as release 0.1.0 did."""
+
+    async def no_refusal(*_):
+        return None
+
+    monkeypatch.setattr(refusing, "refusal", no_refusal)
+    for check in ("verdict", "resuming", "_void_if_changed", "_refuse_if_unasked"):
+        monkeypatch.setattr(Guard, check, lambda *_: None)
+    change = Code(wording="close") if "question" in verdict else Code(suffix="_renamed")
+    monkeypatch.setitem(globals(), "CODES", [change])
+    monkeypatch.setitem(globals(), "MOVES", {"right": 1, "deploy": 1})
+    stories = (Story(tmp_path_factory.mktemp("story"), "in a row", seed) for seed in range(10))
+    with pytest.raises(AssertionError, match=verdict):
+        list(map(tell, stories))
+
+
+def tell(story):
     for move in story.random.choices(list(MOVES), list(MOVES.values()), k=LENGTH):
         if story.view.waiting:
             getattr(story, move)()

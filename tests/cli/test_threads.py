@@ -13,6 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from agentvisor.cli import main
+from agentvisor.cli.threads.remote import Exit
 from agentvisor.local.ports import LOOPBACK, free_ports
 from tests.support import wait_for
 from tests.support.stack import DevStack
@@ -205,3 +206,13 @@ def test_bash_completes_commands_and_only_safe_thread_ids(agentvisor, stack):
 
     assert complete("appr") == ["approvals", "approve"]
     assert complete("state", "compl") == ["complete-me"]
+
+
+def test_an_unused_answer_is_followed_by_the_question_that_is_open(agentvisor, stack, thread):
+    agentvisor("run", "picky", {}, "--thread", thread, status=Exit.PAUSED)
+    result = agentvisor("approve", thread, "0", status=Exit.FAILED)
+    [question] = stack.http.get(f"/threads/{thread}/state").json()["interrupts"]
+
+    assert "was not used" in result.stderr
+    assert "How many?" in result.stdout
+    assert f"--id {question['id']}" in result.stdout

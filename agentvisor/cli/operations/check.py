@@ -33,15 +33,14 @@ def check(config: Path, as_json: bool) -> None:
     """
     from agentvisor.guest.agent.rehearsal import Rehearsal
     from agentvisor.project.config import Project
-    from agentvisor.project.migrations import declared_changes
     from agentvisor.runs.paused import paused_ids, read_paused
 
     project, services = Project.load(config), open_services()
-    declared_changes(project)
     ids = paused_ids(services)
     checked, refused = 0, []
     with redirect_stdout(sys.stderr):  # what the project prints is no part of the report
         rehearsal = Rehearsal(services.settings, project, services.store)
+        rehearsal.check_migrations()
         for thread in with_progress("Checking", read_paused(services, ids), len(ids)):
             if thread is None:
                 continue

@@ -69,18 +69,16 @@ def _report(result: "Result", is_paused: bool) -> "Json":
 
 
 def _tell(result: "Result", thread: str, is_paused: bool) -> None:
+    from agentvisor.client import unused_answers
+
     run = result.run
     for attempt in run["attempts"][:-1]:
         ending = ": ".join(filter(None, [attempt["kind"], attempt["reason"]]))
         say(f"Attempt {attempt['number']}: {ending}", err=True, dim=True)
-    used = (run["answered"] or {}).get("used", {})
-    unused = [name for name, is_used in used.items() if is_used is False]
-    for name in unused:
+    for name in unused_answers(run):
         say(f"The answer to question {name} was not used.", err=True, fg="yellow")
     if error := run["error"]:
         say(f"Failed: {error['error']}: {brief(error['message'], 2000)}", err=True, fg="red")
-        if unused:
-            say(f"To give another answer: agentvisor approve {thread} ANSWER", err=True)
         say(f"To carry on from the last saved step: agentvisor resume {thread}", err=True)
     elif run["status"] != "success":
         say(f"Cancelled. To carry on: agentvisor resume {thread}", err=True, fg="yellow")
@@ -89,6 +87,6 @@ def _tell(result: "Result", thread: str, is_paused: bool) -> None:
     elif not result.questions:
         say(f"Paused at a breakpoint. To carry on: agentvisor resume {thread}", fg="yellow")
     for question in result.questions:
-        which = f" --id {shlex.quote(question['id'])}" if len(result.questions) > 1 else ""
+        which = f" --id {shlex.quote(question['id'])}" if error or result.questions[1:] else ""
         say(f"Asks: {summarize(question, 2000)}", fg="yellow")
         say(f"To answer: agentvisor approve {thread} [ANSWER]{which}")

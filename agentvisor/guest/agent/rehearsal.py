@@ -1,5 +1,6 @@
 """Trying a project's code against saved threads, with no node run and nothing written."""
 
+import logging
 import os
 from functools import cache
 
@@ -10,7 +11,10 @@ from agentvisor.model.errors import AgentVisorError, ConfigError, UnavailableErr
 from agentvisor.model.runs import RunSpec
 from agentvisor.model.settings import Settings
 from agentvisor.project.config import Project
+from agentvisor.project.migrations import declared_changes
 from agentvisor.storage.blobs import BlobStore
+
+logger = logging.getLogger(__name__)
 
 
 class Rehearsal:
@@ -24,6 +28,20 @@ class Rehearsal:
 
         self._loader = Loader(settings, project, store)
         self._agent = cache(self._load)
+        self._project = project
+
+    def check_migrations(self) -> None:
+        """A wrong one fails every run of its agent, so it is found with no paused thread too."""
+        from agentvisor.langgraph.hosted.agent import GraphAgent
+
+        for name, changes in declared_changes(self._project).items():
+            try:
+                if isinstance(agent := self._agent(name), GraphAgent):
+                    agent.check_changes(self._project, changes)
+            except ConfigError:
+                raise
+            except Exception as error:  # a factory may need the settings of a run
+                logger.warning("only threads can try the migrations of %r: %r", name, error)
 
     def problems(self, session: Session, spec: RunSpec) -> list[str]:
         """Why this code would refuse to carry the thread on. `spec` is that of its last run."""

@@ -37,6 +37,10 @@ class Migrations:
         self._migrated: set[Address] = set()
         self._add(partial(load_object, project), graph, changes, "")
 
+    def name_today(self, namespace: str, node: str) -> str:
+        migration = self._by_path.get(subgraph_path(namespace))
+        return migration.name_today(node) if migration else node
+
     def on_load(self, saved: CheckpointTuple) -> CheckpointTuple:
         at = Address.of(saved.config)
         if (migration := self._by_path.get(subgraph_path(at.namespace))) is None:
@@ -80,6 +84,9 @@ class _Migration:
             _check_key(graph, old, new)
         for old, new in self._nodes.items():
             _keep_old_name(graph, old, new)
+
+    def name_today(self, node: str) -> str:
+        return self._nodes.get(node, node)
 
     def renamed(self, saved: CheckpointTuple) -> CheckpointTuple:
         checkpoint = saved.checkpoint

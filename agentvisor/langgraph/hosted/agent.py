@@ -17,6 +17,7 @@ from langgraph_sdk.runtime import AccessContext
 from agentvisor.hosting.host import Attempt, Host, Outcome
 from agentvisor.langgraph import patches, private_api
 from agentvisor.langgraph.deploys.asking import Guard
+from agentvisor.langgraph.deploys.migrating import Migrations
 from agentvisor.langgraph.hosted import (
     breakpoints,
     failing,
@@ -34,6 +35,8 @@ from agentvisor.langgraph.saver.codec import Codec
 from agentvisor.model.attempts import Kind
 from agentvisor.model.runs import RunSpec
 from agentvisor.model.users import User
+from agentvisor.project.config import Project
+from agentvisor.project.migrations import Changes
 from agentvisor.storage.format.records import ROOT
 from agentvisor.storage.log.view import View
 
@@ -69,6 +72,17 @@ class GraphAgent:
     def misfits(self, host: Host, spec: RunSpec) -> list[str]:
         """Why a run with these settings would be refused. It may be asked of many threads."""
         return asyncio.run(refusing.rehearse(self._source, host, spec))
+
+    def check_changes(self, project: Project, changes: Changes) -> None:
+        """Raises `ConfigError` if the declared changes do not fit the graph."""
+
+        async def check() -> None:
+            config = run_config.for_reading(self._name, None, None)
+            runtime = partial(private_api.ReadRuntime, access_context="assistants.read")
+            async with hosted_graph(self._source, config, runtime) as (graph, _):
+                Migrations(project, graph, changes)
+
+        asyncio.run(check())
 
     def describe(self, aspect: str, arguments: dict[str, Any]) -> Any:
         async def describe() -> Any:

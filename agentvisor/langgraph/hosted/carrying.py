@@ -39,7 +39,13 @@ async def questions_over(
     """Around an edit of the checkpoint `at`. `skipped` are the nodes that it stands in for."""
     assert isinstance(graph.checkpointer, AgentVisorCheckpointer)
     log, codec = host.session.log, Codec(graph.checkpointer.serde)
-    by_node = log.read(lambda view: _asked_at(view, codec, at))
+    migrations = graph.checkpointer.backend.migrations
+
+    def today(node: str) -> str:
+        return migrations.name_today(at.namespace, node) if migrations else node
+
+    found = log.read(lambda view: _asked_at(view, codec, at))
+    by_node = {today(node): asked for node, asked in found.items()}
     if at.namespace != ROOT:
         # Parents keep their copies of a subgraph's questions. The note tells that those are stale.
         _note(host, codec, None)
@@ -48,8 +54,8 @@ async def questions_over(
     key = at.namespace, Address.of(state.config).checkpoint_id or ""
     carried = []
     for task in state.tasks:
-        is_pulled = task.path[1:] == (task.name,)
-        if not is_pulled or task.name in skipped or not (asked := by_node.get(task.name)):
+        is_pulled, node = task.path[1:] == (task.name,), today(task.name)
+        if not is_pulled or node in skipped or not (asked := by_node.get(node)):
             continue
         namespace = f"{at.namespace}|{task.name}:{task.id}".removeprefix("|")
         slot = interrupt_id(namespace, len(asked.earlier_answers))

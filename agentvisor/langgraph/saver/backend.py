@@ -43,6 +43,8 @@ _DEFER_SECONDS = 0.1
 
 
 class Migrations(Protocol):
+    def name_today(self, namespace: str, node: str) -> str: ...
+
     def on_load(self, saved: CheckpointTuple) -> CheckpointTuple: ...
 
     def on_save(

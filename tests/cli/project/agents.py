@@ -76,3 +76,7 @@ def plain(_):
 @entrypoint()
 def functional(_):
     return [charge_task(number).result() for number in range(2)]
+
+
+picky = StateGraph(dict).add_node("ask", lambda _: {"share": 1 / interrupt("How many?")})
+picky.add_edge(START, "ask")

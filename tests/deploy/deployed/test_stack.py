@@ -119,7 +119,7 @@ def test_a_graph_and_the_routes_share_a_store_that_can_be_erased(stack, http):
     assert (len(stack.objects("store/logs/")), stack.objects("store/names/")) == (1, set())
 
 
-def test_an_agent_survives_a_kill_sleeps_through_a_redeploy_and_is_approved(stack, http):
+def test_an_agent_survives_a_kill_sleeps_through_a_redeploy_and_is_approved(cloud, stack, http):
     with Bank(before_reply=job.Saboteur()) as bank:
         thread = Thread.create(http)
         night = thread.join(body_of(thread.post("/runs", job.run_request(bank.url))))
@@ -129,6 +129,10 @@ def test_an_agent_survives_a_kill_sleeps_through_a_redeploy_and_is_approved(stac
         assert asleep["status"] == "interrupted"
 
         stack.wait_until_idle("worker")
+        command = [sys.executable, "-m", "agentvisor", "check", "--json", "--stack", stack.name]
+        env, project = os.environ | cloud.variables, stack.build_dir.with_name("my agent")
+        report = json.loads(subprocess.check_output(command, env=env, cwd=project))
+        assert (report["checked"] > 0, report["refused"]) == (True, [])
         (stack.build_dir / "GuestFunction/project/release.txt").write_text("the second")
         stack.deploy(Settings="retention.idle_ttl=1s")
         guest = stack.outputs["GuestFunction"]

@@ -84,6 +84,14 @@ def test_check_passes_what_migrations_mend(migrated, deployment):
     ]
 
 
+def test_check_finds_a_wrong_migration_that_no_paused_thread_meets(threads, deployment):
+    deployment.declare(migrations={"timestamped": {"nodes": {"old": "nowhere"}}})
+    done = check(deployment)
+
+    assert done.returncode != 0
+    assert "the graph has no node 'nowhere'" in done.stderr
+
+
 def test_a_migrated_step_keeps_its_ids_its_keys_and_its_finished_sibling(migrated):
     thread = migrated["reshaped"]
     shown = thread.questions()["Refund?"]
@@ -135,3 +143,14 @@ def test_the_old_names_are_not_drawn(rig, migrated):
         "transfer",
         "__end__",
     }
+
+
+def test_an_edit_keeps_the_question_of_a_renamed_node(paused, deployment):
+    deployment.declare()
+    thread = paused("node_gone")
+    deployment.declare(migrations={"node_gone": {"nodes": {"approve": "review"}}})
+    shown = thread.questions()
+
+    assert thread.post("/state", {"values": {"log": ["note"]}}).is_success
+    assert thread.questions() == shown
+    assert thread.approve("yes")["log"][:2] == ["note", {"Refund?": "yes"}]
