@@ -12,6 +12,8 @@ import pytest
 from tests.support import is_alive, wait_for
 from tests.support.stack import DevStack
 
+pytestmark = pytest.mark.slow
+
 AGENT = """
 import os, time
 from typing import TypedDict
@@ -113,7 +115,6 @@ def test_a_new_run_sees_edited_code_and_variables(stack):
 
 
 @pytest.mark.parametrize("find", [DevStack.worker_pid, DevStack.temporal_pid])
-@pytest.mark.slow
 def test_a_part_that_dies_is_started_again(stack, find):
     victim = find(stack)
     os.kill(victim, signal.SIGKILL)
@@ -129,7 +130,6 @@ def test_a_second_stack_on_the_same_data_is_refused(stack):
     assert stack.env["TEMPORAL_ADDRESS"] == f"127.0.0.1:{stack.temporal_port}"
 
 
-@pytest.mark.slow
 def test_threads_outlive_every_way_of_stopping_and_no_process_does(tmp_path):
     stack = write_project(tmp_path, "greeter")
     with stack:
@@ -143,7 +143,6 @@ def test_threads_outlive_every_way_of_stopping_and_no_process_does(tmp_path):
     assert "Traceback" not in stack.output + on_other_ports.output
 
 
-@pytest.mark.slow
 def test_a_run_cut_by_a_stop_carries_on_and_the_lambda_timeout_holds(tmp_path):
     stack = write_project(tmp_path, "greeter")
     # So long that only the stack's own report of the dead guest can bring on the restart.
@@ -183,7 +182,6 @@ def test_a_taken_port_is_named(tmp_path):
         ("greeter.py", "import a_missing_library", "a_missing_library"),
     ],
 )
-@pytest.mark.slow
 def test_a_broken_project_gets_one_message_and_leaves_nothing(tmp_path, file, text, cause):
     stack = write_project(tmp_path, "greeter")
     (tmp_path / file).write_text(text)

@@ -1,12 +1,15 @@
 """The main job over HTTP, with the log in S3."""
 
 import boto3
+import pytest
 
 from agentvisor.local.demo import job
 from agentvisor.local.demo.bank import Bank
 from tests.api.client import Thread, body_of, kinds
 from tests.support import is_alive
 from tests.support.stack import DevStack
+
+pytestmark = pytest.mark.slow
 
 
 def test_an_agent_survives_a_kill_sleeps_through_a_restart_and_is_approved(s3_url, tmp_path):

@@ -1,8 +1,12 @@
 """The bucket alone is enough."""
 
+import pytest
+
 from tests.api.client import Thread
 from tests.maintenance.sample_threads import PROJECT
 from tests.support.stack import DevStack
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_paused_thread_is_approved_after_temporals_database_is_deleted(s3_url, tmp_path):

@@ -113,7 +113,7 @@ def test_parallel_questions_in_a_subgraph_are_answered_by_id_alone(thread):
     asked = thread.questions()
 
     assert asked["left?"] in refusal(thread.post("/approve", "bare"), 422)
-    thread.arm("kill agent", "after", commit=2)
+    thread.arm("kill agent", "before", commit=2)  # which may be the run's last
     assert kinds(thread.wake("/approve", "r", interrupt_id=asked["right?"])) == ["crash", "paused"]
     assert thread.questions() == {"left?": asked["left?"]}
     assert thread.approve("l") == {"log": [{"left?": "l"}, {"right?": "r"}]}

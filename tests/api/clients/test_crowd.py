@@ -10,6 +10,8 @@ from langgraph_sdk.errors import APIStatusError
 
 from tests.api.streaming import data_of, logs
 
+pytestmark = pytest.mark.slow
+
 CLIENTS = 50
 
 
