@@ -23,7 +23,7 @@ help:
 demo: $(VENV)/.runtime ## Kill an agent, restart the stack, approve, and audit the result
 	$(BIN)/agentvisor demo
 
-test: $(VENV)/.dev ## Test each part that needs only Python, or one: make test ARGS=tests/api
+test: $(VENV)/.dev ## Test what needs only Python, less the slow tests, or a part: make test ARGS=tests/api
 	$(BIN)/pytest --numprocesses 2 --dist loadscope -m 'not slow' $(ARGS)
 
 test-slow: $(VENV)/.dev ## Run the tests that restart whole stacks, wait out timeouts, fuzz, or try every fault
