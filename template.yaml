@@ -73,6 +73,20 @@ Parameters:
     Type: String
     Description: The hosts that a run's webhook may name, with commas between
     Default: ""
+  ApprovalsWebhook:
+    Type: String
+    Description: The URL that is told of each question, such as Slack's incoming webhook
+    Default: ""
+    NoEcho: true
+  ApprovalsTopic:
+    Type: String
+    Description: The ARN of an SNS topic that is told of each question, in place of a webhook
+    Default: ""
+    AllowedPattern: '^(arn:[\w-]+:sns:[\w-]+:\d+:[\w-]+)?$'
+  ApprovalsBaseUrl:
+    Type: String
+    Description: Where the links in notices lead, if people reach the API by another URL than ApiUrl
+    Default: ""
   Settings:
     Type: String
     Description: Any settings, as name=value;name=value. They override agentvisor.toml
@@ -148,6 +162,10 @@ Rules:
           - !Not [!Contains [!Ref TemporalPrincipals, ""]]
           - !Not [!Equals [!Ref TemporalExternalId, ""]]
         AssertDescription: Worker=temporal-serverless needs TemporalPrincipals and TemporalExternalId
+  NoticesGoOneWay:
+    Assertions:
+      - Assert: !Or [!Equals [!Ref ApprovalsWebhook, ""], !Equals [!Ref ApprovalsTopic, ""]]
+        AssertDescription: Give ApprovalsWebhook or ApprovalsTopic, not both
   VpcIsComplete:
     RuleCondition: !Not [!Contains [!Ref SubnetIds, ""]]
     Assertions:
@@ -165,7 +183,10 @@ Conditions:
   UsesApiKey: !Equals [!Ref Auth, api_key]
   UsesIam: !Equals [!Ref Auth, iam]
   Streams: !Not [!Equals [!Ref WebAdapterLayer, ""]]
-  HasWebhooks: !Not [!Equals [!Ref WebhookHosts, ""]]
+  HasWebhooks: !Or [!Not [!Equals [!Ref WebhookHosts, ""]], !Not [!Equals [!Ref ApprovalsWebhook, ""]]]
+  HasApprovalsTopic: !Not [!Equals [!Ref ApprovalsTopic, ""]]
+  SendsNotices: !Or [!Not [!Equals [!Ref ApprovalsWebhook, ""]], !Condition HasApprovalsTopic]
+  HasApprovalsBaseUrl: !Not [!Equals [!Ref ApprovalsBaseUrl, ""]]
   WakesWorker: !Equals [!Ref Worker, self-waking]
   TemporalInvokesWorker: !Equals [!Ref Worker, temporal-serverless]
   HasWorkerFunction: !Not [!Equals [!Ref Worker, long-lived]]
@@ -269,6 +290,14 @@ Resources:
       GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
       KmsKeyId: !If [HasKmsKey, !Ref KmsKey, !Ref AWS::NoValue]
 
+  LinkSecret:
+    Type: AWS::SecretsManager::Secret
+    Condition: SendsNotices
+    Properties:
+      Description: !Sub The key with which ${AWS::StackName} signs the links in its notices
+      GenerateSecretString: {PasswordLength: 48, ExcludePunctuation: true}
+      KmsKeyId: !If [HasKmsKey, !Ref KmsKey, !Ref AWS::NoValue]
+
   # REST rather than HTTP API: it leaves percent-encoding in a thread id alone, and can stream.
   RestApi:
     Type: AWS::Serverless::Api
@@ -303,6 +332,25 @@ Resources:
           DEFAULT_5XX:
             responseParameters: {gatewayresponse.header.Access-Control-Allow-Origin: "'*'"}
         paths:
+          /approval-link: # Its token is the credential, since a browser cannot sign a request.
+            get:
+              x-amazon-apigateway-integration:
+                type: aws_proxy
+                httpMethod: POST
+                responseTransferMode: !If [Streams, STREAM, BUFFERED]
+                uri: !If
+                  - Streams
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${ApiFunction.Arn}/response-streaming-invocations
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ApiFunction.Arn}/invocations
+            post:
+              x-amazon-apigateway-integration:
+                type: aws_proxy
+                httpMethod: POST
+                responseTransferMode: !If [Streams, STREAM, BUFFERED]
+                uri: !If
+                  - Streams
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2021-11-15/functions/${ApiFunction.Arn}/response-streaming-invocations
+                  - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${ApiFunction.Arn}/invocations
           /{proxy+}:
             get:
               security: !If [UsesIam, [{sigv4: []}], []]
@@ -432,6 +480,7 @@ Resources:
           AGENTVISOR_AUTH_JWT_ISSUER: !Ref JwtIssuer
           AGENTVISOR_AUTH_JWT_AUDIENCE: !Ref JwtAudience
           AGENTVISOR_AUTH_APPROVE_SCOPE: !Ref JwtApproveScope
+          AGENTVISOR_APPROVALS_LINK_SECRET: !If [SendsNotices, !GetAtt LinkSecret.Id, ""]
 
   WorkerFunction:
     Type: AWS::Serverless::Function
@@ -444,11 +493,19 @@ Resources:
       Role: !GetAtt WorkerRole.Arn
       Timeout: 900
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
+      Environment:
+        Variables:
+          AGENTVISOR_APPROVALS_NOTIFY: !If [HasApprovalsTopic, !Ref ApprovalsTopic, !Ref ApprovalsWebhook]
+          AGENTVISOR_APPROVALS_LINK_SECRET: !If [SendsNotices, !GetAtt LinkSecret.Id, ""]
+          AGENTVISOR_APPROVALS_BASE_URL: !If
+            - HasApprovalsBaseUrl
+            - !Ref ApprovalsBaseUrl
+            - !Sub https://${RestApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}/v1
       Events:
         Backstop:
           Type: Schedule
           Properties:
-            Description: Picks up any task whose wake-up was lost
+            Description: Picks up timers that are due, and any task whose wake-up was lost
             Schedule: rate(1 minute)
             State: !If [WakesWorker, ENABLED, DISABLED]
 
@@ -621,6 +678,13 @@ Resources:
               Statement: [{Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !GetAtt ApiKey.Id}]
           - !Ref AWS::NoValue
         - !If
+          - SendsNotices
+          - PolicyName: check-links
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement: [{Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !GetAtt LinkSecret.Id}]
+          - !Ref AWS::NoValue
+        - !If
           - HasApiSecret
           - PolicyName: read-variables
             PolicyDocument:
@@ -643,6 +707,18 @@ Resources:
             PolicyDocument:
               Version: "2012-10-17"
               Statement: [{Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !GetAtt WebhookSecret.Id}]
+          - !Ref AWS::NoValue
+        - !If
+          - SendsNotices
+          - PolicyName: send-notices
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement:
+                - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !GetAtt LinkSecret.Id}
+                - !If
+                  - HasApprovalsTopic
+                  - {Effect: Allow, Action: "sns:Publish", Resource: !Ref ApprovalsTopic}
+                  - !Ref AWS::NoValue
           - !Ref AWS::NoValue
 
   GuestRole:
@@ -976,6 +1052,10 @@ Outputs:
     Condition: HasWebhooks
     Description: The secret whose value a webhook's receiver checks signatures with
     Value: !GetAtt WebhookSecret.Id
+  LinkSecret:
+    Condition: SendsNotices
+    Description: The secret that signs links. Put a new value in it to rotate the key
+    Value: !GetAtt LinkSecret.Id
   StorageUrl:
     Description: AGENTVISOR_STORAGE_URL for a process outside the stack
     Value: !Sub s3://${Bucket}

@@ -6,11 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from agentvisor.idempotency import idempotency_key
     from agentvisor.thread_state import ThreadState
+    from agentvisor.waiting import ask, sleep, wait_for
 
-__all__ = ["ThreadState", "idempotency_key"]
+__all__ = ["ThreadState", "ask", "idempotency_key", "sleep", "wait_for"]
 
 # Loaded on first use, because Temporal's workflow sandbox and `--help` both import this module.
-_HOMES = {"ThreadState": "agentvisor.thread_state", "idempotency_key": "agentvisor.idempotency"}
+_HOMES = {
+    "ThreadState": "agentvisor.thread_state",
+    "idempotency_key": "agentvisor.idempotency",
+    **dict.fromkeys(["ask", "sleep", "wait_for"], "agentvisor.waiting"),
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,9 +1,12 @@
 """What every AWS client here shares: surviving a freeze, and reading secrets."""
 
 import json
+import threading
 import time
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
+
+from cachetools import TTLCache, cached
 
 from agentvisor.model.errors import ConfigError, UnavailableError
 
@@ -75,6 +78,21 @@ def read_secret(secret_id: str, max_age: int) -> str:
         code = (getattr(error.__context__, "response", None) or {}).get("Error", {}).get("Code")
         kind = ConfigError if code in _LASTING else UnavailableError
         raise kind(f"cannot read the secret {secret_id}: {error}") from error
+
+
+@cached(TTLCache(8, SECRET_TRUST_SECONDS, timer=time.time), lock=threading.Lock())
+def secret_versions(secret_id: str) -> list[str]:
+    """A secret's text, and then what it was before its last rotation, if it has had one."""
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    client, versions = secrets_client(), [read_secret(secret_id, max_age=0)]
+    try:
+        earlier = client.get_secret_value(SecretId=secret_id, VersionStage="AWSPREVIOUS")
+    except client.exceptions.ResourceNotFoundException:
+        return versions
+    except (BotoCoreError, ClientError) as error:
+        raise UnavailableError(f"cannot read the secret {secret_id}: {error}") from error
+    return [*versions, earlier["SecretString"]]
 
 
 def secret_variables(secret_id: str) -> dict[str, str]:

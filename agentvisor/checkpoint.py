@@ -5,16 +5,15 @@ thread that `AGENTVISOR_THREAD_ID` names, and need the bucket and Temporal but n
 """
 
 import inspect
-from collections import Counter
-from collections.abc import Callable, Mapping
-from contextvars import ContextVar
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ParamSpec, TypeVar, cast
 
+from agentvisor.hosting.terms import question_rules
 from agentvisor.model.errors import ConflictError, InvalidError, NotFoundError
 from agentvisor.saves import turn as turns
+from agentvisor.saves.asking import check_is_in_order, pause
 from agentvisor.saves.entries import Saved, check_name, encode
-from agentvisor.saves.inheritance import inherited
 from agentvisor.saves.ledger import Ledger, writing
 from agentvisor.saves.turn import Packing, Turn
 from agentvisor.storage.format.records import ROOT
@@ -27,10 +26,6 @@ T = TypeVar("T")
 
 _heads_seen: dict[str, str | None] = {}
 """By thread: the head that this process last loaded or saved."""
-
-_uses: Counter[tuple[str, str]] = Counter()
-_uses_seen: ContextVar[Mapping[tuple[str, str], int]] = inherited("agentvisor_uses", {})
-"""The uses of a name that the caller's task made, or was begun after."""
 
 
 def save(key: str, state: Any) -> str:
@@ -98,34 +93,20 @@ def once(name: str, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwar
     Await it if `function` is async. Inside, `idempotency_key()` is this step's own.
     """
     turn, work = _hosted("once"), partial(function, *args, **kwargs)
-    _check_is_in_order(check_name(name), f"the step {name!r}")
+    check_is_in_order(check_name(name), f"the step {name!r}")
     if inspect.iscoroutinefunction(function):
         return cast(T, turn.once_async(name, cast(Any, work), Packing()))
     return cast(T, turn.once(name, work, Packing()))
 
 
-def ask(question: Any, *, name: str = "", schema: dict[str, Any] | None = None) -> Any:
+def ask(question: Any, *, name: str = "", schema: Any = None, **options: Any) -> Any:
     """Pause for a person. Their answer starts the function again, and this then returns it.
 
     An answer belongs to the question's text and `name`, so a question that comes out differently
-    the second time is asked afresh. `schema` is a JSON Schema that the answer must fit.
+    the second time is asked afresh. `schema` and the options are those of `agentvisor.ask`.
     """
     turn = _hosted("ask")
-    _check_is_in_order(turns.question_name(name, question), "this question")
-    return turn.ask(name, question, schema)
-
-
-def _check_is_in_order(name: str, what: str) -> None:
-    """A name that comes up again is numbered, which is sound only if the order cannot change."""
-    key, seen = (turns.step.get(), name), _uses_seen.get()
-    with writing:
-        if seen.get(key, 0) != _uses[key]:
-            raise InvalidError(
-                f"{what} has also come from another task or thread, so a restart could swap their "
-                "results: give each its own name"
-            )
-        _uses[key] += 1
-        _uses_seen.set({**seen, key: _uses[key]})
+    return pause(turn, name, question, schema, question_rules(turn.host, options))
 
 
 def _hosted(function: str) -> Turn:

@@ -18,6 +18,7 @@ from agentvisor.model.errors import (
     NotFoundError,
     UnavailableError,
 )
+from agentvisor.model.users import AS_HEADER
 
 Json = dict[str, Any]
 
@@ -36,9 +37,16 @@ class Result(NamedTuple):
 
 
 class Api:
-    def __init__(self, url: str, *, key: str | None = None, token: str | None = None) -> None:
+    def __init__(
+        self, url: str, *, key: str | None = None, token: str | None = None, name: str | None = None
+    ) -> None:
+        """`name` is `NAME,GROUP,...`, for a stack that authenticates nobody."""
         self.url = _checked(url)
-        credentials = {"x-api-key": key, "authorization": token and f"Bearer {token}"}
+        credentials = {
+            "x-api-key": key,
+            "authorization": token and f"Bearer {token}",
+            AS_HEADER: name and quote(name, safe=",@", errors="replace"),
+        }
         headers = {name: value.strip() for name, value in credentials.items() if value}
         if not all(value.isascii() and value.isprintable() for value in headers.values()):
             raise ConfigError("a key or token is one line of ASCII text")
@@ -50,15 +58,26 @@ class Api:
         )
 
     def get(self, path: str, **query: Any) -> Any:
-        return self._request("GET", path, query)
+        return self._json(self._request("GET", path, query))
+
+    def pages(self, path: str, **query: Any) -> Iterator[Json]:
+        """Every item of a list, fetched as it is needed."""
+        offset = None
+        while True:
+            response = self._request("GET", path, query | {"offset": offset})
+            yield from self._json(response)
+            if not (offset := response.headers.get("x-pagination-next")):
+                return
 
     def post(
         self, path: str, body: Any = None, headers: Mapping[str, str] | None = None, **query: Any
     ) -> Any:
-        return self._request("POST", path, query, json.dumps(body), headers)
+        return self._json(self._request("POST", path, query, json.dumps(body), headers))
 
-    def answer(self, thread_id: str, question_id: str, answer: Any) -> Json:
-        run: Json = self.post(f"{thread_path(thread_id)}/approve", answer, interrupt_id=question_id)
+    def answer(self, thread_id: str, question_id: str, answer: Any, **options: Any) -> Json:
+        """The run, or else a receipt, which has an `outcome`."""
+        path = f"{thread_path(thread_id)}/approve"
+        run: Json = self.post(path, answer, interrupt_id=question_id, **options)
         return run
 
     def events(self, run: Json) -> Iterator[tuple[str, Any]]:
@@ -91,7 +110,7 @@ class Api:
         query: Mapping[str, Any],
         body: str | None = None,
         headers: Mapping[str, str] | None = None,
-    ) -> Any:
+    ) -> httpx.Response:
         with self._reaching():
             response = self._http.request(
                 method,
@@ -101,9 +120,14 @@ class Api:
                 headers={"content-type": "application/json", **(headers or {})},
             )
             if response.status_code == 303:  # a large body, in S3, which must not get the key
+                paging = {n: v for n, v in response.headers.items() if n.startswith("x-pagination")}
                 response = httpx.get(response.headers["location"], timeout=_TIMEOUT)
+                response.headers.update(paging)
         if not response.is_success:
             raise _refusal(response)
+        return response
+
+    def _json(self, response: httpx.Response) -> Any:
         try:
             return response.json() if response.content else None
         except ValueError:

@@ -11,7 +11,7 @@ from agentvisor.model.secrets import is_secret
 from agentvisor.model.settings import variable_for
 from agentvisor.project.api import ApiConfig
 from agentvisor.project.config import Project
-from agentvisor.project.review import review
+from agentvisor.project.review import check_approvals, review
 from agentvisor.store.config import StoreConfig
 from infra.packages import ROOT
 
@@ -35,6 +35,12 @@ class Source:
         self.api = ApiConfig.of(self._project)
         settings = load_settings({variable_for("project.config"): str(self._path)})
         self.warnings = review(self._project, settings.project.ignore_keys)
+        check_approvals(self._project, settings.approvals)
+        if settings.approvals.notify:
+            self.warnings.append(
+                "approvals.notify: a deployed stack sends notices only if it is given the "
+                "parameter ApprovalsWebhook or ApprovalsTopic"
+            )
         self._config = self._project.config
         env = self._config.get("env")
         for name, value in env.items() if isinstance(env, dict) else ():

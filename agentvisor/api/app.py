@@ -12,11 +12,12 @@ from agentvisor.api.endpoint import Endpoint
 from agentvisor.api.errors import error_response
 from agentvisor.api.invocation import Invocation
 from agentvisor.api.request import encoded_path
-from agentvisor.api.routes import catalog, console, unoffered
+from agentvisor.api.routes import catalog, console, link, unoffered
+from agentvisor.approvals import links
 from agentvisor.model.errors import NotFoundError
 from agentvisor.model.settings import CorsSettings, Settings
 
-ROUTES = [*catalog.routes, *console.routes, *unoffered.routes]
+ROUTES = [*catalog.routes, *console.routes, *link.routes, *unoffered.routes]
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 _EXPOSED = (
     "Content-Location", "Location", "Retry-After", "WWW-Authenticate", "X-Ignored-Fields",
@@ -67,7 +68,10 @@ class _Mounted:
             root = self._base_path if path.startswith(f"{self._base_path}/") else ""
             if f"{path}/".startswith(f"{root}{self._prefix}/"):
                 root += self._prefix
-            elif path != f"{root}/ok" and Invocation.of(scope).acting_for is None:
+            elif (
+                path not in (f"{root}/ok", root + links.PATH)
+                and Invocation.of(scope).acting_for is None
+            ):
                 app = _no_such_route
             scope = {**scope, "root_path": root}
         await app(scope, receive, send)

@@ -14,6 +14,7 @@ from agentvisor.model.errors import (
     UnavailableError,
 )
 from agentvisor.runs.answers import AmbiguousAnswerError
+from agentvisor.runs.deciding import Receipted
 from agentvisor.runs.start import UnconfirmedError
 from agentvisor.store.filters import FilterError
 from agentvisor.store.namespaces import AddressError
@@ -51,6 +52,9 @@ def refuse_unsupported(**fields: object) -> None:
 def error_response(error: AgentVisorError) -> Response:
     if isinstance(error, RefusedError):
         return respond({"detail": error.detail}, error.status, error.headers)
+    if isinstance(error, Receipted):
+        is_final = error.receipt.outcome in ("used", "unused")
+        return respond(error.receipt.model_dump(), 200 if is_final else 202)
     status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
     body: dict[str, Any] = {"detail": str(error)}
     if isinstance(error, AmbiguousAnswerError):

@@ -5,6 +5,7 @@ import math
 import time
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any, NoReturn, TypeVar, get_origin
 from urllib.parse import unquote
@@ -21,11 +22,11 @@ from agentvisor.crons.records import Cron
 from agentvisor.model.errors import ForbiddenError, InvalidError, NotFoundError
 from agentvisor.model.filters import MetadataFilter
 from agentvisor.project.api import ApiConfig
-from agentvisor.runs.start import RunCaller
+from agentvisor.runs.caller import RunCaller
 from agentvisor.temporal.services import shared_services
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.directory import Threads
-from agentvisor.threads.owners import OwnedThreads
+from agentvisor.threads.owners import threads_of
 from agentvisor.threads.search import metadata_of
 from agentvisor.threads.thread import Thread
 
@@ -68,9 +69,7 @@ class Request:
     @property
     def threads(self) -> Threads:
         """The caller's own threads. The project's `auth` has its say in `thread` and its kin."""
-        if self._threads is None:
-            services, owner = shared_services(), self.caller.owner
-            self._threads = OwnedThreads(services, owner) if owner else Threads(services)
+        self._threads = self._threads or threads_of(shared_services(), self.caller.user)
         return self._threads
 
     @property
@@ -139,6 +138,10 @@ class Request:
         key = self.headers.get("idempotency-key") or None
         return RunCaller(self.caller.name, key, self.caller.lacks_scope, self.caller.user)
 
+    @property
+    def is_admin(self) -> bool:
+        return shared_services().settings.auth.is_admin(self.caller.user)
+
     def authorize(self, resource: str, action: str, value: dict[str, Any]) -> MetadataFilter:
         """Ask the project's `auth` handler, which may refuse the call, or change `value`.
 
@@ -146,7 +149,13 @@ class Request:
         must look absent to the caller.
         """
         ask = self._admission().authorize
-        return ask(resource, action, value) if ask else MetadataFilter()
+        if ask and not (resource == "threads" and self.is_admin):
+            return ask(resource, action, value)
+        # Handlers mark what an admin makes. On an update they would give the admin the thread.
+        if ask and action in ("create", "create_run"):
+            with suppress(*REFUSALS):
+                ask(resource, action, value)
+        return MetadataFilter()
 
     @property
     def seconds_left(self) -> float:
@@ -154,14 +163,7 @@ class Request:
         return self._answer_by - time.monotonic()
 
     def json(self) -> Any:
-        try:
-            value = json.loads(self.raw_body, parse_constant=_refuse_number, parse_float=_finite)
-        except RecursionError:
-            raise _too_deep() from None
-        except ValueError as error:
-            raise InvalidError(f"the body is not valid JSON: {error}") from None
-        _check_nesting(value)
-        return value
+        return parse_json(self.raw_body, "the body")
 
     def body(self, model: type[M]) -> M:
         """An empty body reads as `{}`."""
@@ -186,6 +188,17 @@ class Request:
         if self._admitted is None:
             raise UnauthenticatedError("a public route serves no data")
         return self._admitted
+
+
+def parse_json(text: str | bytes, what: str) -> Any:
+    try:
+        value = json.loads(text, parse_constant=_refuse_number, parse_float=_finite)
+    except RecursionError:
+        raise _too_deep() from None
+    except ValueError as error:
+        raise InvalidError(f"{what} is not valid JSON: {error}") from None
+    _check_nesting(value)
+    return value
 
 
 def encoded_path(scope: Scope) -> str:

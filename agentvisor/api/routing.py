@@ -35,7 +35,7 @@ class Route(NamedTuple):
         first, *rest = self.rule.strip("/").split("/")
         if first in ("info", "openapi.json"):
             return "meta"
-        return "runs" if {"runs", "approve", "resume"} & {*rest} else first
+        return "runs" if {"runs", "approve", "resume", "events"} & {*rest} else first
 
     @property
     def body(self) -> type[BaseModel] | None:

@@ -15,9 +15,13 @@ from agentvisor.model.errors import AgentVisorError
 _SECTIONS = {
     "Getting started": {"init": "starting", "dev": "dev", "demo": "demo", "completion": "starting"},
     "Working with threads": {
-        **dict.fromkeys(["run", "approve", "resume", "fork", "cancel"], "threads.runs"),
-        **dict.fromkeys(["threads", "approvals", "state", "history"], "threads.browsing"),
+        **dict.fromkeys(["run", "resume", "fork", "cancel"], "threads.runs"),
+        **dict.fromkeys(["threads", "state", "history"], "threads.browsing"),
         "crons": "crons",
+    },
+    "Approving": {
+        **dict.fromkeys(["approvals", "approve", "event"], "threads.approvals"),
+        "audit": "audit",
     },
     "Operating a stack": {
         **{name: f"operations.{name}" for name in ("setup", "doctor", "worker", "verify", "usage")},

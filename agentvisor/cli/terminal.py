@@ -66,6 +66,10 @@ def age(moment: str) -> str:
     return next((f"{seconds // size:.0f}{unit}" for unit, size in _UNITS if seconds >= size), "0s")
 
 
+def in_utc(moment: str) -> str:
+    return f"{datetime.fromisoformat(moment).astimezone(UTC):%Y-%m-%d %H:%M:%S}"
+
+
 def bytes_in(size: int) -> str:
     from rich import filesize
 

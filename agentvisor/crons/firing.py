@@ -15,13 +15,14 @@ from agentvisor.crons.directory import Crons
 from agentvisor.crons.records import Cron
 from agentvisor.crons.timetable import Timetable
 from agentvisor.model.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
+from agentvisor.runs.caller import RunCaller
 from agentvisor.runs.read import Run, find_run
-from agentvisor.runs.start import RunCaller, digest, start_run
+from agentvisor.runs.start import digest, start_run
 from agentvisor.runs.stateless import disposable_ttl
 from agentvisor.temporal.services import Services
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.directory import Threads
-from agentvisor.threads.owners import OwnedThreads
+from agentvisor.threads.owners import threads_of
 from agentvisor.threads.thread import Thread
 from agentvisor.workflow.cron import Disposable, Firing
 
@@ -66,7 +67,8 @@ class CronActivities:
         with suppress(NotFoundError):
             if (run := find_run(thread, disposable.run_id)) and not run.status.has_ended:
                 return False
-            if not thread.summary.active_run:  # else someone has taken the thread up
+            # Else someone has taken the thread up, or it waits for approvers, a timer or an event.
+            if not (thread.summary.active_run or thread.summary.is_kept):
                 Threads(self._services).delete(thread)
         return True
 
@@ -88,7 +90,7 @@ class CronActivities:
 
     def _thread_for(self, cron: Cron, key: str) -> Thread:
         services = self._services
-        threads = OwnedThreads(services, cron.owner) if cron.owner else Threads(services)
+        threads = threads_of(services, cron.user)
         if cron.thread_id is None:
             is_kept = cron.on_run_completed == "keep"
             ttl = None if is_kept else disposable_ttl(services.settings, cron.spec)

@@ -56,7 +56,7 @@ def _answer(services: Services, fork_servers: ForkServers, query: Query, until: 
     if query.name == "version":
         return documents.encode(Answer(value=version("langgraph")))
     try:
-        project = safe_to_host(services.settings.project)
+        project = safe_to_host(services.settings)
     except ConfigError as error:
         raise InvalidError(str(error)) from None
     fork_server = fork_servers.prepared(project, query.agent)

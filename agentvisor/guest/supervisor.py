@@ -148,7 +148,7 @@ class Supervisor:
 
     def _fork_server(self, agent: str | None) -> ForkServer | None:
         try:
-            project = safe_to_host(self._services.settings.project)
+            project = safe_to_host(self._services.settings)
         except ConfigError as error:
             self._done = RunDone(
                 Kind.AGENT_ERROR, failure=Failure(error="ConfigError", message=str(error))

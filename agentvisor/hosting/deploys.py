@@ -39,7 +39,7 @@ class StateMisfitError(InvalidError):
         )
 
 
-def question_digest(value: Any, schema: Any) -> str:
-    """Of all that a person is shown."""
-    shown = json.dumps(jsonable([value, schema]), sort_keys=True)
+def question_digest(value: Any, schema: Any, policy: str | None = None) -> str:
+    """Of all that a person is shown, and of the policy's signature if there is one."""
+    shown = json.dumps(jsonable([value, schema, *filter(None, [policy])]), sort_keys=True)
     return hashlib.sha256(shown.encode()).hexdigest()[:16]

@@ -31,6 +31,8 @@ class Attempt:
     """Counts the run's attempts."""
     lacks_scope: str | None = None
     """The approve scope, if the run's caller does not have it."""
+    requester: User | None = None
+    """Who sent the input that the run carries on from."""
 
     def having_used(self, answers: Container[str]) -> Applied:
         """The mark to commit with what the agent made of these answers."""

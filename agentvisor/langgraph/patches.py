@@ -6,7 +6,7 @@ They apply in an agent process only. Each has a test that fails if LangGraph sto
 import sys
 from collections.abc import Callable, Container, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache, partial, wraps
+from functools import cache, wraps
 from typing import Any, Protocol
 
 from langgraph import types
@@ -16,6 +16,7 @@ from langgraph.config import get_config
 from langgraph.pregel import _loop, _retry, _runner
 
 from agentvisor.langgraph.private_api import AskingTask
+from agentvisor.model.approvals.terms import Rules
 
 
 def set_default_serde(serde: SerializerProtocol) -> None:
@@ -42,9 +43,15 @@ class PartlySpent(int):
         return step + int(self) - taken
 
 
+Interrupt = Callable[..., Any]
+_plain_interrupt = types.interrupt
+
+
 class Observer(Protocol):
-    def ask(self, task: AskingTask, value: Any, schema: Any, interrupt: Callable[[], Any]) -> Any:
-        """Stands around each `interrupt()`."""
+    def ask(
+        self, task: AskingTask, value: Any, schema: Any, rules: Rules | None, interrupt: Interrupt
+    ) -> Any:
+        """Stands around each `interrupt()`. With no `rules`, the agent's table gives them."""
 
     def running(self, task: types.PregelExecutableTask) -> AbstractContextManager[None]:
         """Stands around each task and its retries, before its writes are saved."""
@@ -56,6 +63,16 @@ class Observer(Protocol):
 
 
 _observer: Observer | None = None
+
+
+def is_observed() -> bool:
+    return _observer is not None
+
+
+def pause(value: Any, schema: Any, rules: Rules | None) -> Any:
+    if _observer is None:
+        return _plain_interrupt(value, response_schema=schema)
+    return _observer.ask(AskingTask.of(get_config()), value, schema, rules, _plain_interrupt)
 
 
 @contextmanager
@@ -72,14 +89,11 @@ def observed_by(observer: Observer) -> Iterator[None]:
 @cache
 def prepare_to_observe() -> None:
     """Call before the project is imported, since it takes `interrupt` by name."""
-    plain_interrupt, plain_first = types.interrupt, _loop.PregelLoop._first
+    plain_first = _loop.PregelLoop._first
 
-    @wraps(plain_interrupt)
+    @wraps(_plain_interrupt)
     def interrupt(value: Any, *, response_schema: Any = None) -> Any:
-        ask = partial(plain_interrupt, value, response_schema=response_schema)
-        if _observer is None:
-            return ask()
-        return _observer.ask(AskingTask.of(get_config()), value, response_schema, ask)
+        return pause(value, response_schema, None)
 
     def run(task: types.PregelExecutableTask, *args: Any, **kwargs: Any) -> Any:
         with _observer.running(task) if _observer else nullcontext():
@@ -103,7 +117,7 @@ def prepare_to_observe() -> None:
 
     for name, module in list(sys.modules.items()):
         if name.startswith(("langgraph", "langchain")) and (
-            vars(module).get("interrupt") is plain_interrupt
+            vars(module).get("interrupt") is _plain_interrupt
         ):
             vars(module)["interrupt"] = interrupt
     vars(_runner).update(run_with_retry=run, arun_with_retry=arun)

@@ -1,9 +1,11 @@
 """The folder in which a stack keeps everything that survives its restart."""
 
 import fcntl
+import secrets
 import shlex
 import shutil
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -17,6 +19,13 @@ class DataDir:
         self.path = path.resolve()
         self.blobs_url = (self.path / "blobs").as_uri()
         self.env_file = self.path / "env"
+        self._key_file = self.path / "key"
+
+    @cached_property
+    def key(self) -> str:
+        """Signs this stack's links and notices, unless a setting names another."""
+        stored = self._key_file.is_file() and self._key_file.read_text()
+        return stored or secrets.token_hex(24)
 
     def __enter__(self) -> Self:
         try:
@@ -45,6 +54,8 @@ class DataDir:
     def publish(self, variables: Mapping[str, str]) -> None:
         """Write the `env` file, for a shell or for dotenv. From here on the folder is kept."""
         self._is_provisional = False
+        self._key_file.touch(mode=0o600)
+        self._key_file.write_text(self.key)
         draft = self.env_file.with_suffix(".new")
         lines = [f"{name}={shlex.quote(value)}\n" for name, value in variables.items()]
         draft.write_text("".join(lines), encoding="utf-8")

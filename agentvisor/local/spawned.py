@@ -22,7 +22,8 @@ _POLL_INTERVAL = 0.05
 
 
 class SpawnedStack:
-    def __init__(self, child: Child, port: int, log: Path) -> None:
+    def __init__(self, child: Child, port: int, log: Path, env_file: Path) -> None:
+        self.env_file = env_file
         self.url = f"http://{LOOPBACK}:{port}"
         self.api = Api(self.url)
         self._until_exit = threading.Thread(target=child.wait, daemon=True)
@@ -66,7 +67,7 @@ def running_stack(
     with log.open("wb") as output:
         child = Child(command, env, cwd=folder, output=output)
     try:
-        stack = SpawnedStack(child, port, log)
+        stack = SpawnedStack(child, port, log, data_dir.env_file)
         stack.wait_until("it was ready", stack.is_ready, _START_TIMEOUT)
         yield stack
     finally:

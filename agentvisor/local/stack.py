@@ -30,6 +30,7 @@ from agentvisor.local.temporal import temporal_server
 from agentvisor.local.wiring import (
     API_FUNCTION,
     GUEST_FUNCTION,
+    notice_variables,
     process_environment,
     shared_variables,
     stack_environment,
@@ -38,7 +39,7 @@ from agentvisor.model.errors import AgentVisorError, ConfigError, UnavailableErr
 from agentvisor.model.settings import variable_for
 from agentvisor.project.api import ApiConfig
 from agentvisor.project.config import Project
-from agentvisor.project.review import missing_files, review
+from agentvisor.project.review import check_approvals, missing_files, review
 from agentvisor.storage.blobs import open_store
 from agentvisor.store.config import StoreConfig
 from agentvisor.threads.agents import Agents
@@ -94,7 +95,12 @@ def run_stack(options: Options) -> Iterator[Stack]:
         temporal_address=f"{LOOPBACK}:{options.temporal_port}",
         lambda_url=f"http://{LOOPBACK}:{lambda_port}",
     )
-    warnings = review(project, load_settings(env).project.ignore_keys) + missing_files(project)
+    http = ApiConfig.of(project).http
+    url = f"http://{LOOPBACK}:{options.port}{http.mount_prefix}"
+    env |= notice_variables(env, url, data_dir.key)
+    settings = load_settings(env)
+    warnings = review(project, settings.project.ignore_keys) + missing_files(project)
+    check_approvals(project, settings.approvals)
     storage_url = env[variable_for("storage.url")]
     guest = Function(
         GUEST_FUNCTION,
@@ -110,7 +116,6 @@ def run_stack(options: Options) -> Iterator[Stack]:
         open_store(storage_url).get("probe")  # a wrong URL, bucket or key fails here, by name
         parts.enter_context(data_dir)
         require_free(ports)
-        settings, http = load_settings(), ApiConfig.of(project).http
         telemetry.start("api", settings)
         app = create_app(settings)
         # The first guest loads while Temporal starts.
@@ -128,7 +133,6 @@ def run_stack(options: Options) -> Iterator[Stack]:
         broken_agents = _check_agents(project.agents)
         parts.enter_context(maintenance_schedule())
 
-        url = f"http://{LOOPBACK}:{options.port}{http.mount_prefix}"
         data_dir.publish(shared_variables(env) | {"AGENTVISOR_URL": url})
         require_free({"--port": options.port})
         origins = (*settings.cors.allow_origins, *(http.cors.allow_origins if http.cors else ()))

@@ -1,10 +1,12 @@
 """The environment from which every part of a local stack configures itself."""
 
+import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from agentvisor.approvals.links import KEY_PREFIX
 from agentvisor.environment import load_settings
 from agentvisor.local.ports import LOOPBACK
 from agentvisor.local.temporal import NAMESPACE
@@ -65,6 +67,16 @@ def stack_environment(
     if storage_url.startswith("s3:"):
         env = _starting_with("AWS_", dotenv) | env
     return env | {variable_for("storage.url"): storage_url}
+
+
+def notice_variables(env: Mapping[str, str], url: str, key: str) -> dict[str, str]:
+    """Links lead to this stack, whatever `agentvisor.toml` says of the deployed one."""
+    settings = load_settings(env)
+    defaults = {"approvals.base_url": url, "approvals.link_secret": KEY_PREFIX + key}
+    if settings.approvals.notify and not settings.webhooks.secret:
+        defaults["webhooks.secret"] = f"whsec_{hashlib.sha256(key.encode()).hexdigest()}"
+    variables = {variable_for(name): value for name, value in defaults.items()}
+    return {name: value for name, value in variables.items() if not env.get(name)}
 
 
 def shared_variables(env: Mapping[str, str]) -> dict[str, str]:

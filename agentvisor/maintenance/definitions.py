@@ -8,7 +8,7 @@ from agentvisor.assistants.directory import Assistants
 from agentvisor.crons.directory import Crons
 from agentvisor.crons.records import Cron
 from agentvisor.crons.timetable import Timetable
-from agentvisor.maintenance.audit import Finding
+from agentvisor.maintenance.findings import Finding
 from agentvisor.model.errors import DamageError
 from agentvisor.temporal.services import Services
 from agentvisor.threads.agents import Agents
@@ -16,7 +16,7 @@ from agentvisor.threads.agents import Agents
 _finding = partial(Finding, is_thread=False)
 
 
-def audit_definitions(services: Services, *, rebuilding: bool) -> Iterator[Finding]:
+def verify_definitions(services: Services, *, rebuilding: bool) -> Iterator[Finding]:
     """Only those that are damaged, or were rebuilt."""
     assistants, crons = Assistants(services.store, Agents(services)), Crons(services)
     for assistant_id in assistants.stored.ids():

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from agentvisor import telemetry
+from agentvisor.maintenance.approvals import expire_trail, list_questions, pack_trail
 from agentvisor.maintenance.compaction import compact_if_due, due_for_compaction
 from agentvisor.maintenance.passes import Effect, Tally, visit_each
 from agentvisor.maintenance.retention import due_for_expiry, expire_if_due
@@ -25,6 +26,10 @@ logger = logging.getLogger(__name__)
 
 @telemetry.observed("compaction")
 def compaction(event: dict[str, Any], context: "LambdaContext") -> dict[str, int]:
+    services, reserve = shared_services(), context.get_remaining_time_in_millis() * (1 - _RESERVE)
+    pack_trail(services, lambda: context.get_remaining_time_in_millis() > reserve)
+    if "due_by" not in event:
+        list_questions(services)
     return _run(
         event, context, due_for_compaction, compact_if_due, Metric.THREADS_COMPACTED, sweeps=True
     )
@@ -32,6 +37,7 @@ def compaction(event: dict[str, Any], context: "LambdaContext") -> dict[str, int
 
 @telemetry.observed("retention")
 def retention(event: dict[str, Any], context: "LambdaContext") -> dict[str, int]:
+    expire_trail(shared_services(), datetime.now(UTC))
     return _run(event, context, due_for_expiry, expire_if_due, Metric.THREADS_EXPIRED)
 
 

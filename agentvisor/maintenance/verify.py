@@ -11,6 +11,7 @@ from agentvisor.model.runs import Failure, RunRecord, RunStatus, StatusView
 from agentvisor.model.threads import ThreadProfile
 from agentvisor.runs.read import is_shown
 from agentvisor.storage import documents, keys
+from agentvisor.storage.approvals import agendas
 from agentvisor.storage.archive import Archive
 from agentvisor.storage.delta.chunks import Chunks
 from agentvisor.storage.events import EventLog
@@ -51,6 +52,7 @@ def _inspect(thread: Thread) -> list[str]:
         damage.append(str(error))
     checks += [
         partial(documents.read, thread.store, keys.STATUS_VIEW, Note),
+        partial(agendas.read, thread.store),
         partial(_labels, thread),
     ]
     if not damage:
@@ -75,10 +77,10 @@ def _labels(thread: Thread) -> None:
     if store.get(SEARCH_KEY) is None:
         raise DamageError(f"{store.url}{SEARCH_KEY} is missing")
     try:
-        metadata = thread.profile.metadata
+        profile = thread.profile
     except DamageError:  # the check of the profile reports it
         return
-    if Labeller(store).labels(metadata) != thread.summary.labels:
+    if Labeller(store).labels_of(profile) != thread.summary.labels:
         raise DamageError(f"{store.url}{SEARCH_KEY} is not the key that indexed the metadata")
 
 

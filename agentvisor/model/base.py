@@ -1,8 +1,12 @@
 """The base of every record that crosses a process boundary as JSON."""
 
-from typing import Any, Self
+from datetime import datetime
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PlainSerializer
+
+Moment = Annotated[datetime, PlainSerializer(datetime.isoformat, return_type=str)]
+"""A time that is text in every dump, for a record that is saved among an agent's JSON."""
 
 
 class Frozen(BaseModel):

@@ -10,6 +10,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from agentvisor.model.approvals.audit import Receipt, Row, Vote
+from agentvisor.model.approvals.terms import Terms
 from agentvisor.model.attempts import Kind
 from agentvisor.model.base import Frozen
 from agentvisor.model.phases import TRANSITIONS, Event, Phase
@@ -62,6 +64,10 @@ class RunOrder(Frozen):
     start_at: datetime | None = None
     lacks_scope: str | None = None
     """For a run with no input, the approve scope if its caller does not have it."""
+    guarded: tuple[str, ...] = ()
+    """The agents whose threads it may not share with another agent. Empty for an admin."""
+    has_rows: bool = False
+    """Its request holds rows for the audit trail."""
     notify_for: float | None = None
     """For how many seconds its webhook is tried, if it has one."""
     phase: Phase = Phase.QUEUED
@@ -177,7 +183,17 @@ class RunRequest(Frozen):
     created_at: datetime
     caller: str | None = None
     user: User | None = None
-    """None where callers have no identity."""
+    """Whom the run acts as. None where callers have no identity."""
+    requester: User | None = None
+    """Who sent the input that it carries on from, if that is not `user`."""
+    votes: tuple[Vote, ...] = ()
+    """Who gave its answers, where a quorum did or someone left a note."""
+    rows: tuple[Row, ...] = ()
+    """What the audit trail must hold if the workflow accepts the run."""
+    receipt: Receipt | None = None
+    """For its first answer."""
+    is_automatic: bool = False
+    """Its answers are a timer's or an event's."""
     bound_position: int | None = None
     fingerprint: str | None = None
     """A digest of the call, to tell a repeat from another use of its idempotency key."""
@@ -185,6 +201,10 @@ class RunRequest(Frozen):
     """Set if the input or the answers are those that an earlier run left unused."""
     lacks_scope: str | None = None
     """The approve scope, if the caller does not have it."""
+
+    @property
+    def requested_by(self) -> User | None:
+        return self.requester or self.user
 
     @property
     def origin(self) -> Origin:
@@ -196,7 +216,9 @@ class RunRequest(Frozen):
         if not (answers := self.spec.answers):
             return None
         used = record.used(answers) if record else dict.fromkeys(answers)
-        return {"by": self.origin.caller, "at": self.origin.created_at, "used": used}
+        votes = [vote.model_dump(include={"by", "at", "note"}) for vote in self.votes]
+        answered = {"by": self.origin.caller, "at": self.origin.created_at, "used": used}
+        return answered | {"votes": votes} if votes else answered
 
 
 class Question(Frozen):
@@ -204,6 +226,19 @@ class Question(Frozen):
     value: Any = None
     response_schema: dict[str, Any] | None = None
     task_id: str | None = None
+    terms: Terms | None = None
+    """None if it was asked outside a run, or in format version 1."""
+
+    @property
+    def is_wait(self) -> bool:
+        """It is a sleep or a wait for an event, which no person answers."""
+        return self.terms is not None and self.terms.kind != "question"
+
+    def shown(self) -> dict[str, Any]:
+        shown = {"id": self.id, "value": self.value, "response_schema": self.response_schema}
+        if not (self.terms and self.is_wait):
+            return shown
+        return shown | {"until": self.terms.due_at and self.terms.due_at.isoformat()}
 
 
 class StatusView(Frozen):

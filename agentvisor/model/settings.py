@@ -1,9 +1,10 @@
 """Settings: their names, defaults and parsing. `agentvisor.environment` does the reading."""
 
 import difflib
+import hashlib
+import json
 import re
 from collections.abc import Iterator, Mapping
-from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -18,90 +19,62 @@ from pydantic import (
     field_validator,
 )
 
-from agentvisor.model.errors import ConfigError
+from agentvisor.model.approvals.policy import Policy
+from agentvisor.model.errors import ConfigError, InvalidError
+from agentvisor.model.setting_types import (
+    Duration,
+    Hosts,
+    Names,
+    OptionalDuration,
+    Origins,
+    PositiveDuration,
+    Size,
+    TypeNames,
+    is_origin,
+    is_safe_url,
+    matches,
+    webhook_host,
+)
+from agentvisor.model.users import User
 
 _PREFIX = "AGENTVISOR_"
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_SAFE_URL = re.compile(r"https://\S+|http://(localhost|127\.0\.0\.1)(:\d+)?(/\S*)?")
-_ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[\w.:\[\]-]+", re.ASCII)
-_WEBHOOK_URL = re.compile(r"https?://(?P<host>[A-Za-z0-9.-]+(:[0-9]{1,5})?)([/?][!-~]*)?")
-_ORIGIN_PATTERN = re.compile(r"([a-z0-9+.*-]+://|(?=.*\*))[\w.:*?\[\]-]+", re.ASCII)
-_HOST_PATTERN = re.compile(r"(https?://)?(?P<host>[\w.:*?\[\]-]+)/?", re.ASCII)
-_DEFAULT_PORT = re.compile(r"^(https://.*):443$|^(http://.*):80$")
-_SIZE = re.compile(r"\d+(\.\d+)?\s*([kmg]i?b|b)?", re.IGNORECASE)
-_DURATION = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)?\s*")
+_GUARDED = "guarded"
+_TOPIC = re.compile(r"arn:[\w-]+:sns:[\w-]+:\d+:[\w-]+", re.ASCII)
 
 
-def parse_duration(value: object) -> float:
-    """Seconds, from `30s`, `10m`, `7d` or a bare number."""
-    match = _DURATION.fullmatch(str(value))
-    if match is None:
-        raise ValueError("expected a duration such as 30s, 10m, 2h or 7d")
-    return float(match[1]) * _UNITS[match[2] or "s"]
+def _tables(value: object) -> dict[str, Any]:
+    """A variable holds them as JSON."""
+    tables = json.loads(value) if isinstance(value, str) else value
+    if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
+        raise ValueError("expected a table for each agent, such as [approvals.agents.refund]")
+    for name, table in tables.items():
+        try:
+            if not isinstance(table.get(_GUARDED, False), bool):
+                raise InvalidError(f"{_GUARDED} must be true or false")
+            if table.get(_GUARDED) is False and table.get("approvers"):
+                raise InvalidError("an agent that has approvers is always guarded")
+            Policy.of(_options(table))
+        except InvalidError as error:
+            raise ValueError(f"for agent {name!r}, {error}") from None
+    return tables
 
 
-def is_safe_url(url: str) -> bool:
-    """Whether nobody on the way could alter what is fetched from it."""
-    return _SAFE_URL.fullmatch(url) is not None
+def _options(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in table.items() if name != _GUARDED}
 
 
-def _type_names(value: object) -> list[str]:
-    names = _listed(value)
-    if not all(re.fullmatch(r"[\w.]+:[^:*]+", name) for name in names):
-        raise ValueError("expected exact names such as shop.orders:Order")
-    return names
-
-
-def _unless_off(value: object) -> object:
-    return None if value is False or str(value).strip().lower() in ("off", "") else value
-
-
-def _listed(value: object) -> list[str]:
-    given = value.split(",") if isinstance(value, str) else value
-    if not isinstance(given, list | tuple) or not all(isinstance(item, str) for item in given):
-        raise ValueError("expected a list of text")
-    return [text for item in given if (text := item.strip())]
-
-
-def _origins(value: object) -> list[str]:
-    """As a browser sends them: with no slash at the end, and no default port."""
-    origins = [
-        _DEFAULT_PORT.sub(r"\1\2", text.lower().removesuffix("/")) for text in _listed(value)
-    ]
-    if not all(map(_ORIGIN_PATTERN.fullmatch, origins)):
-        raise ValueError("expected origins in ASCII and with no path, such as https://example.com")
-    return origins
-
-
-def _hosts(value: object) -> list[str]:
-    matches = [_HOST_PATTERN.fullmatch(text.lower()) for text in _listed(value)]
-    if not all(matches):  # to drop a path would allow more than was written
-        raise ValueError("expected hosts in ASCII and with no path, such as hooks.example.com")
-    return [match["host"] for match in matches if match]
-
-
-def _size(value: object) -> object:
-    if not _SIZE.fullmatch(str(value).strip()):  # pydantic alone would read "1,000" as 1
-        raise ValueError("expected a size such as 256 MiB, or a number of bytes")
+def _receiver(value: str | None) -> str | None:
+    if value == "off":
+        return None
+    if value and not (_TOPIC.fullmatch(value) or webhook_host(value)):
+        raise ValueError("expected an https URL in ASCII, or the ARN of a standard SNS topic")
     return value
 
 
-def _not_zero(seconds: float | None) -> float | None:
-    if seconds == 0:
-        raise ValueError('0 could mean "never" or "at once". Write "off", or a duration such as 1s')
-    return seconds
-
-
-def _matches(text: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(text.lower(), pattern.lower()) for pattern in patterns)
-
-
-Size = Annotated[ByteSize, BeforeValidator(_size)]
-Duration = Annotated[float, BeforeValidator(parse_duration)]
-PositiveDuration = Annotated[float, Field(gt=0), BeforeValidator(parse_duration)]
-OptionalDuration = Annotated[
-    Duration | None, BeforeValidator(_unless_off), AfterValidator(_not_zero)
-]
+def _base_url(value: str | None) -> str | None:
+    if value and (not webhook_host(value) or "?" in value or "#" in value):
+        raise ValueError("expected the https URL at which people reach the API")
+    return value and value.rstrip("/")
 
 
 class Section(BaseModel):
@@ -141,10 +114,37 @@ class TemporalSettings(Section):
 class RetentionSettings(Section):
     idle_ttl: OptionalDuration = None
     paused_ttl: OptionalDuration = None
+    audit_ttl: OptionalDuration = None
 
 
 class ApprovalSettings(Section):
     require_interrupt_id: bool = False
+    agents: Annotated[dict[str, dict[str, Any]], BeforeValidator(_tables)] = Field(
+        default_factory=dict
+    )
+    notify: Annotated[str | None, AfterValidator(_receiver)] = None
+    base_url: Annotated[str | None, AfterValidator(_base_url)] = None
+    link_secret: str | None = Field(default=None, repr=False)
+    link_ttl: PositiveDuration = 3 * 86400
+
+    @property
+    def guarded(self) -> tuple[str, ...]:
+        tables = self.agents.items()
+        return tuple(
+            name for name, table in tables if table.get("approvers") or table.get(_GUARDED)
+        )
+
+    @property
+    def edition(self) -> str:
+        """Changes when the tables do."""
+        return hashlib.sha256(repr(sorted(self.agents.items())).encode()).hexdigest()[:6]
+
+    @property
+    def notifies_a_topic(self) -> bool:
+        return bool(self.notify and _TOPIC.fullmatch(self.notify))
+
+    def options_for(self, agent: str | None) -> dict[str, Any]:
+        return _options(self.agents.get(agent or "", {}))
 
 
 class AuthSettings(Section):
@@ -155,6 +155,15 @@ class AuthSettings(Section):
     jwt_issuer: str | None = None
     jwt_audience: str | None = None
     approve_scope: str | None = None
+    admin_scope: str | None = None
+    audit_scope: str | None = None
+
+    def is_admin(self, user: User | None) -> bool:
+        """Where callers have no identity, whoever gets in operates the stack."""
+        return user is None or self.admin_scope in user.memberships
+
+    def is_auditor(self, user: User | None) -> bool:
+        return user is None or not {self.admin_scope, self.audit_scope}.isdisjoint(user.memberships)
 
     @property
     def problem(self) -> str | None:
@@ -170,7 +179,7 @@ class AuthSettings(Section):
 
 class SerdeSettings(Section):
     strict: bool = True
-    allowed_types: Annotated[tuple[str, ...], BeforeValidator(_type_names)] = ()
+    allowed_types: TypeNames = ()
 
 
 class TelemetrySettings(Section):
@@ -179,10 +188,10 @@ class TelemetrySettings(Section):
 
 
 class CorsSettings(Section):
-    allow_origins: Annotated[tuple[str, ...], BeforeValidator(_origins)] = ()
+    allow_origins: Origins = ()
 
     def allows(self, origin: str) -> bool:
-        return bool(_ORIGIN.fullmatch(origin)) and _matches(origin, self.allow_origins)
+        return is_origin(origin) and matches(origin, self.allow_origins)
 
 
 class GatewaySettings(Section):
@@ -190,7 +199,7 @@ class GatewaySettings(Section):
 
 
 class WebhookSettings(Section):
-    allowed_hosts: Annotated[tuple[str, ...], BeforeValidator(_hosts)] = ()
+    allowed_hosts: Hosts = ()
     secret: str | None = Field(default=None, repr=False)
     max_elapsed: PositiveDuration = 86400
 
@@ -201,13 +210,12 @@ class WebhookSettings(Section):
     def problem_with(self, url: str) -> str | None:
         if not self.is_enabled:
             return "webhooks are off: set webhooks.allowed_hosts and webhooks.secret"
-        match = _WEBHOOK_URL.fullmatch(url)
-        if match is None or not is_safe_url(url):
+        if (written := webhook_host(url)) is None:
             return "it must be an https URL in ASCII, with no user name"
-        host = match["host"].removesuffix(":443")
+        host = written.removesuffix(":443")
         spellings = [host] if ":" in host or url.startswith("http:") else [host, f"{host}:443"]
-        if not any(_matches(spelling, self.allowed_hosts) for spelling in spellings):
-            return f"{match['host']} is not in webhooks.allowed_hosts"
+        if not any(matches(spelling, self.allowed_hosts) for spelling in spellings):
+            return f"{written} is not in webhooks.allowed_hosts"
         return None
 
 
@@ -228,8 +236,8 @@ class FunctionSettings(Section):
 class ProjectSettings(Section):
     config: str = "langgraph.json"
     env_secret: str | None = None
-    preload: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
-    ignore_keys: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    preload: Names = ()
+    ignore_keys: Names = ()
 
 
 class Settings(Section):
@@ -246,6 +254,17 @@ class Settings(Section):
     streaming: StreamingSettings = Field(default_factory=StreamingSettings)
     functions: FunctionSettings = Field(default_factory=FunctionSettings)
     project: ProjectSettings = Field(default_factory=ProjectSettings)
+
+    @property
+    def notice_problem(self) -> str | None:
+        """Why `approvals.notify` cannot work. Only the worker needs it to."""
+        needed = {
+            "approvals.base_url": self.approvals.base_url,
+            "approvals.link_secret": self.approvals.link_secret,
+            "webhooks.secret": self.webhooks.secret or self.approvals.notifies_a_topic,
+        }
+        missing = [name for name, value in needed.items() if not value]
+        return f"approvals.notify needs {missing[0]}" if self.approvals.notify and missing else None
 
     @classmethod
     def parse(
@@ -271,7 +290,8 @@ class Settings(Section):
             name = ".".join(map(str, problem["loc"]))
             value, origin = given[name]
             reason = problem["msg"].removeprefix("Value error, ")
-            raise ConfigError(f"{origin}: {name} cannot be {value!r}: {reason}") from None
+            refused = "is wrong" if isinstance(value, Mapping) else f"cannot be {value!r}"
+            raise ConfigError(f"{origin}: {name} {refused}: {reason}") from None
 
 
 def setting_names(section: type[Section] = Settings, prefix: str = "") -> Iterator[str]:

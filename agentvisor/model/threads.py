@@ -53,6 +53,24 @@ class ThreadTtl(Frozen):
 
     seconds: float = Field(ge=0, le=MAX_TTL_SECONDS)
     strategy: Literal["delete", "keep_latest"] = "delete"
+    is_disposable: bool = False
+    """Nobody chose it: the thread was made for one run."""
+
+
+class Outlook(Frozen):
+    """What the last review of a thread's questions, sleeps and waits found."""
+
+    position: int
+    edition: str
+    """That of the approval settings under which the questions were listed."""
+    is_open: bool = False
+    """Something is waited for."""
+    is_kept: bool = False
+    """What is waited for is more than a question with no policy."""
+    since: datetime | None = None
+    """When the oldest open question was asked."""
+    due_at: datetime | None = None
+    """When to review again, for a timer."""
 
 
 class ThreadSummary(Frozen):
@@ -97,11 +115,25 @@ class ThreadSummary(Frozen):
     revision: str | None = None
     """Names the current profile, once the first has been revised."""
     labels: tuple[str, ...] = ()
-    """Keyed hashes of the metadata."""
+    """Keyed hashes of the metadata, and of the creator's name."""
+    outlook: Outlook | None = None
+
+    @property
+    def is_kept(self) -> bool:
+        return self.outlook is not None and self.outlook.is_kept
+
+    @property
+    def listed_under(self) -> str | None:
+        """The edition of the settings under which its questions are in the index, if they are."""
+        outlook = self.outlook
+        return outlook.edition if outlook and outlook.position >= self.pointer.position else None
 
     @property
     def expires_at(self) -> datetime | None:
-        if self.ttl is None:
+        """None if the retention settings decide. A timer that the agent has set outranks both."""
+        if self.outlook and self.outlook.due_at:
+            return NEVER
+        if self.ttl is None or (self.ttl.is_disposable and self.is_kept):
             return None
         is_trimmed = self.trimmed_position == self.pointer.position
         return NEVER if is_trimmed else self.updated_at + timedelta(seconds=self.ttl.seconds)
@@ -150,6 +182,8 @@ class ThreadProfile(Frozen):
     thread_id: str
     pending_writes: bool = True
     owner: str | None = None
+    creator: str | None = None
+    """The identity of whoever made it, where callers have one."""
     ttl: ThreadTtl | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)
     revised_at: datetime | None = None

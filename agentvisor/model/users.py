@@ -1,5 +1,7 @@
 """The user on whose behalf a run acts."""
 
+import hashlib
+import json
 from typing import Any
 
 from pydantic import Field
@@ -12,6 +14,9 @@ ACTING_FOR = "agentvisor_user"
 API Gateway builds that context itself, so nothing in an HTTP request can put a user there.
 """
 
+AS_HEADER = "x-agentvisor-as"
+"""Where nobody is authenticated, it names the caller: `NAME,GROUP,...`, each percent-encoded."""
+
 
 class User(Frozen):
     """As the API verified them. It is stored with the run, and never passes through Temporal."""
@@ -23,6 +28,28 @@ class User(Frozen):
     """Whatever else the project's `auth` returned."""
     owner: str | None = None
     """Confines the user to the threads that were created under this value."""
+    groups: tuple[str, ...] = ()
+    """A token's groups and roles, or an IAM caller's role."""
+    email: str | None = None
+    """Only one that the token's issuer has verified."""
+
+    @property
+    def aliases(self) -> set[str]:
+        """The names that stand for this person alone."""
+        return {plain_name(name) for name in (self.identity, self.email) if name}
+
+    @property
+    def memberships(self) -> set[str]:
+        return {*self.permissions, *self.groups}
+
+
+def owner_of(issuer: str, subject: str) -> str:
+    return hashlib.sha256(json.dumps([issuer, subject]).encode()).hexdigest()[:32]
+
+
+def plain_name(name: str) -> str:
+    """Nobody keeps to one case in writing an email address."""
+    return name.lower() if "@" in name else name
 
 
 def acting_for(user: User | None) -> dict[str, str]:

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from agentvisor.model.errors import ConfigError
-from agentvisor.model.settings import ProjectSettings
+from agentvisor.model.settings import ApprovalSettings, Settings
 from agentvisor.project.config import Project
 from agentvisor.project.migrations import declared_changes
 from agentvisor.project.serde import SerdeConfig
@@ -77,10 +77,18 @@ def review(project: Project, waived: Collection[str]) -> list[str]:
     ]
 
 
-def safe_to_host(settings: ProjectSettings) -> Project:
+def check_approvals(project: Project, settings: ApprovalSettings) -> None:
+    """A table under a misspelt name would leave its agent unguarded."""
+    for name in settings.agents.keys() - project.agents.keys():
+        hint = "".join(f" (did you mean {n}?)" for n in get_close_matches(name, project.agents, 1))
+        raise ConfigError(f"approvals.agents.{name}: langgraph.json has no such agent{hint}")
+
+
+def safe_to_host(settings: Settings) -> Project:
     """The file may have been edited since start-up reviewed it."""
-    project = Project.hosted(settings)
-    review(project, settings.ignore_keys)
+    project = Project.hosted(settings.project)
+    review(project, settings.project.ignore_keys)
+    check_approvals(project, settings.approvals)
     return project
 
 

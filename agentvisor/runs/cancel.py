@@ -7,6 +7,7 @@ from agentvisor.model.runs import CancelAction
 from agentvisor.runs.archiving import archive_runs, is_kept
 from agentvisor.runs.read import Run, wait_for_run
 from agentvisor.storage import documents, keys
+from agentvisor.storage.approvals.trail import Trail
 from agentvisor.workflow.state import Cancellation
 
 _RECORDING_SECONDS = 5.0
@@ -28,6 +29,7 @@ def delete_run(run: Run) -> None:
     if run.record is None or run.phase is not Phase.ENDED:
         raise ConflictError(f"run {run.id} has not ended: cancel it, and wait, before deleting it")
     thread, store, record = run.thread, run.thread.store.loose, run.record.evolve(deleted=True)
+    Trail(thread.services.store).write(run.request.rows)  # in case nobody has lived to
     record_key = keys.run_record(run.id)
     if loose := {info.key for info in store.list(keys.run_prefix(run.id))}:
         documents.write(store, record_key, record)

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from agentvisor.model.attempts import Kind
-from agentvisor.model.runs import Origin, RunSpec, RunStatus
+from agentvisor.model.runs import RunRequest, RunSpec, RunStatus
 from agentvisor.runs.read import Run, unsuccessful_run
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.status_view import locate
@@ -13,7 +13,7 @@ from agentvisor.threads.thread import Thread
 class Leftovers(NamedTuple):
     spec: RunSpec
     answers: dict[str, Any] | None
-    origin: Origin
+    of: RunRequest
 
 
 def find_leftovers(thread: Thread, agents: Agents, spec: RunSpec) -> Leftovers | None:
@@ -26,8 +26,9 @@ def find_leftovers(thread: Thread, agents: Agents, spec: RunSpec) -> Leftovers |
     answers = _unused_answers(run, agents)
     if run.request.spec.answers and not answers:
         return None  # an update that came with an answer was meant to apply with it
-    origin = run.request.origin
-    return Leftovers(spec.evolve(**unsent), answers or None, origin) if unsent or answers else None
+    if not (unsent or answers):
+        return None
+    return Leftovers(spec.evolve(**unsent), answers or None, run.request)
 
 
 def _unsent(run: Run) -> dict[str, Any]:

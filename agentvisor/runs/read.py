@@ -124,7 +124,11 @@ def list_runs(
 
 
 def last_spec(thread: Thread) -> RunSpec | None:
-    """What was asked of the run that is under way, or else of the last to make an attempt."""
+    return request.spec if (request := last_request(thread)) else None
+
+
+def last_request(thread: Thread) -> RunRequest | None:
+    """That of the run that is under way, or else of the last to make an attempt."""
     run_id = thread.summary.active_run or thread.summary.last_run
     if run_id is None:
         return None
@@ -132,7 +136,7 @@ def last_spec(thread: Thread) -> RunSpec | None:
     request = request or read_request(thread.store, run_id)
     if request is None and is_shown(thread, _record(thread, run_id)):
         request = require_request(thread.store, run_id)
-    return request.spec if request else None
+    return request
 
 
 def unsuccessful_run(thread: Thread) -> Run | None:

@@ -3,10 +3,10 @@
 import hashlib
 import json
 import uuid
-from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
 
-from agentvisor.hosting.marks import check_head
 from agentvisor.hosting.stops import ask_to_stop
 from agentvisor.model.errors import (
     ConflictError,
@@ -19,35 +19,19 @@ from agentvisor.model.errors import (
 from agentvisor.model.phases import Phase
 from agentvisor.model.runs import RunOrder, RunPolicy, RunRequest, RunSpec
 from agentvisor.model.threads import ThreadStatus
-from agentvisor.model.users import User
-from agentvisor.runs.answers import Answers, bind
-from agentvisor.runs.leftovers import find_leftovers
+from agentvisor.runs.answers import Answers
+from agentvisor.runs.caller import RunCaller
+from agentvisor.runs.deciding import decide
+from agentvisor.runs.preparing import Decider, prepare
 from agentvisor.runs.read import Run, accepted_run, find_run, is_deleted
 from agentvisor.storage import documents, keys
-from agentvisor.storage.format.records import ROOT
+from agentvisor.storage.approvals.trail import Trail
+from agentvisor.storage.blobs import beside
 from agentvisor.storage.run_documents import write_spare
 from agentvisor.threads.agents import Agents
-from agentvisor.threads.status_view import locate
 from agentvisor.threads.thread import Thread
 
 _NOT_IN_VERSION1 = {"assistant_id", "assistant_version", "expected_head"}
-
-
-class RunCaller(NamedTuple):
-    """Who is asking, and the key under which a repeat of the call is the same run."""
-
-    caller: str | None = None
-    idempotency_key: str | None = None
-    lacks_scope: str | None = None
-    """The approve scope, if one is set and the caller does not have it."""
-    user: User | None = None
-
-    def check_may_decide(self) -> None:
-        """To answer a question, or to steer the agent past one, is to decide it."""
-        if self.lacks_scope:
-            raise ForbiddenError(
-                f"answering a question or editing the state needs the scope {self.lacks_scope}"
-            )
 
 
 class UnconfirmedError(UnavailableError):
@@ -71,11 +55,23 @@ def start_run(
     # A run with no input passes a breakpoint, so it needs the approve scope. This is only the
     # prompt refusal: the workflow decides again when the run's turn comes.
     is_passing = spec.input is None and thread.summary.status is ThreadStatus.INTERRUPTED
-    if answers is not None or spec.update is not None or spec.goto or is_passing:
+    # Approvers need no scope, and only the question knows who they are.
+    may_have_approvers = (
+        call.is_outsider or spec.agent in thread.services.settings.approvals.guarded
+    )
+    needs_scope = is_passing if answers is None else not may_have_approvers
+    if needs_scope or spec.update is not None or spec.goto:
         call.check_may_decide()
-    if call.idempotency_key is not None:
-        return _start_once(thread, agents, spec, call, answers, intent)
-    request = _prepare(thread, agents, spec, answers, str(uuid.uuid4()), call)
+    decider = None if answers is None else partial(decide, answers=answers, call=call)
+    if call.idempotency_key is None:
+        return start_decided(thread, agents, spec, call, decider)
+    return _start_once(thread, agents, spec, call, decider, _fingerprints(spec, answers, intent))
+
+
+def start_decided(
+    thread: Thread, agents: Agents, spec: RunSpec, call: RunCaller, decider: Decider | None
+) -> Run:
+    request = prepare(thread, agents, spec, decider, str(uuid.uuid4()), call)
     documents.write(thread.store, keys.run_request(request.run_id), request)
     try:
         return _submit(thread, request, call)
@@ -89,11 +85,11 @@ def _start_once(
     agents: Agents,
     spec: RunSpec,
     call: RunCaller,
-    answers: Answers | None,
-    intent: object,
+    decider: Decider | None,
+    fingerprints: tuple[str, str],
 ) -> Run:
     run_id = digest(thread.generation.generation, call.idempotency_key)
-    key, fingerprints = keys.run_request(run_id), _fingerprints(spec, answers, intent)
+    key = keys.run_request(run_id)
     # A repeat is looked up before anything is bound, or it could answer the next question.
     stored = documents.read(thread.store, key, RunRequest)
     is_repeat = stored is not None
@@ -103,7 +99,7 @@ def _start_once(
         stored = run.request
     if stored is None:
         try:
-            stored = _prepare(thread, agents, spec, answers, run_id, call)
+            stored = prepare(thread, agents, spec, decider, run_id, call)
             stored = stored.evolve(fingerprint=fingerprints[0])
         except ConflictError:
             if thread.store.get(key) is None:  # else a twin of this call has just got in
@@ -134,61 +130,9 @@ def _fingerprints(spec: RunSpec, answers: Answers | None, intent: object) -> tup
     return digest(in_order), digest(in_version1, answers)
 
 
-def _prepare(
-    thread: Thread,
-    agents: Agents,
-    spec: RunSpec,
-    answers: Answers | None,
-    run_id: str,
-    call: RunCaller,
-) -> RunRequest:
-    busy_with = thread.summary.active_run
-    if busy_with and (answers is not None or spec.expected_head or spec.strategy == "reject"):
-        raise ConflictError(f"the thread is busy with run {busy_with}")
-    bound_position = origin = None
-    if answers is None and (leftovers := find_leftovers(thread, agents, spec)):
-        spec, answers, origin = leftovers
-        if answers or spec.update is not None or spec.goto:
-            call.check_may_decide()
-        bound_position = thread.log.position  # so that two resumes do not both send them
-    if spec.expected_head:
-        check_head(thread.log, spec.expected_head)
-        bound_position = thread.log.position
-    if answers is not None:
-        status_view, position = locate(thread, agents, spec.agent)
-        bound_position = position if bound_position is None else min(position, bound_position)
-        # A guest tells of the log as it is now, where a rival's run may have asked anew.
-        has_moved = position != thread.summary.pointer.position
-        if has_moved and thread.again().summary.run_count != thread.summary.run_count:
-            raise ConflictError("another run has begun since this answer arrived")
-        if spec.checkpoint_id not in (None, status_view.checkpoint_id):
-            raise ConflictError(
-                f"an answer applies only at the thread's head: branch from checkpoint "
-                f"{spec.checkpoint_id} first, and answer the question that it asks"
-            )
-        require_id = thread.services.settings.approvals.require_interrupt_id
-        bound = bind(answers, status_view.questions, require_id=require_id)
-        spec = spec.evolve(answers=bound, checkpoint_id=None)
-    elif spec.checkpoint_id and not _shows(thread, spec.checkpoint_id):
-        raise NotFoundError(f"checkpoint {spec.checkpoint_id!r} was not found on {thread.id!r}")
-    return RunRequest(
-        run_id=run_id,
-        spec=spec,
-        created_at=datetime.now(UTC),
-        caller=call.caller,
-        user=call.user,
-        bound_position=bound_position,
-        resends=origin,
-        lacks_scope=call.lacks_scope,
-    )
-
-
-def _shows(thread: Thread, checkpoint_id: str) -> bool:
-    return thread.open_log().read(lambda view: view.get(ROOT, checkpoint_id)) is not None
-
-
 def _submit(thread: Thread, request: RunRequest, call: RunCaller) -> Run:
     settings, spec = thread.services.settings.temporal, request.spec
+    is_admin = thread.services.settings.auth.is_admin(call.user)
     order = RunOrder(
         run_id=request.run_id,
         generation=thread.generation.generation,
@@ -201,7 +145,9 @@ def _submit(thread: Thread, request: RunRequest, call: RunCaller) -> Run:
             heartbeat_timeout=settings.heartbeat_timeout,
         ),
         bound_position=request.bound_position,
-        lacks_scope=call.lacks_scope if spec.input is None else None,
+        has_rows=bool(request.rows),
+        lacks_scope=call.lacks_scope if spec.input is None and not spec.answers else None,
+        guarded=() if is_admin else thread.services.settings.approvals.guarded,
         notify_for=thread.services.settings.webhooks.max_elapsed if spec.webhook else None,
         start_at=request.created_at + timedelta(seconds=spec.after_seconds)
         if spec.after_seconds
@@ -209,12 +155,18 @@ def _submit(thread: Thread, request: RunRequest, call: RunCaller) -> Run:
     )
     try:
         thread.services.workflows.update(thread.id, "submit", order, f"submit-{request.run_id}")
-        thread = thread.again()
+        with beside(partial(_record, thread, request)):
+            thread = thread.again()
         if thread.summary.active_run and thread.summary.phase is Phase.STOPPING:
             ask_to_stop(thread.store, thread.summary.active_run)
         return accepted_run(thread, request)
     except UnavailableError as error:
         raise UnconfirmedError(request.run_id, error) from error
+
+
+def _record(thread: Thread, request: RunRequest) -> None:
+    with suppress(UnavailableError):  # the review at the run's end writes them too
+        Trail(thread.services.store).write(request.rows)
 
 
 def digest(*parts: object) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from agentvisor.hosting.host import Attempt, Host, Outcome
+from agentvisor.model.approvals.terms import Rules
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import RunSpec, StatusView
@@ -22,7 +23,7 @@ class SavingAgent(ABC):
     is_editable: ClassVar[bool] = False
     """Its values are shown as they are saved, so a state edit can set them."""
     calls_ask: ClassVar[bool] = False
-    """It gets each answer from `Turn.ask`. Otherwise its framework is handed them all at once."""
+    """It gets each answer from `Turn.ask`, as its framework has no questions of its own."""
 
     def __init__(self, name: str, source: Any) -> None:
         self.name = name
@@ -46,8 +47,6 @@ class SavingAgent(ABC):
         turn = turns.current = Turn(host, attempt, tell_of_save, self.shared_prefix)
         self._refuse_graph_fields(attempt.spec)
         self.take_up(turn)
-        if not self.calls_ask:
-            turn.take_answers(list(turn.offered))
         if not (turn.is_over or turn.refusal or _only_waits(turn)):
             try:
                 values = self._perform_until_stopped(turn)
@@ -89,6 +88,8 @@ class SavingAgent(ABC):
 
     def _perform_until_stopped(self, turn: Turn) -> Mapping[str, Any]:
         extend_to_threads()
+        if not self.calls_ask:
+            _take_frameworks_answers(turn)
         values: Mapping[str, Any] = {}
         try:
             values = self.perform(turn)
@@ -125,6 +126,14 @@ def prompt_of(given: Any) -> Any:
         'the input must be a prompt: text, a list of content blocks, {"prompt": ...} or '
         '{"messages": [one message]}'
     )
+
+
+def _take_frameworks_answers(turn: Turn) -> None:
+    """All at once. A framework has no way to hear that time ran out, so that fails the run."""
+    names = [name for name in turn.offered if name not in turn.record.schemas]
+    for name in names:
+        Rules().result_of(turn.offered[name])
+    turn.take_answers(names)
 
 
 def _only_waits(turn: Turn) -> bool:

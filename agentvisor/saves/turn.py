@@ -16,6 +16,8 @@ from pydantic import Field
 
 from agentvisor.hosting.deploys import AnswerNotUsedError, question_digest
 from agentvisor.hosting.host import Attempt, Host
+from agentvisor.hosting.terms import fix_terms, question_rules
+from agentvisor.model.approvals.terms import Rules
 from agentvisor.model.base import Frozen
 from agentvisor.model.errors import ConflictError
 from agentvisor.model.jsonable import jsonable
@@ -191,25 +193,39 @@ class Turn:
 
         return take_or_replay()
 
-    def ask(self, label: str, value: Any, schema: dict[str, Any] | None = None) -> Any:
+    def ask(
+        self,
+        label: str,
+        value: Any,
+        schema: dict[str, Any] | None = None,
+        rules: Rules | None = None,
+    ) -> Any:
         """The answer to this very question. If there is none yet, the agent stops here."""
         name = self._name(question_name(label, value))
+        rules = rules or question_rules(self.host, {})
         with writing:
-            self._check_schema(name, question_digest(None, schema))
+            self._check_schema(name, question_digest(None, schema, rules.signature))
             if name in self.offered:
                 self.take_answers([name])
         if name in self.record.answers:
-            return deepcopy(self.record.answers[name])
-        self.note_question(name, value, schema)
+            return rules.result_of(deepcopy(self.record.answers[name]))
+        self.note_question(name, value, schema, rules)
         return self.running.stop()
 
-    def note_question(self, name: str, value: Any, schema: dict[str, Any] | None = None) -> None:
+    def note_question(
+        self,
+        name: str,
+        value: Any,
+        schema: dict[str, Any] | None = None,
+        rules: Rules | None = None,
+    ) -> None:
         """For a framework that has paused by itself. A question that is still open keeps its id."""
         self.asked[name] = self.record.questions.get(name) or Question(
             id=digest(self.attempt.run_id, name),
             value=jsonable(value),
             response_schema=schema,
             task_id=self.record.id,
+            terms=fix_terms(self.host, rules or question_rules(self.host, {}), value, schema),
         )
 
     def end(self, values: Mapping[str, Any]) -> None:

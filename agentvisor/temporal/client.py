@@ -3,6 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import timedelta
 from typing import TypeVar
 
@@ -15,7 +16,7 @@ from temporalio.client import (
     WorkflowUpdateFailedError,
     WorkflowUpdateRPCTimeoutOrCancelledError,
 )
-from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -23,11 +24,11 @@ from agentvisor.model.attempts import Pulse
 from agentvisor.model.base import Frozen
 from agentvisor.model.errors import ConfigError, NotFoundError, error_from
 from agentvisor.model.pointer import Proposal
-from agentvisor.model.threads import ThreadSummary
+from agentvisor.model.threads import ThreadStatus, ThreadSummary
 from agentvisor.temporal.connection import Connection, is_absent
 from agentvisor.workflow.amendments import Amendment, Change
 from agentvisor.workflow.attributes import SEARCH_ATTRIBUTES, attributes_of
-from agentvisor.workflow.messages import MEMO_KEY, Discard, Generation, Purge
+from agentvisor.workflow.messages import MEMO_KEY, Announcement, Discard, Generation, Nudge, Purge
 from agentvisor.workflow.state import WorkflowState
 
 T = TypeVar("T")
@@ -76,11 +77,13 @@ class Workflows:
 
     def start(self, summary: ThreadSummary) -> bool:
         """False if the thread already has a workflow."""
+        # A thread that is copied, imported or rebuilt may have questions and timers.
+        has_history = summary.status is not ThreadStatus.IDLE or summary.last_run is not None
 
         async def start(client: Client) -> None:
             await client.start_workflow(
                 "ThreadWorkflow",
-                WorkflowState(thread=summary),
+                WorkflowState(thread=summary, is_nudged=has_history),
                 id=self.workflow_id(summary.thread_id),
                 task_queue=self._task_queue,
                 task_timeout=_TASK_TIMEOUT,
@@ -136,11 +139,16 @@ class Workflows:
         self._temporal.call(send_waking, _UPDATE_SECONDS)
 
     def publish(self, thread_id: str, proposal: Proposal) -> None:
+        self._signal(thread_id, "publish", proposal)
+
+    def nudge(self, thread_id: str, after: float = 0) -> None:
+        """Have the thread's agenda reviewed. It wakes no worker."""
+        self._signal(thread_id, "nudge", Nudge(after=after))
+
+    def _signal(self, thread_id: str, name: str, argument: Frozen) -> None:
         async def signal(client: Client) -> None:
             try:
-                await client.get_workflow_handle(self.workflow_id(thread_id)).signal(
-                    "publish", proposal
-                )
+                await client.get_workflow_handle(self.workflow_id(thread_id)).signal(name, argument)
             except RPCError as error:
                 if not is_absent(error):
                     raise
@@ -171,6 +179,22 @@ class Workflows:
                 "PurgeWorkflow", purge, id=workflow_id, task_queue=self._task_queue
             )
         )
+
+    def start_notice(self, announcement: Announcement) -> None:
+        """At most once for each question and receiver."""
+        name = f"{announcement.generation}/{announcement.interrupt_id}/{announcement.place}"
+
+        async def start(client: Client) -> None:
+            with suppress(WorkflowAlreadyStartedError):
+                await client.start_workflow(
+                    "NoticeWorkflow",
+                    announcement,
+                    id=f"{self._task_queue}:notice/{name}",
+                    task_queue=self._task_queue,
+                    id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                )
+
+        self._temporal.call(start)
 
     def start_discard(self, discard: Discard, after: float = 300) -> None:
         self._temporal.call(

@@ -1,12 +1,17 @@
 """Running an agent on a real local stack, with one SIGKILL on the way."""
 
 import os
+import subprocess
+import sys
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import quote
 
+from agentvisor.model.durations import parse_duration
+from agentvisor.testing.moves import Event, Skip, Vote
 from agentvisor.testing.plan import FOLDER_VARIABLE, Files, Plan, PlannedStep
 
 if TYPE_CHECKING:
@@ -36,7 +41,7 @@ class CrashTest:
         agent: str,
         input: Any = None,
         *,
-        kill_at: str | int,
+        kill_at: str | int | None,
         answers: Sequence[Any] = (),
         timeout: float = 120,
         **run_fields: Any,
@@ -47,7 +52,9 @@ class CrashTest:
 
         Args:
             kill_at: A node's name, for the first time that it runs, or a step's number from 1.
-            answers: Given in turn to the questions that the agent asks.
+                With None, nothing is killed.
+            answers: Given in turn as the agent waits. Each is an answer to its question, or a
+                `Vote`, a `Skip` or an `Event`.
             timeout: Seconds allowed for each run.
             run_fields: Other fields of the run, such as `config` and `context`.
         """
@@ -56,28 +63,61 @@ class CrashTest:
         files = Files(self._folder, thread_id)
         files.write_plan(Plan(kill_at, dict(os.environ.items() - self._environment.items())))
         request = {"assistant_id": agent, "input": input, "if_not_exists": "create", **run_fields}
-        results = [self._join(api.post(f"/threads/{thread_id}/runs", request), timeout)]
-        for number, answer in enumerate(answers, 1):
-            if not results[-1].questions:
+        api.post(f"/threads/{thread_id}/runs", request)
+        runs, result = self._join(thread_id, timeout)
+        for number, move in enumerate(answers, 1):
+            if not (isinstance(move, Skip | Event) or _questions(result)):
                 raise AssertionError(f"the agent asked no question for answer {number}")
-            run = api.answer(thread_id, results[-1].questions[0]["id"], answer)
-            results.append(self._join(run, timeout))
+            self._make(move, thread_id, result, timeout)
+            runs, result = self._join(thread_id, timeout)
         steps = files.steps()
-        _check_repeat(steps, kill_at)
-        names, runs = [step.name for step in steps], [result.run for result in results]
-        return Recovery(results[-1].values, names, results[-1].questions, runs, thread_id)
+        if kill_at is not None:
+            _check_repeat(steps, kill_at)
+        names = [step.name for step in steps]
+        return Recovery(result.values, names, _questions(result), runs, thread_id)
 
-    def _join(self, run: dict[str, Any], timeout: float) -> "Result":
+    def _make(self, move: Any, thread_id: str, at: "Result", timeout: float) -> None:
+        from agentvisor.client import Api
+
+        api = self._stack.api
+        if isinstance(move, Skip):
+            self._pass_time(thread_id, parse_duration(move.duration), timeout)
+        elif isinstance(move, Event):
+            api.post(f"/threads/{thread_id}/events/{quote(move.name, safe='')}", move.body)
+        elif isinstance(move, Vote):
+            theirs = Api(self._stack.url, name=",".join([move.by, *move.groups]))
+            theirs.answer(thread_id, _questions(at)[0]["id"], move.answer)
+        else:
+            api.answer(thread_id, _questions(at)[0]["id"], move)
+
+    def _pass_time(self, thread_id: str, seconds: float, timeout: float) -> None:
+        from agentvisor.environment import read_env_file
+
+        command = [sys.executable, "-P", "-m", "agentvisor.testing.clock", thread_id, str(seconds)]
+        ours = ("AGENTVISOR_", "TEMPORAL_")
+        env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+        env |= read_env_file(self._stack.env_file) | {"TEMPORAL_CONFIG_FILE": os.devnull}
+        subprocess.run(command, env=env, check=True, timeout=timeout)
+
+    def _join(self, thread_id: str, timeout: float) -> tuple[list[dict[str, Any]], "Result"]:
+        """Every run so far, and what came of the last."""
         __tracebackhide__ = True
-        api, path = self._stack.api, f"/threads/{run['thread_id']}"
+        api, path = self._stack.api, f"/threads/{thread_id}"
         self._stack.wait_until("the run ended", lambda: api.get(path)["status"] != "busy", timeout)
-        result = api.result(run)
-        if result.run["status"] != "success":
-            attempts = result.run["attempts"]
-            kinds = ", ".join(attempt["kind"] for attempt in attempts)
-            cause = attempts[-1].get("error", {}).get("traceback") or attempts[-1]["reason"]
-            raise AssertionError(f"the agent did not recover. Its attempts: {kinds}\n{cause}")
-        return result
+        if (thread := api.get(path))["waits"] or thread["status"] == "busy":
+            self._pass_time(thread_id, 0, timeout)  # an event may be on its way to a wait
+        runs = api.get(f"{path}/runs", limit=1000)[::-1]
+        for run in runs:
+            if run["status"] != "success":
+                attempts = run["attempts"]
+                kinds = ", ".join(attempt["kind"] for attempt in attempts)
+                cause = attempts[-1].get("error", {}).get("traceback") or attempts[-1]["reason"]
+                raise AssertionError(f"the agent did not recover. Its attempts: {kinds}\n{cause}")
+        return runs, api.result(runs[-1])
+
+
+def _questions(result: "Result") -> list[dict[str, Any]]:
+    return [each for each in result.questions if "until" not in each]
 
 
 def _check_repeat(steps: list[PlannedStep], kill_at: str | int) -> None:
@@ -102,6 +142,7 @@ def crash_testing(config: Path, folder: Path) -> Iterator[CrashTest]:
     variables = {
         FOLDER_VARIABLE: str(folder),
         variable_for("project.preload"): "agentvisor.testing.saboteur",
+        variable_for("approvals.notify"): "off",
         variable_for("temporal.run_restart.initial_interval"): "0.1",
     }
     with running_stack(config, folder, variables) as stack:

@@ -8,7 +8,7 @@ FOLDER_VARIABLE = "AGENTVISOR_CRASH_TEST_FOLDER"
 
 
 class Plan(NamedTuple):
-    kill_at: str | int
+    kill_at: str | int | None
     environment: dict[str, str]
     """What the test has set since the stack started."""
 

@@ -7,8 +7,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from agentvisor.model.approvals.agenda import Agenda
 from agentvisor.model.errors import ConflictError, DamageError, NotFoundError, TooLargeError
 from agentvisor.model.pointer import Layout, Pointer
+from agentvisor.model.runs import RunSpec
 from agentvisor.model.threads import (
     ThreadProfile,
     ThreadStatus,
@@ -16,7 +18,9 @@ from agentvisor.model.threads import (
     ThreadTtl,
     check_thread_id,
 )
+from agentvisor.model.users import User
 from agentvisor.storage import documents, keys
+from agentvisor.storage.approvals import agendas
 from agentvisor.storage.blobs import BlobInfo, BlobStore
 from agentvisor.storage.format.records import Tombstone
 from agentvisor.storage.log import fold
@@ -40,8 +44,11 @@ class ThreadExistsError(ConflictError):
 
 
 class Threads:
-    def __init__(self, services: Services) -> None:
+    """`user` is who makes and deletes threads through it. It confines nobody."""
+
+    def __init__(self, services: Services, user: User | None = None) -> None:
         self.services = services
+        self.user = user
         self.labeller = Labeller(services.store)
 
     def find(self, thread_id: str) -> Thread | None:
@@ -99,7 +106,7 @@ class Threads:
             profile = thread.profile.evolve(
                 metadata=merged, ttl=ttl or thread.summary.ttl, revised_at=datetime.now(UTC)
             )
-            labels = self.labeller.labels(merged)
+            labels = self.labeller.labels_of(profile)
             change = Revise(replaces=replaces, revision=revision, labels=labels, ttl=ttl)
             documents.write(thread.store, keys.profile(revision), profile)
             try:
@@ -132,7 +139,7 @@ class Threads:
         self, source: Thread, thread_id: str, metadata: dict[str, Any] | None = None
     ) -> Thread:
         """A new thread with all of the source's checkpoints and writes, sharing no object."""
-        status = source.summary.status
+        status, agenda = source.summary.status, agendas.read(source.store)
         return self.create_from(
             source.open_log(),
             source.profile.evolve(
@@ -141,6 +148,7 @@ class Threads:
             source.summary.agent,
             ThreadStatus.INTERRUPTED if status is ThreadStatus.BUSY else status,
             source.summary.assistant_id,
+            agenda.spec if agenda and agenda.items else None,
         )
 
     def create_from(
@@ -150,6 +158,7 @@ class Threads:
         agent: str | None,
         status: ThreadStatus,
         assistant_id: str | None = None,
+        carries_on_as: RunSpec | None = None,
     ) -> Thread:
         """A new thread that holds what `log` shows. It appears whole, or not at all."""
 
@@ -160,6 +169,9 @@ class Threads:
             # cleaned up, or a whole thread that can be rebuilt.
             documents.write(store, keys.PROFILE, profile)
             layout = fold.store_layout(snapshot, store, Layout())
+            if carries_on_as:
+                agenda = Agenda(thread_id=profile.thread_id, spec=carries_on_as)
+                documents.write(store, keys.AGENDA, agenda)
             pointer = snapshot.pointer(summary.pointer.evolve(layout=layout))
             return summary.evolve(
                 pointer=pointer, status=status, agent=agent, assistant_id=assistant_id
@@ -178,6 +190,9 @@ class Threads:
                 _commit_tombstone(thread.open_log())
             except DamageError:
                 _take_next_number(thread)
+        erasure.close_agenda(
+            self.services, thread.generation, self.user.identity if self.user else None
+        )
         self.finish_deleting(thread)
 
     def finish_deleting(self, thread: Thread) -> None:
@@ -196,13 +211,15 @@ class Threads:
             pending_writes=profile.pending_writes,
             owner=profile.owner,
             ttl=profile.ttl,
-            labels=self.labeller.labels(profile.metadata),
+            labels=self.labeller.labels_of(profile),
             created_at=created_at,
             updated_at=created_at,
         )
 
     def _create(self, profile: ThreadProfile, fill: Fill | None = None) -> Thread:
-        thread_id = profile.thread_id
+        thread_id, user = profile.thread_id, self.user
+        if user and not (profile.owner or profile.creator):  # a copy stays its source's owner's
+            profile = profile.evolve(owner=user.owner, creator=user.identity)
         if self.find(thread_id) is None:
             generation = keys.new_generation()
             store = self.services.store_of(Generation(thread_id=thread_id, generation=generation))

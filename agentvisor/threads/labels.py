@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from agentvisor.model.errors import DamageError, InvalidError
+from agentvisor.model.threads import ThreadProfile
+from agentvisor.model.users import plain_name
 from agentvisor.storage.blobs import BlobStore
 
 SEARCH_KEY = "search-key"
@@ -48,6 +50,13 @@ class Labeller:
 
     def labels(self, metadata: dict[str, Any]) -> tuple[str, ...]:
         return tuple(sorted(self._hash(fact)[:_LABEL_DIGITS] for fact in facts(metadata)))
+
+    def labels_of(self, profile: ThreadProfile) -> tuple[str, ...]:
+        made_by = [self.creator_label(profile.creator)] if profile.creator else []
+        return (*self.labels(profile.metadata), *made_by)
+
+    def creator_label(self, identity: str) -> str:
+        return self._hash(json.dumps({"creator": plain_name(identity)}))[:_LABEL_DIGITS]
 
     def _hash(self, text: str) -> str:
         self._key = self._key or self._load_key()

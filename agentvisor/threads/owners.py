@@ -8,6 +8,7 @@ import copy
 
 from agentvisor.model.errors import NotFoundError
 from agentvisor.model.threads import ThreadProfile, ThreadSummary
+from agentvisor.model.users import User
 from agentvisor.temporal.client import Workflows
 from agentvisor.temporal.services import Services
 from agentvisor.threads.directory import Fill, Threads
@@ -16,11 +17,11 @@ from agentvisor.workflow.attributes import OWNER
 
 
 class OwnedThreads(Threads):
-    def __init__(self, services: Services, owner: str) -> None:
+    def __init__(self, services: Services, owner: str, user: User | None = None) -> None:
         confined = copy.copy(services)
         confined.functions = services.functions  # or each copy would build a client of its own
         confined.workflows = _OwnedWorkflows(services.workflows, owner)
-        super().__init__(confined)
+        super().__init__(confined, user)
         self._owner = owner
 
     def find(self, thread_id: str) -> Thread | None:
@@ -31,7 +32,14 @@ class OwnedThreads(Threads):
 
     def _create(self, profile: ThreadProfile, fill: Fill | None = None) -> Thread:
         super().find(profile.thread_id)  # raises if the id is someone else's
-        return super()._create(profile.evolve(owner=self._owner), fill)
+        creator = self.user.identity if self.user else profile.creator
+        return super()._create(profile.evolve(owner=self._owner, creator=creator), fill)
+
+
+def threads_of(services: Services, user: User | None) -> Threads:
+    if user and user.owner and not services.settings.auth.is_admin(user):
+        return OwnedThreads(services, user.owner, user)
+    return Threads(services, user)
 
 
 class _ForeignThreadError(NotFoundError):

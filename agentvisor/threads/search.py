@@ -110,7 +110,7 @@ def metadata_of(thread: Thread) -> dict[str, Any]:
 def count(threads: Threads, wanted: Filter) -> int:
     if (ids := _to_scan(threads, wanted)) is not None:
         return len(_read(threads, ids, wanted))
-    return threads.services.workflows.count(_where(threads, wanted))
+    return threads.services.workflows.count(where_clause(threads, wanted))
 
 
 def search(
@@ -120,7 +120,7 @@ def search(
         found = {thread.id: thread for thread in _read(threads, ids, wanted)}
         page = order.sort([thread.summary for thread in found.values()])[offset : offset + limit]
         return SearchPage([found[summary.thread_id] for summary in page], len(found))
-    first, total = _first(threads, _where(threads, wanted), order, offset + limit)
+    first, total = _first(threads, where_clause(threads, wanted), order, offset + limit)
     return SearchPage(
         _read(threads, [summary.thread_id for summary in first[offset:]], wanted), total
     )
@@ -128,7 +128,9 @@ def search(
 
 def find_all(threads: Threads, wanted: Filter) -> list[Thread]:
     """Every candidate that the index gives, in no order."""
-    return _read(threads, threads.services.workflows.thread_ids(_where(threads, wanted)), wanted)
+    return _read(
+        threads, threads.services.workflows.thread_ids(where_clause(threads, wanted)), wanted
+    )
 
 
 def for_each(read: Callable[[T], R | None], items: Sequence[T]) -> list[R]:
@@ -149,7 +151,7 @@ def _to_scan(threads: Threads, wanted: Filter) -> Sequence[str] | None:
     is_indexed = not wanted.values and wanted.allowed.fold(lambda each: each.is_flat, all, all)
     if wanted.ids is not None or is_indexed:
         return wanted.ids
-    ids = threads.services.workflows.thread_ids(_where(threads, wanted), MAX_SCANNED + 1)
+    ids = threads.services.workflows.thread_ids(where_clause(threads, wanted), MAX_SCANNED + 1)
     if len(ids) > MAX_SCANNED:
         raise InvalidError(
             f"a search by values, or under a nested auth filter, reads each thread and can read "
@@ -207,7 +209,7 @@ def _distinct(found: Sequence[ThreadSummary]) -> list[ThreadSummary]:
     return list({summary.thread_id: summary for summary in reversed(found)}.values())
 
 
-def _where(threads: Threads, wanted: Filter) -> str | None:
+def where_clause(threads: Threads, wanted: Filter) -> str | None:
     """Only hashes and our own constants go into a query, so nothing needs escaping."""
 
     def has(label: str) -> str:

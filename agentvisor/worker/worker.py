@@ -18,9 +18,10 @@ from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from agentvisor import telemetry
+from agentvisor.approvals.activities import ApprovalActivities
 from agentvisor.crons.firing import CronActivities
 from agentvisor.model.base import Frozen
-from agentvisor.model.errors import AgentVisorError
+from agentvisor.model.errors import AgentVisorError, ConfigError
 from agentvisor.model.metrics import Metric
 from agentvisor.model.settings import Settings
 from agentvisor.temporal.services import Services
@@ -30,11 +31,18 @@ from agentvisor.workflow.cron import CronWorkflow
 from agentvisor.workflow.discard import DiscardWorkflow
 from agentvisor.workflow.purge import PurgeWorkflow
 from agentvisor.workflow.thread import ThreadWorkflow
-from agentvisor.workflow.webhook import WebhookWorkflow
+from agentvisor.workflow.webhook import NoticeWorkflow, WebhookWorkflow
 
 T = TypeVar("T")
 
-WORKFLOWS = (ThreadWorkflow, PurgeWorkflow, WebhookWorkflow, DiscardWorkflow, CronWorkflow)
+WORKFLOWS = (
+    ThreadWorkflow,
+    PurgeWorkflow,
+    WebhookWorkflow,
+    NoticeWorkflow,
+    DiscardWorkflow,
+    CronWorkflow,
+)
 _SHUTDOWN = timedelta(seconds=5)
 _SLOTS = 64
 _CACHED_WORKFLOWS = 4 * _SLOTS
@@ -66,7 +74,11 @@ class ThreadWorker:
         return {
             "task_queue": self._task_queue,
             "workflows": WORKFLOWS,
-            "activities": [*self._activities.all(), *CronActivities(self._services).all()],
+            "activities": [
+                *self._activities.all(),
+                *CronActivities(self._services).all(),
+                *ApprovalActivities(self._services, self._activities.stay_until).all(),
+            ],
             "workflow_runner": workflow_runner(),
             "activity_executor": self._pool,
             "workflow_task_executor": self._pool,
@@ -130,6 +142,8 @@ class ThreadWorker:
 
 def serve(settings: Settings) -> None:
     """Poll until SIGTERM or SIGINT."""
+    if problem := settings.notice_problem:
+        raise ConfigError(problem)
     telemetry.start("worker", settings)
     forward_core_logs()
     stop = threading.Event()

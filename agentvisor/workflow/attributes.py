@@ -6,7 +6,7 @@ from typing import Any
 
 from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
 
-from agentvisor.model.threads import NEVER, ThreadSummary, assistant_id
+from agentvisor.model.threads import NEVER, ThreadStatus, ThreadSummary, assistant_id
 
 NO_TTL = NEVER.replace(year=NEVER.year + 1)
 
@@ -48,6 +48,16 @@ def _run_labels(summary: ThreadSummary) -> list[str]:
     return [agent_label(summary.agent and assistant_id(summary.agent))]
 
 
+def listed_label(edition: str) -> str:
+    """On a paused thread whose questions are in the index of approvals."""
+    return f"listed{edition}"
+
+
+def _labels(summary: ThreadSummary) -> list[str]:
+    edition = summary.listed_under if summary.status is ThreadStatus.INTERRUPTED else None
+    return [*_run_labels(summary), *summary.labels, *([listed_label(edition)] if edition else [])]
+
+
 def milliseconds(time: datetime) -> int:
     return int(time.timestamp() * 1000)
 
@@ -58,7 +68,7 @@ def values_of(summary: ThreadSummary) -> dict[SearchAttributeKey[Any], Any]:
         STATUS: summary.status.value,
         AGENT: summary.agent or "",
         OWNER: summary.owner or "",
-        LABELS: [*_run_labels(summary), *summary.labels],
+        LABELS: _labels(summary),
         CREATED_AT: milliseconds(summary.created_at),
         UPDATED_AT: summary.updated_at,
         COMPACT_AT: summary.compact_at or NEVER,

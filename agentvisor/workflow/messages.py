@@ -47,6 +47,26 @@ class Notice(Generation):
     """For how long to keep trying."""
 
 
+class Review(Generation):
+    at: datetime
+    record: RunRecord | None = None
+    """Of the run that has just ended, if that is the occasion."""
+
+
+class Nudge(Frozen):
+    """Asks for a review."""
+
+    after: float = 0
+
+
+class Announcement(Generation):
+    interrupt_id: str
+    place: int
+    """Of its receiver among the question's approvers, since Temporal holds no names."""
+    seconds: float
+    """For how long to keep trying."""
+
+
 class Discard(Frozen):
     key: str
 

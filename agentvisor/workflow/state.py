@@ -4,7 +4,7 @@ Its size is bounded, so continue-as-new carries it whole.
 """
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Self
 
 from agentvisor.model.attempts import Ending, Report, Ticket
@@ -13,7 +13,7 @@ from agentvisor.model.errors import AgentVisorError, ConflictError, ForbiddenErr
 from agentvisor.model.phases import Event, Phase
 from agentvisor.model.pointer import Proposal
 from agentvisor.model.runs import CancelAction, RunOrder, RunRecord, RunStatus
-from agentvisor.model.threads import MAX_QUEUED_RUNS, ThreadStatus, ThreadSummary
+from agentvisor.model.threads import MAX_QUEUED_RUNS, Outlook, ThreadStatus, ThreadSummary
 from agentvisor.workflow.amendments import Amendment, Condemn
 from agentvisor.workflow.restart import ActiveRun, after_attempt
 
@@ -37,6 +37,10 @@ class WorkflowState(Frozen):
     """Every other run that has not ended. Scheduled ones are passed over until they are due."""
     accepted: tuple[str, ...] = ()
     """Recent run ids. Temporal forgets update ids at continue-as-new, so these catch repeats."""
+    is_nudged: bool = False
+    """The agenda has changed since the last review began."""
+    recheck_at: datetime | None = None
+    """By then, a caller who was about to change the agenda has done so or died."""
 
     @property
     def run(self) -> ActiveRun:
@@ -57,6 +61,34 @@ class WorkflowState(Frozen):
     def next_due(self) -> datetime | None:
         scheduled = (order for order in self.queue if order.phase is Phase.SCHEDULED)
         return min((order.start_at for order in scheduled if order.start_at), default=None)
+
+    def next_review(self, now: datetime) -> datetime | None:
+        """When the thread's agenda next needs attention, if no run ends before."""
+        outlook = self.thread.outlook
+        is_edited = outlook and outlook.is_open and self.thread.listed_under is None
+        if self.is_nudged or is_edited:
+            return now
+        return min(
+            filter(None, [outlook.due_at if outlook else None, self.recheck_at]), default=None
+        )
+
+    @property
+    def is_run_reviewed(self) -> bool:
+        """Whether the active run can have opened, closed or overridden anything."""
+        is_open = self.thread.outlook is not None and self.thread.outlook.is_open
+        return is_open or self.run.waiting or self.run.order.has_rows
+
+    def nudged(self, after: float, now: datetime) -> Self:
+        if not after:
+            return self.evolve(is_nudged=True)
+        return self.evolve(recheck_at=now + timedelta(seconds=after))
+
+    def reviewing(self, now: datetime) -> Self:
+        is_rechecked = self.recheck_at is not None and self.recheck_at <= now
+        return self.evolve(is_nudged=False, recheck_at=None if is_rechecked else self.recheck_at)
+
+    def reviewed(self, outlook: Outlook) -> Self:
+        return self._with(outlook=outlook)
 
     def summary(self) -> ThreadSummary:
         holder = self.holder
@@ -206,6 +238,12 @@ class WorkflowState(Frozen):
         """Why the order may not start on the thread as it is now."""
         if order.bound_position is not None and order.bound_position < self.thread.pointer.position:
             return ConflictError("the thread has moved on since the question was read")
+        agents = {order.agent, self.thread.agent or order.agent}
+        if len(agents) > 1 and (guarded := agents.intersection(order.guarded)):
+            return ForbiddenError(
+                f"agent {min(guarded)!r} is guarded, so a run of another agent on its thread "
+                "needs an admin"
+            )
         if order.lacks_scope and self.thread.status is ThreadStatus.INTERRUPTED:
             return ForbiddenError(
                 f"the thread is paused, and carrying on needs the scope {order.lacks_scope}"

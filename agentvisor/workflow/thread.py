@@ -18,18 +18,21 @@ from agentvisor.model.classify import Evidence
 from agentvisor.model.errors import AgentVisorError, UnavailableError
 from agentvisor.model.phases import Phase
 from agentvisor.model.pointer import Proposal
-from agentvisor.model.runs import RunOrder
+from agentvisor.model.runs import RunOrder, RunRecord
+from agentvisor.model.threads import Outlook
 from agentvisor.workflow.amendments import Amendment
 from agentvisor.workflow.attributes import attributes_of, values_of
 from agentvisor.workflow.messages import (
     GUEST_LOST,
     MEMO_KEY,
     Notice,
+    Nudge,
     Recording,
+    Review,
     Rollback,
     Settlement,
 )
-from agentvisor.workflow.retries import UNTIL_IT_WORKS
+from agentvisor.workflow.retries import JOB_TIMEOUT, UNTIL_IT_WORKS
 from agentvisor.workflow.state import Cancellation, WorkflowState
 from agentvisor.workflow.version1 import Version1State
 
@@ -61,12 +64,14 @@ class ThreadWorkflow:
         self._upgrade()
         helpers = [asyncio.create_task(self._mirror()), asyncio.create_task(self._keep_time())]
         while True:
-            await workflow.wait_condition(lambda: bool(self._state.active) or self._should_renew())
+            await self._await_work()
             if self._should_renew():
                 for helper in helpers:
                     helper.cancel()
                 self._renew()
-            if await self._back_off():
+            if not self._state.active:
+                await self._review(None)
+            elif await self._back_off():
                 await self._advance()
 
     @workflow.update(name="submit")
@@ -102,6 +107,28 @@ class ThreadWorkflow:
     def publish(self, proposal: Proposal) -> None:
         self._state = self._state.published(proposal, workflow.now())
 
+    @workflow.signal(name="nudge")
+    def nudge(self, nudge: Nudge) -> None:
+        self._upgrade()
+        if not self._is_version1():
+            self._state = self._state.nudged(nudge.after, workflow.now())
+
+    async def _await_work(self) -> None:
+        """Until there is a run to attend to, a review that is due, or a history to renew."""
+
+        def next_review() -> datetime | None:
+            return self._state.next_review(workflow.now())
+
+        def has_work() -> bool:
+            is_due = (due := next_review()) is not None and due <= workflow.now()
+            return is_due or bool(self._state.active) or self._should_renew()
+
+        async def await_change(due: datetime | None) -> None:
+            await _until(due, lambda: has_work() or next_review() != due)
+
+        while not has_work():
+            await await_change(next_review())
+
     async def _advance(self) -> None:
         """Take the active run through one attempt, and through its end if that was the last."""
         self._state = self._state.dispatched()
@@ -115,6 +142,9 @@ class ThreadWorkflow:
             proposal = await _stubbornly("roll_back", rollback, Proposal)
             self._state = self._state.published(proposal, workflow.now())
         record = run.record(workflow.now())
+        is_reviewed = run.status.has_ended and self._state.is_run_reviewed
+        # Whoever learns of a pause finds its questions listed. No caller waits for another review.
+        listing = asyncio.create_task(self._review(record)) if is_reviewed and run.waiting else None
         # The record is stored first, so that whoever sees the run gone from the memo finds it.
         # Not a local activity, which would keep the workflow task open for as long as S3 is slow:
         # each task that times out doubles Temporal's wait for the next, up to ten minutes.
@@ -130,11 +160,22 @@ class ThreadWorkflow:
             start_to_close_timeout=_STORAGE_TIMEOUT,
             retry_policy=UNTIL_IT_WORKS,
         )
+        if listing:
+            await listing
         # A rollback that was asked for meanwhile sends the run through here once more.
         is_outdated = self._state.run.is_to_be_rolled_back != run.is_to_be_rolled_back
         if run.status.has_ended and not is_outdated:
             self._state = self._state.concluded(record, workflow.now())
             await self._announce(run.order)
+            if is_reviewed and not listing:
+                await self._review(record)
+
+    async def _review(self, record: RunRecord | None) -> None:
+        """Bring the thread's agenda up to date, and start the run that is due if one is."""
+        self._state = self._state.reviewing(workflow.now())
+        review = Review(**self._generation(), at=workflow.now(), record=record)
+        outlook = await _stubbornly("review", review, Outlook, JOB_TIMEOUT)
+        self._state = self._state.reviewed(outlook)
 
     async def _announce(self, order: RunOrder) -> None:
         """The webhook is sent after the thread is free, or an immediate answer would get 409."""
@@ -271,18 +312,22 @@ class ThreadWorkflow:
         return {"thread_id": thread.thread_id, "generation": thread.pointer.generation}
 
 
-async def _until(moment: datetime, is_over: Callable[[], bool]) -> None:
-    if moment > workflow.now() and not is_over():
+async def _until(moment: datetime | None, is_over: Callable[[], bool]) -> None:
+    if moment is None:
+        await workflow.wait_condition(is_over)
+    elif moment > workflow.now() and not is_over():
         with suppress(TimeoutError):
             await workflow.wait_condition(is_over, timeout=moment - workflow.now())
 
 
-async def _stubbornly(activity: str, argument: object, result_type: type[T]) -> T:
+async def _stubbornly(
+    activity: str, argument: object, result_type: type[T], timeout: timedelta = _STORAGE_TIMEOUT
+) -> T:
     result: T = await workflow.execute_activity(
         activity,
         argument,
         result_type=result_type,
-        start_to_close_timeout=_STORAGE_TIMEOUT,
+        start_to_close_timeout=timeout,
         retry_policy=UNTIL_IT_WORKS,
     )
     return result

@@ -30,12 +30,14 @@ class Version1State(WorkflowState):
             active=active and active.evolve(order=_with_its_cancel(active.order)),
             queue=tuple(map(_with_its_cancel, carried.queue)),
             accepted=carried.accepted,
+            is_nudged=carried.is_nudged,
+            recheck_at=carried.recheck_at,
         )
 
     def upgraded(self, now: datetime) -> WorkflowState:
         """Delayed runs leave the queue, and one that was at the front gives the thread back."""
         thread, active, queue = self.thread, self.active, self.queue
-        state = WorkflowState(thread=thread, active=active, accepted=self.accepted)
+        state = WorkflowState(**dict(self))
         if active and active.phase is Phase.QUEUED and (active.not_before or now) > now:
             thread = thread.evolve(
                 run_count=thread.run_count - 1, agent=active.previous_agent or thread.agent
@@ -56,6 +58,13 @@ class Version1State(WorkflowState):
     def summary(self) -> ThreadSummary:
         status = ThreadStatus.BUSY if self.active else self.thread.status
         return super().summary().evolve(status=status, phase=None)
+
+    def next_review(self, now: datetime) -> datetime | None:
+        return None
+
+    @property
+    def is_run_reviewed(self) -> bool:
+        return False
 
     def cancelled(self, cancellation: Cancellation) -> Self:
         order = next((order for order in self.orders if order.run_id == cancellation.run_id), None)

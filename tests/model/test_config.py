@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from agentvisor.environment import load_settings, read_env_file
+from agentvisor.model.durations import parse_duration
 from agentvisor.model.errors import ConfigError
-from agentvisor.model.settings import parse_duration, setting_names
+from agentvisor.model.settings import setting_names
 from agentvisor.project.config import Project
 
 TOML = '[temporal]\nrun_timeout = "2h"\n\n[temporal.run_restart]\nmax_attempts = 5\n'

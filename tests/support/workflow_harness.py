@@ -62,6 +62,9 @@ class WorkflowHarness:
     def send_to_guest(self, event):
         self.events.put(event)
 
+    def ask_guest(self, event):
+        return {"error": "invalid", "message": "the test is the guest"}
+
     def wake_worker(self):
         self.wakes.put(True)
 
@@ -77,7 +80,7 @@ class WorkflowHarness:
         """Start a run that answers a question, as if one were open where the log stands."""
         thread = self.threads.get(thread_id)
         asked = Located(StatusView(questions=[Question(id="q")]), thread.summary.pointer.position)
-        with patch("agentvisor.runs.start.locate", return_value=asked):
+        with patch("agentvisor.runs.pending.locate", return_value=asked):
             spec = RunSpec(agent="a", **spec)
             return start_run(thread, Agents(self.services), spec, RunCaller(), {"q": "yes"})
 

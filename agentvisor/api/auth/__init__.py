@@ -1,15 +1,22 @@
 """Who gets in. Each mode turns a request into a `Caller`, or refuses it."""
 
+import re
 from collections.abc import Callable
+from functools import partial
+from urllib.parse import unquote
 
 from starlette.requests import HTTPConnection
 
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
 from agentvisor.api.invocation import Invocation
+from agentvisor.approvals import links
+from agentvisor.model.errors import ForbiddenError
 from agentvisor.model.settings import AuthSettings
-from agentvisor.model.users import User
+from agentvisor.model.users import AS_HEADER, User
 
 Authenticator = Callable[[HTTPConnection], Caller]
+
+_SESSION = re.compile(r"arn:([\w-]+):sts::(\d+):assumed-role/([^/]+)/.+")
 
 
 def authenticator(settings: AuthSettings, *, has_project_auth: bool = False) -> Authenticator:
@@ -18,10 +25,14 @@ def authenticator(settings: AuthSettings, *, has_project_auth: bool = False) -> 
     def identify(request: HTTPConnection) -> Caller:
         user = Invocation.of(request.scope).acting_for
         if user is None:
+            if AS_HEADER in request.headers and settings.mode != "none":
+                raise ForbiddenError(
+                    "--as is for `agentvisor dev`: here a credential names the caller"
+                )
             return by_credential(request)
         if not user:
             return Caller(None)
-        return Caller.of(User.model_validate_json(user), settings.approve_scope)
+        return Caller.of(User.model_validate_json(user), settings)
 
     return identify
 
@@ -44,12 +55,14 @@ def _by_credential(settings: AuthSettings, has_project_auth: bool) -> Authentica
         case "custom" if not has_project_auth:
             return _closed('auth.mode is custom, and langgraph.json has no "auth"')
         case _:
-            return lambda _: Caller(None)
+            return partial(_self_named, settings)
 
 
 def is_public(method: str, rule: str) -> bool:
-    """A public route gets no caller, and so can reach no thread."""
+    """A public route gets no caller."""
     is_static = rule == "/console" or rule.startswith("/console/")
+    if method in ("GET", "POST") and rule == links.PATH:  # whose token is the credential
+        return True
     return method == "OPTIONS" or (method in ("GET", "HEAD") and (rule == "/ok" or is_static))
 
 
@@ -58,7 +71,17 @@ def _iam_caller(request: HTTPConnection) -> Caller:
     identity = Invocation.of(request.scope).context.get("identity") or {}
     if not identity.get("userArn"):
         raise UnauthenticatedError("sign the request with AWS Signature Version 4")
-    return Caller.of(User(identity=identity["userArn"]))
+    # A session's role is its group. IAM decides who may call, so no approve scope is asked for.
+    session = _SESSION.fullmatch(identity["userArn"])
+    roles = (f"arn:{session[1]}:iam::{session[2]}:role/{session[3]}",) if session else ()
+    return Caller(identity["userArn"], user=User(identity=identity["userArn"], groups=roles))
+
+
+def _self_named(settings: AuthSettings, request: HTTPConnection) -> Caller:
+    name, *permissions = (unquote(n).strip() for n in request.headers.get(AS_HEADER, "").split(","))
+    if not name:
+        return Caller(None)
+    return Caller.of(User(identity=name, permissions=tuple(permissions)), settings)
 
 
 def _closed(problem: str) -> Authenticator:

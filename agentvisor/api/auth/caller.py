@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.model.filters import MetadataFilter
+from agentvisor.model.settings import AuthSettings
 from agentvisor.model.users import User
 
 
@@ -19,9 +20,9 @@ class Caller(NamedTuple):
     """None where callers have no identity, as under a shared key."""
 
     @classmethod
-    def of(cls, user: User, approve_scope: str | None = None) -> "Caller":
-        lacks_scope = None if approve_scope in user.permissions else approve_scope
-        return cls(user.identity, user.owner, lacks_scope, user)
+    def of(cls, user: User, settings: AuthSettings) -> "Caller":
+        has_scope = settings.approve_scope in user.permissions or settings.is_admin(user)
+        return cls(user.identity, user.owner, None if has_scope else settings.approve_scope, user)
 
 
 class Admitted(NamedTuple):

@@ -27,7 +27,7 @@ acting_user: ContextVar[User | None] = ContextVar("acting_user", default=None)
 class Gate:
     def __init__(self, settings: AuthSettings, handlers: "Handlers | None") -> None:
         self._identify = authenticator(settings, has_project_auth=handlers is not None)
-        self._approve_scope = settings.approve_scope
+        self._settings = settings
         self._handlers = handlers
         self.is_the_projects = settings.mode == "custom"
         """The stack has no credential of its own, so the project's `auth` guards every route."""
@@ -48,7 +48,7 @@ class Gate:
         caller, loop = so_far.caller, asyncio.get_running_loop()
         if Invocation.of(http.scope).acting_for is None:
             user, shown = await handlers.authenticate(http, path)
-            caller = Caller.of(user.evolve(owner=caller.owner), self._approve_scope)
+            caller = Caller.of(user.evolve(owner=caller.owner), self._settings)
         elif caller.user:
             user, shown = caller.user, handlers.shown(caller.user)
         else:

@@ -1,6 +1,5 @@
 """Bearer tokens, checked against the keys that an OIDC issuer publishes."""
 
-import hashlib
 import json
 import logging
 from functools import cached_property
@@ -13,13 +12,15 @@ from starlette.requests import HTTPConnection
 
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
 from agentvisor.model.errors import UnavailableError
-from agentvisor.model.settings import AuthSettings, is_safe_url
-from agentvisor.model.users import User
+from agentvisor.model.setting_types import is_safe_url
+from agentvisor.model.settings import AuthSettings
+from agentvisor.model.users import User, owner_of
 
 # Never a shared secret: anyone can read the issuer's keys.
 ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)]
 RECHECK_SECONDS = 5.0
 """An unknown key id may be a new one. This bounds the fetches that strangers can cause."""
+_GROUP_CLAIMS = ("groups", "cognito:groups", "roles", "permissions")
 _FETCH_SECONDS = 5
 _CLOCK_SKEW_SECONDS = 30
 
@@ -30,7 +31,7 @@ class Tokens:
     def __init__(self, settings: AuthSettings) -> None:
         self._issuer = str(settings.jwt_issuer)
         self._audience = settings.jwt_audience
-        self._approve_scope = settings.approve_scope
+        self._settings = settings
 
     def identify(self, request: HTTPConnection) -> Caller:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
@@ -44,9 +45,15 @@ class Tokens:
             raise _refused("it is for another audience")
         if not subject:
             raise _refused("it names no subject")
-        owner = hashlib.sha256(json.dumps([self._issuer, subject]).encode()).hexdigest()[:32]
-        user = User(identity=subject, permissions=tuple(map(str, _scopes(claims))), owner=owner)
-        return Caller.of(user, self._approve_scope)
+        email = claims.get("email") if claims.get("email_verified") in (True, "true") else None
+        user = User(
+            identity=subject,
+            permissions=tuple(map(str, _scopes(claims))),
+            owner=owner_of(self._issuer, subject),
+            groups=_groups(claims),
+            email=email if isinstance(email, str) else None,
+        )
+        return Caller.of(user, self._settings)
 
     def _verified(self, token: str) -> dict[str, Any]:
         try:
@@ -102,6 +109,12 @@ def discover_keys(issuer: str) -> jwt.PyJWKClient:
 def _scopes(claims: dict[str, Any]) -> list[str]:
     given = claims.get("scope") or claims.get("scp")
     return given.split() if isinstance(given, str) else given if isinstance(given, list) else []
+
+
+def _groups(claims: dict[str, Any]) -> tuple[str, ...]:
+    given = (claims.get(name) for name in _GROUP_CLAIMS)
+    listed = (each if isinstance(each, list) else [each] for each in given)
+    return tuple(name for names in listed for name in names if isinstance(name, str))
 
 
 def _refused(why: str) -> UnauthenticatedError:

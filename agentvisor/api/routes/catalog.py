@@ -5,7 +5,17 @@ from importlib.metadata import PackageNotFoundError, version
 
 from agentvisor.api import openapi
 from agentvisor.api.request import Request
-from agentvisor.api.routes import assistants, crons, runs, state, store, streams, threads, values
+from agentvisor.api.routes import (
+    approvals,
+    assistants,
+    crons,
+    runs,
+    state,
+    store,
+    streams,
+    threads,
+    values,
+)
 from agentvisor.api.routing import Response, Routes, respond
 from agentvisor.temporal.services import shared_services
 
@@ -19,6 +29,7 @@ routes = Routes(
         *runs.routes,
         *streams.routes,
         *assistants.routes,
+        *approvals.routes,
     ]
 )
 

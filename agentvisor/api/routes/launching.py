@@ -9,6 +9,7 @@ from typing import Any
 from agentvisor.api.errors import refuse_unsupported
 from agentvisor.api.request import Request
 from agentvisor.api.routes.assistants import runnable
+from agentvisor.api.routes.outsiders import or_as_approver
 from agentvisor.api.routes.run_auth import authorized, with_headers
 from agentvisor.api.schemas.common import check_routable
 from agentvisor.api.schemas.runs import RunCreate
@@ -17,16 +18,25 @@ from agentvisor.model.errors import AgentVisorError, InvalidError
 from agentvisor.model.runs import RunSpec, StreamMode
 from agentvisor.model.threads import ThreadTtl
 from agentvisor.runs.answers import Answers, Unaddressed
+from agentvisor.runs.caller import RunCaller
+from agentvisor.runs.pending import read_pending_ahead
 from agentvisor.runs.read import Run
-from agentvisor.runs.start import RunCaller, digest, start_run
+from agentvisor.runs.start import digest, start_run
 from agentvisor.runs.stateless import disposable_ttl
-from agentvisor.storage import keys
 from agentvisor.storage.blobs import beside
 from agentvisor.threads.directory import ThreadExistsError
-from agentvisor.threads.status_view import read_ahead
 from agentvisor.threads.thread import Thread
 
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
+
+
+def launch(
+    request: Request, body: RunCreate, modes: Sequence[StreamMode], *, wait: bool = False
+) -> Run:
+    command = body.command
+    answers = None if command.update is not None or command.goto else _answers(command.resume)
+    with or_as_approver(request, request.call, answers, wait=wait):
+        return Launch(request, body, modes).start(request.call)
 
 
 class Launch:
@@ -83,8 +93,8 @@ class Launch:
         with suppress(AgentVisorError):
             if self._has_thread:
                 thread = self._request.threads.get(self._request.path["thread_id"])
-                if self._body.command.resume is not None:
-                    read_ahead(thread, keys.profile(thread.summary.revision))
+                if self._body.input is None:
+                    read_pending_ahead(thread)
                 _ = thread.metadata
                 return thread
         return None

@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from agentvisor.api.errors import UnsupportedError
 from agentvisor.api.request import Request
-from agentvisor.api.routes.launching import Launch
+from agentvisor.api.routes.launching import Launch, launch
+from agentvisor.api.routes.outsiders import or_as_approver
 from agentvisor.api.routes.run_auth import authorized, with_headers
 from agentvisor.api.routing import Response, Routes, no_content, respond
 from agentvisor.api.schemas.runs import (
@@ -21,14 +22,17 @@ from agentvisor.api.schemas.runs import (
 from agentvisor.api.schemas.shapes import result_json, run_json, run_path
 from agentvisor.api.streaming.sse import UNFINISHED
 from agentvisor.model.errors import ConflictError, InvalidError, NotFoundError
-from agentvisor.model.runs import RunSpec, RunStatus
+from agentvisor.model.runs import RunStatus, StreamMode
 from agentvisor.runs.answers import Answers, Unaddressed
+from agentvisor.runs.caller import RunCaller
 from agentvisor.runs.cancel import cancel_run, delete_run
+from agentvisor.runs.guards import guard
+from agentvisor.runs.pending import carrying_on, read_pending_ahead
 from agentvisor.runs.read import Run, get_run, last_spec, list_runs, wait_for_run
 from agentvisor.runs.start import start_run
-from agentvisor.storage import keys
 from agentvisor.storage.blobs import in_parallel
-from agentvisor.threads.status_view import is_empty, read_ahead
+from agentvisor.threads.status_view import is_empty
+from agentvisor.threads.thread import Thread
 
 routes = Routes()
 
@@ -36,18 +40,21 @@ routes = Routes()
 @routes.add("POST", "/threads/<thread_id>/runs")
 @routes.add("POST", "/runs")
 def create_run(request: Request, body: RunCreate) -> Response:
-    run = _in_background(request, body).start(request.call)
+    run = launch(request, body, _background_modes(body))
     return respond(run_json(run), headers=_location(run))
 
 
 @routes.add("POST", "/runs/batch")
 def create_runs(request: Request, body: RunBatch) -> Response:
     """None starts unless every body is acceptable."""
-    launches, call = [_in_background(request, each) for each in body.root], request.call
+    launches, call = (
+        [Launch(request, each, _background_modes(each)) for each in body.root],
+        request.call,
+    )
     key = call.idempotency_key
     runs = (
-        launch.start(call._replace(idempotency_key=key and f"{key}/{place}"))
-        for place, launch in enumerate(launches)
+        each.start(call._replace(idempotency_key=key and f"{key}/{place}"))
+        for place, each in enumerate(launches)
     )
     return respond([run_json(run) for run in runs])
 
@@ -84,6 +91,7 @@ def cancel(request: Request, options: CancelOptions) -> Response:
     run = get_run(thread, request.path["run_id"])
     if run.status.has_ended:
         raise NotFoundError(f"run {run.id} has ended, so there is nothing to cancel")
+    _guard_rollback(request, thread, options)
     cancel_run(run, rollback=options.action == "rollback")
     if options.wait and (run := wait_for_run(run, request.seconds_left)).status.has_ended:
         return respond(run_json(run))
@@ -99,6 +107,7 @@ def cancel_many(request: Request, options: CancelAction, body: CancelMany) -> Re
     value = {"thread_id": body.thread_id, "action": options.action, "metadata": {}}
     thread = request.thread_to("update", value)
     runs = [get_run(thread, run_id) for run_id in body.run_ids or thread.summary.unended_runs]
+    _guard_rollback(request, thread, options)
     # The last first, or cancelling one would start the next.
     for run in sorted(runs, key=lambda run: run.request.created_at, reverse=True):
         if not run.status.has_ended and body.status in (None, "all", run.status):
@@ -128,15 +137,25 @@ def resume(request: Request, options: AnswerOptions, body: Resume) -> Response:
 def _wake(
     request: Request, options: AnswerOptions, answers: Answers | None, at: Resume
 ) -> Response:
+    call = request.call._replace(note=options.note)
+    if options.note and answers is None:
+        raise InvalidError("note: it is a comment on an answer, and there is none")
+    with or_as_approver(request, call, answers, wait=options.wait):
+        run = _carry_on(request, call, answers, at)
+    if options.wait and (run := wait_for_run(run, request.seconds_left)).status.has_ended:
+        return respond(result_json(run), headers=_location(run))
+    return respond(run_json(run), 202, _location(run))
+
+
+def _carry_on(request: Request, call: RunCaller, answers: Answers | None, at: Resume) -> Run:
     """Start a run that carries on where the last one stopped, with that one's config."""
     thread = request.thread
     if not (thread.summary.active_run or thread.summary.last_run) and is_empty(thread):
         raise ConflictError(
             "the thread has never run, so it has no open question and nothing to resume"
         )
-    last_run = thread.summary.last_run
-    read_ahead(thread, *([keys.run_request(last_run)] if last_run else []))
-    earlier = last_spec(thread) or RunSpec(agent=request.agents.of(thread))
+    read_pending_ahead(thread)
+    earlier = last_spec(thread) or carrying_on(thread, request.agents)
     spec = earlier.continued().evolve(
         checkpoint_id=at.checkpoint_id, expected_head=at.expected_head
     )
@@ -144,18 +163,18 @@ def _wake(
     if allowed:
         request.thread_named(thread.id, allowed)
     spec = with_headers(request, spec)
-    run = start_run(
-        thread, request.agents, spec, request.call, answers, intent=("wake", at.checkpoint_id)
-    )
-    if options.wait and (run := wait_for_run(run, request.seconds_left)).status.has_ended:
-        return respond(result_json(run), headers=_location(run))
-    return respond(run_json(run), 202, _location(run))
+    return start_run(thread, request.agents, spec, call, answers, intent=("wake", at.checkpoint_id))
 
 
-def _in_background(request: Request, body: RunCreate) -> Launch:
+def _guard_rollback(request: Request, thread: Thread, options: CancelAction) -> None:
+    if options.action == "rollback":
+        guard(thread, request.agents, request.call, "rollback")
+
+
+def _background_modes(body: RunCreate) -> list[StreamMode]:
     if body.on_disconnect == "cancel":
         raise InvalidError("on_disconnect=cancel is for stream and wait: this run has no client")
-    return Launch(request, body, body.background_modes)
+    return body.background_modes
 
 
 def _location(run: Run) -> dict[str, str]:

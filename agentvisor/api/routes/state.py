@@ -19,7 +19,8 @@ from agentvisor.api.schemas.threads import (
 )
 from agentvisor.model.errors import InvalidError, NotFoundError, TooLargeError
 from agentvisor.model.guest_calls import selected
-from agentvisor.threads.edits import Edit, edit_state, preview_edit
+from agentvisor.runs.guards import guard
+from agentvisor.threads.edits import Edit, check_idle, edit_state, preview_edit
 from agentvisor.threads.outline import outline
 from agentvisor.threads.status_view import is_empty, status_view_to_show, stored_state
 from agentvisor.threads.thread import Thread
@@ -89,6 +90,8 @@ def _edit_of(body: StateEdit) -> Edit:
 
 def _apply(request: Request, thread: Thread, edit: Edit) -> dict[str, Any]:
     with _deciding(request):
+        check_idle(thread)
+        guard(thread, request.agents, request.call, "state edit")
         made = edit_state(thread, request.agents, edit)
     status_view_to_show(thread.again(), request.agents)  # now, so that lists need no guest
     return made

@@ -2,7 +2,7 @@
 
 from agentvisor.api.errors import UnsupportedError, refuse_unsupported
 from agentvisor.api.request import Request
-from agentvisor.api.routes.launching import Launch
+from agentvisor.api.routes.launching import launch
 from agentvisor.api.routing import Response, Routes
 from agentvisor.api.schemas.runs import JoinOptions, RejoinOptions, RunCreate
 from agentvisor.api.schemas.threads import ThreadStreamOptions
@@ -21,7 +21,7 @@ routes = Routes()
 @routes.add("POST", "/threads/<thread_id>/runs/stream")
 @routes.add("POST", "/runs/stream")
 def stream_run(request: Request, body: RunCreate) -> Response:
-    run = Launch(request, body, body.stream_mode or ["values"]).start(request.call)
+    run = launch(request, body, body.stream_mode or ["values"])
     delivery = Delivery(request, run, cancel_on_disconnect=body.on_disconnect == "cancel")
     return RunStream(delivery, START).respond()
 
@@ -56,7 +56,7 @@ def join_stream(request: Request, options: RejoinOptions) -> Response:
 @routes.add("POST", "/runs/wait")
 def wait_for_result(request: Request, body: RunCreate) -> Response:
     cancels = _checked(request, body.on_disconnect == "cancel")
-    run = Launch(request, body, body.background_modes).start(request.call)
+    run = launch(request, body, body.background_modes, wait=True)
     return Delivery(request, run, cancel_on_disconnect=cancels).result()
 
 

@@ -20,6 +20,7 @@ from agentvisor.api.schemas.threads import (
 )
 from agentvisor.model.errors import AgentVisorError, DamageError, NotFoundError
 from agentvisor.model.jsonable import jsonable
+from agentvisor.runs.guards import guard_copy
 from agentvisor.threads import edits, search
 from agentvisor.threads.directory import ThreadExistsError
 from agentvisor.threads.thread import Thread
@@ -125,6 +126,7 @@ def copy_thread(request: Request) -> Response:
     source, thread_id = request.thread, str(uuid.uuid4())
     value = {"thread_id": thread_id, "metadata": jsonable(source.profile.metadata)}
     request.authorize("threads", "create", value)
+    guard_copy(source, request.agents, request.call)
     copy = request.threads.copy(source, thread_id, _metadata(value))
     return respond(thread_json(copy, request.agents))
 

@@ -8,6 +8,7 @@ from agentvisor.api.request import Request
 from agentvisor.api.routing import Response, Routes, no_content, respond
 from agentvisor.api.schemas.common import Model
 from agentvisor.model.errors import InvalidError, NotFoundError
+from agentvisor.runs.guards import guard
 from agentvisor.saves.entries import THREAD_STATE, Saved, encode
 from agentvisor.storage.format.records import Blob
 from agentvisor.storage.log.changes import SaveCheckpoint
@@ -53,6 +54,7 @@ def delete_value(request: Request) -> Response:
 def _write(request: Request, value: Blob | None) -> Response:
     request.call.check_may_decide()
     name, thread = check_value_name(request.path["name"]), request.thread_to("update")
+    guard(thread, request.agents, request.call, "value edit")
 
     def draft(view: View) -> list[SaveCheckpoint]:
         head = _head(view) if value else _holding(view, name)

@@ -1,6 +1,6 @@
 """The bodies and query strings that the run routes accept."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, RootModel, field_validator, model_validator
 
@@ -16,9 +16,12 @@ from agentvisor.api.schemas.common import (
 from agentvisor.model.runs import Breakpoints, Durability, RunStatus, Strategy, StreamMode
 
 MAX_BATCH = 20
+MAX_NOTE = 2000
 _MAX_DELAY_SECONDS = 366 * 86400
 
-
+Note = Annotated[
+    str | None, Field(max_length=MAX_NOTE, description="A comment, kept apart from the answer")
+]
 RunField = Literal[
     "run_id", "thread_id", "assistant_id", "graph_id", "created_at", "created_by", "updated_at",
     "status", "metadata", "kwargs", "multitask_strategy", "attempts", "error", "answered",
@@ -145,6 +148,7 @@ class Resume(Body):
 class AnswerOptions(Model):
     interrupt_id: str | None = Field(default=None, min_length=1)
     wait: bool = False
+    note: Note = None
 
 
 class CancelAction(Model):

@@ -3,8 +3,9 @@
 from typing import Any
 from urllib.parse import quote
 
+from agentvisor.model.approvals.terms import Terms
 from agentvisor.model.errors import DamageError
-from agentvisor.model.runs import AttemptRecord, Question, RunStatus, StatusView
+from agentvisor.model.runs import AttemptRecord, RunStatus, StatusView
 from agentvisor.model.secrets import is_secret
 from agentvisor.model.threads import NEVER, ThreadStatus, assistant_id
 from agentvisor.runs.read import Run, unsuccessful_run
@@ -31,8 +32,9 @@ def thread_json(thread: Thread, agents: Agents, *, with_values: bool = True) -> 
         status = ThreadStatus.INTERRUPTED if status_view.waiting else ThreadStatus.IDLE
     last_run = unsuccessful_run(thread) if status is not ThreadStatus.IDLE else None
     interrupts: dict[str, list[dict[str, Any]]] = {}
-    for question in status_view.questions if status is not ThreadStatus.BUSY else ():
-        interrupts.setdefault(question.task_id or question.id, []).append(question_json(question))
+    paused_on = status_view.questions if status is not ThreadStatus.BUSY else []
+    for question in (each for each in paused_on if not each.is_wait):
+        interrupts.setdefault(question.task_id or question.id, []).append(question.shown())
     return {
         "thread_id": thread.id,
         "created_at": summary.created_at,
@@ -43,6 +45,9 @@ def thread_json(thread: Thread, agents: Agents, *, with_values: bool = True) -> 
         "config": {},
         "values": values_of(thread, status_view) if with_values else None,
         "interrupts": interrupts,
+        "waits": [
+            _wait_json(each.id, each.terms) for each in paused_on if each.terms and each.is_wait
+        ],
         "error": error_json(last_run) if last_run else None,
         "ttl": ttl
         and {
@@ -66,13 +71,14 @@ def damaged_thread_json(thread: Thread, error: DamageError) -> dict[str, Any]:
         "config": {},
         "values": None,
         "interrupts": {},
+        "waits": [],
         "error": {"error": type(error).__name__, "message": str(error)},
         "ttl": None,
     }
 
 
-def question_json(question: Question) -> dict[str, Any]:
-    return {"id": question.id, "value": question.value, "response_schema": question.response_schema}
+def _wait_json(wait_id: str, terms: Terms) -> dict[str, Any]:
+    return {"id": wait_id, "kind": terms.kind, "event": terms.event, "until": terms.due_at}
 
 
 def run_json(run: Run) -> dict[str, Any]:
@@ -126,7 +132,7 @@ def result_json(run: Run) -> Any:
     values = status_view.output(values_of(run.thread, status_view))
     if not status_view.questions:
         return values
-    asked = {"__interrupt__": [question_json(question) for question in status_view.questions]}
+    asked = {"__interrupt__": [question.shown() for question in status_view.questions]}
     return values | asked if isinstance(values, dict) else asked
 
 

@@ -28,6 +28,7 @@ ThreadField = Literal[
     "status",
     "values",
     "interrupts",
+    "waits",
     "error",
     "ttl",
 ]

@@ -76,7 +76,8 @@ class Delivery:
         """The client has all of the run, so a thread that was made only for it can go."""
         if self.run.request.spec.is_stateless:
             with suppress(AgentVisorError):  # the thread's time to live will remove it
-                self._request.threads.delete(self.run.thread.again())
+                if not (thread := self.run.thread.again()).summary.is_kept:
+                    self._request.threads.delete(thread)
 
     def _awaited(self, join: str) -> Iterator[bytes]:
         run, spoke_at = self.run, time.monotonic()

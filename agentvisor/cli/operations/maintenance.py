@@ -27,9 +27,10 @@ def compact(thread: str | None, everything: bool, dry_run: bool) -> None:
 
     With no argument it takes the threads that are due, as the schedule does. What it replaces is
     freed by a later pass, once storage.gc_grace has gone by. Unless a thread is named, it also
-    sweeps the store.
+    packs the audit trail and sweeps the store.
     """
     from agentvisor.maintenance import compaction
+    from agentvisor.maintenance.approvals import pack_trail
     from agentvisor.threads.directory import Threads
 
     if thread and everything:
@@ -58,6 +59,10 @@ def compact(thread: str | None, everything: bool, dry_run: bool) -> None:
         waiting = f"; {marked} more after the grace period" if tally.total.marked_bytes else ""
         click.echo(f"Compacted {compacted}: wrote {written}, freed {freed}{waiting}.")
     if not thread:
+        if days := pack_trail(services, dry_run=dry_run):
+            click.echo(
+                f"{'Would pack' if dry_run else 'Packed'} {count(days, 'day')} of the audit trail."
+            )
         _sweep_store(services, None if everything else datetime.now(UTC), dry_run)
     fail_if_any(len(tally.failures))
 
@@ -69,8 +74,10 @@ def expire(dry_run: bool) -> None:
     """Remove threads that have outlived their time to live.
 
     That is retention.idle_ttl, retention.paused_ttl, or a thread's own ttl. By default none does.
-    It also sweeps the store, which frees the items that have expired.
+    It also sweeps the store, which frees the items that have expired, and applies
+    retention.audit_ttl.
     """
+    from agentvisor.maintenance.approvals import expire_trail
     from agentvisor.maintenance.retention import due_for_expiry, expire_if_due
 
     services = open_services()
@@ -83,6 +90,10 @@ def expire(dry_run: bool) -> None:
         if dry_run
         else f"Expired {threads}, and freed {freed}."
     )
+    if days := expire_trail(services, datetime.now(UTC), dry_run=dry_run):
+        click.echo(
+            f"{'Would expire' if dry_run else 'Expired'} {count(days, 'day')} of the audit trail."
+        )
     _sweep_store(services, datetime.now(UTC), dry_run)
     fail_if_any(len(tally.failures))
 

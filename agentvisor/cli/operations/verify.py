@@ -20,18 +20,19 @@ if TYPE_CHECKING:
 )
 @stack_option(expose_value=False)
 def verify(thread: str | None, rebuild: bool) -> None:
-    """Check every object that threads' pointers reach, the store, assistants and crons.
+    """Check every object that threads' pointers reach, and all else that is stored.
 
     It names each damaged object, and exits with 1 if there is any.
     """
-    from agentvisor.maintenance.audit import Audit
-    from agentvisor.maintenance.definitions import audit_definitions
+    from agentvisor.maintenance.approvals import damage_in_trail
+    from agentvisor.maintenance.definitions import verify_definitions
+    from agentvisor.maintenance.findings import Findings
 
     services = open_services()
-    audit = Audit(services, thread, rebuilding=rebuild)
-    findings = with_progress("Verifying", audit, len(audit))
+    threads = Findings(services, thread, rebuilding=rebuild)
+    findings = with_progress("Verifying", threads, len(threads))
     # After the threads, so that a cron whose schedule is restored finds its thread there.
-    definitions = () if thread else audit_definitions(services, rebuilding=rebuild)
+    definitions = () if thread else verify_definitions(services, rebuilding=rebuild)
     checked = damaged = rebuilt = 0
     for finding in chain(findings, definitions):
         checked, damaged = checked + finding.is_thread, damaged + bool(finding.damage)
@@ -44,6 +45,9 @@ def verify(thread: str | None, rebuild: bool) -> None:
     click.echo(f"Verified {count(checked, 'thread')}: {damaged:,} damaged{also}.")
     if not thread:
         damaged += _verify_store(services.store)
+        for problem in damage_in_trail(services):
+            damaged += 1
+            say(f"The audit trail: {problem}")
     if damaged:
         raise SystemExit(1)
 

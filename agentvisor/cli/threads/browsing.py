@@ -1,24 +1,22 @@
-"""The commands that only look: `threads`, `approvals`, `state` and `history`."""
+"""The commands that only look: `threads`, `state` and `history`."""
 
 import json
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from agentvisor.cli.terminal import age, brief, print_json, print_table, say
-from agentvisor.cli.threads.questions import summarize
+from agentvisor.cli.threads.questions import summarize, wait_in
 from agentvisor.cli.threads.remote import remote_command, thread_argument
 
 if TYPE_CHECKING:
     from agentvisor.client import Api, Json
 
-_PAGE = 100
 _STATUSES = ("idle", "busy", "interrupted", "error")
 _AGENT_KEYS = ("graph_id", "assistant_id")
 
-_limit = click.option(
+limit_option = click.option(
     "--limit", type=click.IntRange(1, 1000), default=50, show_default=True, metavar="N"
 )
 
@@ -35,19 +33,20 @@ def _pairs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[
     return pairs
 
 
-_metadata = click.option(
-    "--metadata",
-    multiple=True,
-    metavar="KEY=VALUE",
-    callback=_pairs,
-    help="Only threads that hold this. VALUE is JSON or plain text. May be repeated.",
-)
+def metadata_option(words: str = "Only threads that hold this.") -> Callable[[Any], Any]:
+    return click.option(
+        "--metadata",
+        multiple=True,
+        metavar="KEY=VALUE",
+        callback=_pairs,
+        help=f"{words} VALUE is JSON or plain text. May be repeated.",
+    )
 
 
 @remote_command
 @click.option("--status", type=click.Choice(_STATUSES), help="Only threads of this status.")
-@_metadata
-@_limit
+@metadata_option()
+@limit_option
 def threads(api: "Api", status: str | None, metadata: "Json", limit: int, as_json: bool) -> None:
     """List threads, newest first."""
     select = ["thread_id", "status", "created_at", "updated_at", "metadata"]
@@ -57,20 +56,7 @@ def threads(api: "Api", status: str | None, metadata: "Json", limit: int, as_jso
         (each["thread_id"], each["status"], _agent(each), age(each["updated_at"]), _labels(each))
         for each in found
     ]
-    _show(found, as_json, ("THREAD", "STATUS", "AGENT", "UPDATED", "METADATA"), rows, "No threads.")
-
-
-@remote_command
-@_metadata
-@_limit
-def approvals(api: "Api", metadata: "Json", limit: int, as_json: bool) -> None:
-    """List open questions, oldest first."""
-    found = list(islice(_open_questions(api, metadata), limit))
-    rows = [
-        (each["thread_id"], each["agent"], age(each["asked_at"]), each["id"], summarize(each, 80))
-        for each in found
-    ]
-    _show(found, as_json, ("THREAD", "AGENT", "AGE", "ID", "QUESTION"), rows, "No open questions.")
+    show(found, as_json, ("THREAD", "STATUS", "AGENT", "UPDATED", "METADATA"), rows, "No threads.")
 
 
 @remote_command
@@ -86,13 +72,13 @@ def state(api: "Api", thread: str, checkpoint: str | None, as_json: bool) -> Non
     if not as_json and found["next"]:
         say(f"Next: {', '.join(found['next'])}", err=True)
     for question in () if as_json else found["interrupts"]:
-        say(f"Asks: {summarize(question, 2000)}", err=True, fg="yellow")
+        say(wait_in(question) or f"Asks: {summarize(question, 2000)}", err=True, fg="yellow")
 
 
 @remote_command
 @thread_argument
 @click.option("--before", metavar="ID", help="Start below this checkpoint.")
-@_limit
+@limit_option
 def history(api: "Api", thread: str, before: str | None, limit: int, as_json: bool) -> None:
     """List a thread's checkpoints, newest first."""
     from agentvisor.client import thread_path
@@ -102,21 +88,7 @@ def history(api: "Api", thread: str, before: str | None, limit: int, as_json: bo
     found = api.post(f"{thread_path(thread)}/history", search)
     headers = "CHECKPOINT", "STEP", "AGE", "SOURCE", "NEXT", "BRANCHES FROM"
     rows = list(map(_checkpoint_row, found, [*found[1:], None]))
-    _show(found, as_json, headers, rows, "No checkpoints.")
-
-
-def _open_questions(api: "Api", metadata: "Json") -> "Iterator[Json]":
-    from agentvisor.client import open_questions
-
-    search = {"status": "interrupted", "metadata": metadata}
-    paging = {"sort_by": "updated_at", "sort_order": "asc", "limit": _PAGE}
-    paging["select"] = ["thread_id", "updated_at", "metadata", "interrupts"]
-    total = api.post("/threads/count", search)  # a short page need not be the last
-    for offset in range(0, total, _PAGE):
-        for thread in api.post("/threads/search", search | paging | {"offset": offset}):
-            about = {"thread_id": thread["thread_id"], "agent": _agent(thread)}
-            for question in open_questions(thread):
-                yield about | {"asked_at": thread["updated_at"], **question}
+    show(found, as_json, headers, rows, "No checkpoints.")
 
 
 def _checkpoint_row(saved: "Json", below: "Json | None") -> tuple[str, ...]:
@@ -141,7 +113,7 @@ def _labels(thread: "Json") -> str:
     return brief(" ".join(labels), 60)
 
 
-def _show(
+def show(
     found: Any, as_json: bool, headers: Sequence[str], rows: Sequence[Sequence[str]], none: str
 ) -> None:
     if as_json:

@@ -6,13 +6,20 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from agentvisor.cli.terminal import brief, print_json, say
-from agentvisor.cli.threads.questions import summarize
+from agentvisor.cli.threads.questions import summarize, wait_in
 from agentvisor.cli.threads.remote import Exit
 
 if TYPE_CHECKING:
     from agentvisor.client import Api, Json, Result
 
 detach_option = click.option("--detach", is_flag=True, help="Start the run, and do not wait.")
+
+_OUTCOMES = {
+    "counted": ("Counted: {votes} of the {quorum} who must agree.", Exit.PAUSED),
+    "accepted": ("Accepted. The agent is carrying on.", Exit.DONE),
+    "used": ("Accepted, and the agent has used it.", Exit.DONE),
+    "unused": ("Accepted, but the agent did not use it.", Exit.FAILED),
+}
 
 
 def follow(api: "Api", run: "Json", *, as_json: bool, detach: bool) -> Exit:
@@ -41,6 +48,18 @@ def follow(api: "Api", run: "Json", *, as_json: bool, detach: bool) -> Exit:
     if result.run["status"] != "success":
         return Exit.FAILED
     return Exit.PAUSED if is_paused else Exit.DONE
+
+
+def follow_answer(api: "Api", reply: "Json", *, as_json: bool, detach: bool) -> Exit:
+    """A vote short of its quorum gets a receipt and no run, as does an approver from outside."""
+    if "outcome" not in reply:
+        return follow(api, reply, as_json=as_json, detach=detach)
+    words, code = _OUTCOMES[reply["outcome"]]
+    if as_json:
+        print_json(reply)
+    else:
+        say(words.format(**reply))
+    return code
 
 
 def _progress(event: str, data: Any) -> list[str]:
@@ -87,6 +106,9 @@ def _tell(result: "Result", thread: str, is_paused: bool) -> None:
     elif not result.questions:
         say(f"Paused at a breakpoint. To carry on: agentvisor resume {thread}", fg="yellow")
     for question in result.questions:
+        if wait := wait_in(question):
+            say(wait, fg="yellow")
+            continue
         which = f" --id {shlex.quote(question['id'])}" if error or result.questions[1:] else ""
         say(f"Asks: {summarize(question, 2000)}", fg="yellow")
         say(f"To answer: agentvisor approve {thread} [ANSWER]{which}")

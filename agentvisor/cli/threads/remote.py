@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 URL_VARIABLE = "AGENTVISOR_URL"
 _DEFAULT_URL = "http://127.0.0.1:8090"
+_CONNECTION = ("url", "key", "token", "acting_as")
 
 
 class Exit(IntEnum):
@@ -53,9 +54,10 @@ def remote_command(function: Callable[..., Exit | None]) -> click.Command:
     """The function is given `api` and `as_json`, and may return the exit code."""
 
     @functools.wraps(function)
-    def command(url: str | None, key: str | None, token: str | None, **given: Any) -> None:
+    def command(**given: Any) -> None:
         try:
-            sys.exit(function(api=_connect(url, key, token), **given))
+            api = _connect(*map(given.pop, _CONNECTION))
+            sys.exit(function(api=api, **given))
         except AgentVisorError as error:
             click.echo(f"Error: {printable_lines(str(error))}", err=True)
             sys.exit(_EXITS.get(error.code, Exit.FAILED))
@@ -66,19 +68,27 @@ def remote_command(function: Callable[..., Exit | None]) -> click.Command:
         _option("--url", URL_VARIABLE, "The API. By default, this folder's `agentvisor dev`."),
         _option("--key", "AGENTVISOR_API_KEY", "A deployed stack's API key."),
         _option("--token", "AGENTVISOR_TOKEN", "A JWT, in place of a key."),
+        click.option(
+            "--as",
+            "acting_as",
+            metavar="NAME[,GROUP...]",
+            envvar="AGENTVISOR_AS",
+            show_envvar=True,
+            help="Act as this person, under `agentvisor dev`.",
+        ),
     ):
         option(made)
     return made
 
 
-def _connect(url: str | None, key: str | None, token: str | None) -> "Api":
+def _connect(url: str | None, key: str | None, token: str | None, name: str | None) -> "Api":
     from agentvisor.client import Api
 
     if not url and LOCAL_STACK.exists():
         from agentvisor.environment import read_env_file
 
         url = read_env_file(LOCAL_STACK).get(URL_VARIABLE)
-    return Api(url or _DEFAULT_URL, key=key, token=token)
+    return Api(url or _DEFAULT_URL, key=key, token=token, name=name)
 
 
 class _Json(click.ParamType[Any]):
@@ -124,7 +134,7 @@ NOT_GIVEN = object()
 def _complete_thread(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
     search = {"limit": 100, "sort_by": "updated_at", "select": ["thread_id"]}
     try:
-        api = _connect(*(context.params.get(name) for name in ("url", "key", "token")))
+        api = _connect(*map(context.params.get, _CONNECTION))
         ids = [thread["thread_id"] for thread in api.post("/threads/search", search)]
     except AgentVisorError:
         return []

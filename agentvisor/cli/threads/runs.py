@@ -1,15 +1,14 @@
-"""The commands that move a thread on: `run`, `approve`, `resume`, `fork` and `cancel`."""
+"""The commands that move a thread on: `run`, `resume`, `fork` and `cancel`."""
 
 import uuid
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from agentvisor.cli.terminal import brief, print_json, say
-from agentvisor.cli.threads.following import detach_option, follow
-from agentvisor.cli.threads.questions import plain_approval, summarize
+from agentvisor.cli.terminal import print_json, say
+from agentvisor.cli.threads.following import detach_option, follow, follow_answer
 from agentvisor.cli.threads.remote import JSON, NOT_GIVEN, Exit, remote_command, thread_argument
-from agentvisor.model.errors import ConflictError, InvalidError
+from agentvisor.model.errors import ConflictError
 
 if TYPE_CHECKING:
     from agentvisor.client import Api, Json
@@ -46,29 +45,6 @@ def run(
 
 @remote_command
 @thread_argument
-@click.argument("answer", type=JSON, default=lambda: NOT_GIVEN)
-@click.option("--id", "question_id", metavar="ID", help="Answer this question, and no other.")
-@detach_option
-def approve(api: "Api", thread: str, answer: Any, question_id: str | None, **how: bool) -> Exit:
-    """Answer a thread's open question.
-
-    ANSWER is JSON or plain text. Without it the answer is yes: {"approved": true}, or true if the
-    question's schema is boolean, or an approval of each call for LangChain's middleware or
-    Agent Inbox.
-    """
-    from agentvisor.client import open_questions, thread_path
-
-    found = api.get(thread_path(thread))
-    question = _choose(open_questions(found), question_id, found["status"])
-    answer = plain_approval(question) if answer is NOT_GIVEN else answer
-    started = api.answer(thread, question["id"], answer)
-    if not how["as_json"]:
-        say(f"Answered {brief(answer)} to: {summarize(question, 200)}", err=True)
-    return follow(api, started, **how)
-
-
-@remote_command
-@thread_argument
 @click.option("--answers", type=JSON, help="Several answers at once, by their questions' ids.")
 @_head_option
 @detach_option
@@ -80,7 +56,7 @@ def resume(api: "Api", thread: str, answers: Any, head: str | None, **how: bool)
     from agentvisor.client import thread_path
 
     body = _given(answers=answers, expected_head=head)
-    return follow(api, api.post(f"{thread_path(thread)}/resume", body), **how)
+    return follow_answer(api, api.post(f"{thread_path(thread)}/resume", body), **how)
 
 
 @remote_command
@@ -157,15 +133,3 @@ def cancel(api: "Api", thread: str, run_id: str | None, rollback: bool, as_json:
 
 def _given(**fields: Any) -> "Json":
     return {name: value for name, value in fields.items() if value is not None}
-
-
-def _choose(questions: "list[Json]", question_id: str | None, status: str) -> "Json":
-    if not questions:
-        raise ConflictError(f"the thread has no open question: its status is {status}")
-    chosen = [question for question in questions if question_id in (None, question["id"])]
-    if not chosen:
-        raise ConflictError(f"question {question_id} is not open: it is unknown, or was answered")
-    if len(chosen) > 1:
-        listed = "".join(f"\n  --id {each['id']}  {summarize(each, 60)}" for each in chosen)
-        raise InvalidError(f"{len(chosen)} questions are open. Choose one:{listed}")
-    return chosen[0]

@@ -103,6 +103,7 @@ class AttemptRunner:
                 request.user,
                 ticket.ordinal,
                 request.lacks_scope,
+                request.requested_by,
             )
             return agent.run(host, host.attempt)
 

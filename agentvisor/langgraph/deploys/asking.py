@@ -18,14 +18,17 @@ from langgraph.types import Interrupt, PregelExecutableTask
 from pydantic import Field, TypeAdapter
 
 from agentvisor.hosting.deploys import AnswerNotUsedError, StateMisfitError, question_digest
-from agentvisor.hosting.session import Session
+from agentvisor.hosting.host import Host
+from agentvisor.hosting.terms import fix_terms, question_rules
 from agentvisor.langgraph.deploys import fit
 from agentvisor.langgraph.private_api import AskingTask, interrupt_id
 from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
 from agentvisor.langgraph.saver.codec import OWN_CHANNEL, Codec
+from agentvisor.model.approvals.terms import Rules, Terms, is_ours
 from agentvisor.model.base import Frozen
 from agentvisor.model.errors import InvalidError
 from agentvisor.project import version
+from agentvisor.storage import documents
 from agentvisor.storage.format.records import Blob, Write
 from agentvisor.storage.log.view import View
 
@@ -47,6 +50,8 @@ class Pause(Frozen):
     """How often the task's questions have changed. An id is never shown for two of them."""
     kept_ids: dict[str, str] = Field(default_factory=dict)
     """The id under which a question was shown before a state edit gave it another."""
+    terms: Terms | None = None
+    """Those of the open question."""
 
     @property
     def shown_id(self) -> str:
@@ -55,22 +60,27 @@ class Pause(Frozen):
 
     def after_edit(self, slot: str) -> "Pause":
         """An edit may change what the node asks, so it counts as another version."""
-        kept_ids = {slot: self.shown_id}
-        return Pause(
-            version=_EDITED, node=self.node, digests=self.digests, slot=slot, kept_ids=kept_ids
-        )
+        return self.evolve(version=_EDITED, slot=slot, revision=0, kept_ids={slot: self.shown_id})
+
+    def asks_otherwise(self, place: int, digest: str, rules: Rules) -> bool:
+        """Under one version a question may vary, but never turn into a wait or out of one."""
+        if place >= len(self.digests) or self.digests[place] == digest:
+            return False
+        was = self.terms if place == len(self.digests) - 1 else None
+        return self.version != version.running() or bool(was and was.marker != rules.marker)
 
     def as_write(self, task_id: str) -> Write[Blob]:
-        note = Blob("json", self.model_dump_json(exclude_defaults=True).encode())
+        note = Blob("json", documents.to_json(self.model_dump(exclude_defaults=True)))
         return Write(_PAUSE + task_id, -1, OWN_CHANNEL, "", note)
 
 
 class Guard:
     """Watches one attempt's graph, through `patches.observed_by`."""
 
-    def __init__(self, saver: AgentVisorCheckpointer, session: Session) -> None:
+    def __init__(self, saver: AgentVisorCheckpointer, host: Host) -> None:
         self._saver = saver
-        self._session = session
+        self._host = host
+        self._session = session = host.session
         self._lock = threading.RLock()
         self._pauses = session.log.read(pauses_in)
         self._reached: dict[object, list[str]] = defaultdict(list)
@@ -95,21 +105,30 @@ class Guard:
             return AnswerNotUsedError.asks_otherwise("the graph")
         return self._refusal
 
-    def ask(self, task: AskingTask, value: Any, schema: Any, interrupt: Callable[[], Any]) -> Any:
-        is_json = isinstance(schema, dict | None)
-        digest = question_digest(value, schema if is_json else TypeAdapter(schema).json_schema())
+    def ask(
+        self,
+        task: AskingTask,
+        value: Any,
+        schema: Any,
+        rules: Rules | None,
+        interrupt: Callable[..., Any],
+    ) -> Any:
+        rules = rules or question_rules(self._host, {})
+        shown = schema if isinstance(schema, dict | None) else TypeAdapter(schema).json_schema()
+        digest = question_digest(value, shown, rules.signature)
         with self._lock:  # a task's tools may ask from several threads
             reached = self._reached[task.execution]
             place = len(reached)
             reached.append(digest)
-            self._void_if_changed(task, place, digest)
+            self._void_if_changed(task, place, digest, rules)
+            is_checked = place >= len(task.answers) or not is_ours(task.answers[place])
             try:
-                answer = interrupt()
+                answer = interrupt(value, response_schema=schema if is_checked else None)
             except GraphInterrupt as paused:
-                self._record(task, paused.args[0][0], reached)
+                self._record(task, paused.args[0][0], reached, rules)
                 raise
             self._unused.pop(interrupt_id(task.namespace, place), None)
-            return answer
+            return rules.result_of(answer)
 
     @contextmanager
     def running(self, task: PregelExecutableTask) -> Iterator[None]:
@@ -129,27 +148,30 @@ class Guard:
             asked = (v for _, channel, v in saved.pending_writes or () if channel == INTERRUPT)
             raise GraphInterrupt([each for write in asked for each in fit.interrupts_in(write)])
 
-    def _void_if_changed(self, task: AskingTask, place: int, digest: str) -> None:
+    def _void_if_changed(self, task: AskingTask, place: int, digest: str, rules: Rules) -> None:
         pause = self._pauses.get(task.id)
-        if pause is None or pause.version == version.running():
+        if pause is None or not pause.asks_otherwise(place, digest, rules):
             return
-        if place >= len(pause.digests) or pause.digests[place] == digest:
-            return
-        pause = pause.evolve(revision=pause.revision + 1, digests=pause.digests[:place])
+        pause = pause.evolve(revision=pause.revision + 1, digests=pause.digests[:place], terms=None)
         if place < len(task.answers):
             task.keep_answers(place)
             self._refusal = AnswerNotUsedError.asks_otherwise(f"node {task.node!r}")
         self._pauses[task.id] = pause
 
-    def _record(self, task: AskingTask, question: Interrupt[Any], reached: list[str]) -> None:
+    def _record(
+        self, task: AskingTask, question: Interrupt[Any], reached: list[str], rules: Rules
+    ) -> None:
+        # Of calls that ask at once, all pause and the first takes the next answer.
+        digests, earlier = tuple(reached[: len(task.answers) + 1]), self._pauses.get(task.id)
+        terms = earlier.terms if earlier and len(earlier.digests) == len(digests) else None
         now = {
             "version": version.running(),
             "node": task.node,
-            # Of calls that ask at once, all pause and the first takes the next answer.
-            "digests": tuple(reached[: len(task.answers) + 1]),
+            "digests": digests,
             "slot": question.id,
+            "terms": terms
+            or fix_terms(self._host, rules, question.value, question.response_schema),
         }
-        earlier = self._pauses.get(task.id)
         pause = self._pauses[task.id] = earlier.evolve(**now) if earlier else Pause(**now)
         question.id = pause.shown_id
 
@@ -186,6 +208,6 @@ def pauses_in(view: View) -> dict[str, Pause]:
     heads = view.snapshot.heads.values()
     notes = [write for head in heads for write in head.writes if write.task.startswith(_PAUSE)]
     return {
-        note.task.removeprefix(_PAUSE): Pause.model_validate_json(bytes(blob.data))
+        note.task.removeprefix(_PAUSE): documents.parse(bytes(blob.data), Pause)
         for note, blob in zip(notes, view.read([note.value for note in notes]), strict=True)
     }

@@ -110,7 +110,7 @@ class GraphAgent:
         async with hosted_graph(self._source, config, runtime) as (graph, saver):
             if refused := await refusing.refusal(graph, saver, host, attempt):
                 return refused
-            guard = Guard(saver, host.session)
+            guard = Guard(saver, host)
             # A run with no input can get far inside a subgraph, and have nothing marked as applied.
             is_held = await breakpoints.has_reached_one(graph, config, attempt.run_id, attempt.spec)
             try:

@@ -10,6 +10,7 @@ from langgraph.types import StateSnapshot
 from pydantic import BaseModel, ValidationError
 
 from agentvisor.hosting.host import Host
+from agentvisor.langgraph.deploys.asking import pauses_in
 from agentvisor.langgraph.deploys.fit import subgraph_path
 from agentvisor.langgraph.hosted import wire
 from agentvisor.langgraph.hosted.questions import Questions
@@ -40,12 +41,14 @@ def standing(
     assert isinstance(graph.checkpointer, BaseCheckpointSaver)
     codec = Codec(graph.checkpointer.serde)
     asked = host.session.log.read(lambda view: Questions(view, codec))
+    terms = {pause.shown_id: pause.terms for pause in host.session.log.read(pauses_in).values()}
     questions = {
         found.id: Question(
             id=found.id,
             value=jsonable(found.value),
             response_schema=jsonable(found.response_schema),
             task_id=task.id,
+            terms=terms.get(found.id),
         )
         for task in snapshot.tasks
         for found in task.interrupts

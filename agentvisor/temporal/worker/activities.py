@@ -42,7 +42,10 @@ class Activities:
     def __init__(self, services: Services) -> None:
         self._services = services
         self.needed_until: datetime | None = None
-        """When the last restart that this worker has heard of is due."""
+        """When the last restart or short timer that this worker has heard of is due."""
+
+    def stay_until(self, due: datetime) -> None:
+        self.needed_until = max(due, self.needed_until or due)
 
     def all(self) -> list[Callable[..., Any]]:
         for_runs: list[Callable[..., Any]] = [
@@ -115,7 +118,7 @@ class Activities:
         if recording.is_new_attempt:
             report_attempt(recording)
         if due and not record.status.has_ended:
-            self.needed_until = max(due, self.needed_until or due)
+            self.stay_until(due)
 
     @activity.defn(name="roll_back", no_thread_cancel_exception=True)
     def roll_back(self, rollback: Rollback) -> Proposal:

@@ -44,17 +44,22 @@ def notify(services: Services, notice: Notice) -> None:
     if settings.problem_with(request.spec.webhook):
         logger.warning("run %s: this worker's settings do not allow its webhook", notice.run_id)
         raise ApplicationError("the worker's settings do not allow the webhook")
-    body = documents.to_json(_payload(services, notice, request, record))
-    headers = _signed(str(settings.secret), notice.run_id, body)
+    payload = _payload(services, notice, request, record)
+    send(request.spec.webhook, str(settings.secret), notice.run_id, payload)
+
+
+def send(url: str, secret: str, message_id: str, payload: dict[str, Any]) -> None:
+    body = documents.to_json(payload)
+    headers = _signed(secret, message_id, body)
     try:
-        status = post(request.spec.webhook, headers, body)
+        status = post(url, headers, body)
     except Exception as error:  # its text may quote the URL
         problem = f"the webhook failed with {type(error).__name__}"
     else:
         if 200 <= status < 300 or status == _GONE:
             return
         problem = f"the webhook answered {status}"
-    logger.warning("run %s: %s", notice.run_id, problem)
+    logger.warning("message %s: %s", message_id, problem)
     raise ApplicationError(problem)
 
 
@@ -112,7 +117,7 @@ def _payload(
         "updated_at": record.updated_at,
         "webhook_sent_at": datetime.now(UTC),
         "values": status_view.values,
-        "interrupts": [asked.model_dump(exclude={"task_id"}) for asked in status_view.questions],
+        "interrupts": [asked.shown() for asked in status_view.questions],
         "error": error,
         "answered": request.answered(record),
     }

@@ -22,7 +22,7 @@ class Finding(NamedTuple):
     is_thread: bool = True
 
 
-class Audit:
+class Findings:
     def __init__(self, services: Services, thread_id: str | None, *, rebuilding: bool) -> None:
         self._services = services
         self._rebuilding = rebuilding
@@ -40,7 +40,7 @@ class Audit:
     def __iter__(self) -> Iterator[Finding]:
         if self._rebuilding and self._is_of_all:
             resume_removals(self._services)
-        with ThreadPoolExecutor(THREADS_AT_ONCE, thread_name_prefix="agentvisor-audit") as pool:
+        with ThreadPoolExecutor(THREADS_AT_ONCE, thread_name_prefix="agentvisor-verify") as pool:
             yield from filter(None, pool.map(self._examine, self._subjects))
 
     def _examine(self, subject: str | StoredThread) -> Finding | None:

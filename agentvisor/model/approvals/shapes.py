@@ -18,6 +18,7 @@ class Action(NamedTuple):
     args: Any
     allowed: Sequence[str] | None = None
     """The kinds of decision that it takes, if the question says."""
+    description: Any = None
 
 
 def middleware_actions(value: Any) -> list[Action]:
@@ -30,7 +31,10 @@ def middleware_actions(value: Any) -> list[Action]:
         named = (c.get("allowed_decisions") for c in configs if c.get("action_name") == name)
         return next((kinds for kinds in named if isinstance(kinds, list)), None)
 
-    return [Action(r.get("name"), r.get("args"), allowed(r.get("name"))) for r in requests]
+    return [
+        Action(r.get("name"), r.get("args"), allowed(r.get("name")), r.get("description"))
+        for r in requests
+    ]
 
 
 def inbox_actions(value: Any) -> list[Action]:
@@ -40,7 +44,8 @@ def inbox_actions(value: Any) -> list[Action]:
         match each:
             case {"action_request": dict(request), "config": dict(config)}:
                 allowed = [kind for kind, flag in _INBOX_FLAGS.items() if config.get(flag)]
-                actions.append(Action(request.get("action"), request.get("args"), allowed or None))
+                name, args = request.get("action"), request.get("args")
+                actions.append(Action(name, args, allowed or None, each.get("description")))
             case _:
                 return []
     return actions

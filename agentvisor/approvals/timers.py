@@ -1,0 +1,89 @@
+"""The answers that no caller brings: a timer's, an event's, or a quorum's whose voter has died."""
+
+import logging
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from agentvisor.model.approvals.agenda import Agenda, Event, Item
+from agentvisor.model.approvals.terms import DUE, delivery
+from agentvisor.model.errors import ConflictError, NotFoundError
+from agentvisor.model.threads import ThreadStatus
+from agentvisor.runs.caller import RunCaller
+from agentvisor.runs.deciding import CALLER_SECONDS, Decision, by_votes, rows_of
+from agentvisor.runs.pending import Pending, carrying_on
+from agentvisor.runs.start import start_decided
+from agentvisor.threads.agents import Agents
+
+logger = logging.getLogger(__name__)
+
+
+def fire(pending: Pending, agents: Agents) -> bool:
+    """Start a run with the answers that are due. The workflow lets in only one for a question."""
+    if _decision(pending.agenda) is None:
+        return False
+
+    def decide(latest: Pending) -> Decision:
+        is_unmoved = latest.located.position == pending.located.position
+        if decision := is_unmoved and _decision(latest.agenda):
+            return decision
+        raise ConflictError("the thread has moved on")
+
+    try:
+        thread = pending.thread.again()
+        if thread.summary.status is ThreadStatus.BUSY:
+            return False
+        start_decided(thread, agents, carrying_on(thread, agents), RunCaller(), decide)
+    except (ConflictError, NotFoundError) as error:
+        logger.info("a run that was due was not started: %s", error)
+        return False
+    return True
+
+
+def next_moment(agenda: Agenda) -> datetime | None:
+    """When something will be due, which may be already."""
+    events = _deliveries(agenda)
+    moments = [at for item in agenda.items.values() if (at := _ready_at(item, events))]
+    for item in agenda.items.values():
+        moments += item.escalations[item.announced - 1 :]
+    return min(moments, default=None)
+
+
+def _decision(agenda: Agenda) -> Decision | None:
+    now, events = datetime.now(UTC), _deliveries(agenda)
+    ready = [
+        item for item in agenda.items.values() if (at := _ready_at(item, events)) and at <= now
+    ]
+    if voted := [item for item in ready if item.deciding_votes]:
+        return by_votes(agenda.thread_id, voted)
+    answers = {item.id: _answer(item, events.get(item.id)) for item in ready}
+    rows = [
+        row
+        for item in ready
+        for row in rows_of(agenda.thread_id, item, "deadline", None, now, answers[item.id])
+    ]
+    return Decision(answers, rows, is_automatic=True) if answers else None
+
+
+def _ready_at(item: Item, events: dict[str, Event]) -> datetime | None:
+    if votes := item.deciding_votes:  # they came in time, so they outrank the deadline
+        last_voters_turn = votes[-1].at + timedelta(seconds=CALLER_SECONDS)
+        return min(last_voters_turn, item.due_at or last_voters_turn)
+    if item.is_held:
+        return None
+    return item.terms.asked_at if item.id in events else item.due_at
+
+
+def _answer(item: Item, event: Event | None) -> Any:
+    if event:
+        return delivery(event.id, event.body)
+    return next(iter(item.policy.default), DUE)
+
+
+def _deliveries(agenda: Agenda) -> dict[str, Event]:
+    """Each wait, from the oldest, takes the oldest event of its name that is left."""
+    left, found = list(agenda.events), {}
+    for item in sorted(agenda.items.values(), key=lambda item: item.terms.asked_at):
+        if event := next((each for each in left if each.name == item.terms.event), None):
+            found[item.id] = event
+            left.remove(event)
+    return found

@@ -1,0 +1,1 @@
+"""Where agendas, the index of open questions and the audit trail are kept."""
