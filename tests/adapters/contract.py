@@ -6,6 +6,7 @@ import pytest
 
 from tests.adapters.agent_driver import AgentDriver
 from tests.api.client import Thread, body_of, kinds
+from tests.support import wait_for
 
 STEPS = ["research", "draft", "pay"]
 YES = {"approved": True}
@@ -48,6 +49,17 @@ class Contract:
         assert driver.steps() == ["research", "draft"]
         assert kinds(driver.wake("/resume")) == ["finished"]
         assert driver.steps() == ["research", "draft", "draft", "pay"]
+
+    def test_a_step_that_waits_is_repeated_with_its_event_under_the_same_key(self, driver):
+        assert kinds(run := driver.order("later")) == ["paused"], run
+        assert [wait["event"] for wait in driver.read()["waits"]] == ["price"]
+
+        body_of(driver.post("/events/price", "a fiver"), 202)
+
+        wait_for(lambda: driver.read()["status"] in ("idle", "error"))
+        assert driver.shows("pay of a fiver"), driver.read()
+        assert driver.steps() == [*STEPS, "pay"]
+        assert driver.keys()[2] == driver.keys()[3]
 
     @pytest.mark.slow
     def test_a_pause_survives_a_restart_of_the_stack_and_is_approved_once(self, stack):

@@ -6,11 +6,10 @@ import shlex
 import click
 import pytest
 
-from agentvisor.cli.threads.questions import plain_approval, summarize
+from agentvisor.cli.threads.questions import plain_answer, summarize
 from agentvisor.cli.threads.remote import JSON
+from agentvisor.model.approvals.fit import check_fit
 from agentvisor.model.errors import InvalidError
-from agentvisor.model.runs import Question
-from agentvisor.runs.answers import bind
 
 BATCH = {
     "action_requests": [{"name": "pay", "args": {}}, {"name": "mail", "args": {}}],
@@ -28,8 +27,8 @@ INBOX = [
 
 
 def send(answer, value=None, schema=None):
-    question = Question(id="q", value=value, response_schema=schema)
-    return bind({"q": answer}, [question], require_id=False)["q"]
+    check_fit(value, schema, answer, what="the answer", question="question q")
+    return answer
 
 
 def decisions(*kinds):
@@ -59,7 +58,7 @@ def test_the_command_lines_yes_fits_each_shape():
         (BATCH, decisions("approve", "approve")),
         (INBOX, [{"type": "accept", "args": None}]),
     ]:
-        assert send(plain_approval({"value": value}), value) == yes
+        assert send(plain_answer({"value": value}, "approved"), value) == yes
     assert summarize({"value": INBOX}, 80) == 'mail({"to": "ann"})'
 
 

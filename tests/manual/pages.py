@@ -6,6 +6,10 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/README.md")])
+STRICT_SHELL = """set -e -o pipefail
+agentvisor() { command agentvisor "$@" || test $? = 3; }  # a pause is no failure
+curl() { command curl --fail-with-body --silent --show-error --noproxy '*' "$@"; }
+"""
 
 _FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.manual.pages import PAGES, name_of, snippets
+from tests.manual.pages import PAGES, STRICT_SHELL, name_of, snippets
 from tests.support import wait_for
 from tests.support.stack import DevStack
 
@@ -16,12 +16,8 @@ from tests.support.stack import DevStack
 _NOT_RUN = re.compile(
     r"^(make|pip|temporal|agentvisor (dev|import postgres))\b|\b(aws|sam) ", re.MULTILINE
 )
-# These need an agent or a framework of their own, which `tests/adapters` has.
-_ELSEWHERE = re.compile(r"docs/guides/frameworks/adk|examples/(adk|crewai|python|strands)/")
-_STRICT_SHELL = """set -e -o pipefail
-agentvisor() { command agentvisor "$@" || test $? = 3; }  # a pause is no failure
-curl() { command curl --fail-with-body --silent --show-error --noproxy '*' "$@"; }
-"""
+# These need an agent or a framework of their own, and have tests beside their features.
+_ELSEWHERE = re.compile(r"docs/guides/frameworks/adk|examples/")
 
 
 def runnable(page, language):
@@ -58,7 +54,7 @@ def run(stack):
 
 @pages_with("sh")
 def test_shell(run, page):
-    run(["bash"], _STRICT_SHELL + "".join(runnable(page, "sh")))
+    run(["bash"], STRICT_SHELL + "".join(runnable(page, "sh")))
 
 
 @pages_with("python")

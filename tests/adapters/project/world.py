@@ -1,6 +1,7 @@
 """What the contract's agents do to the outside world. Each is given an order: `JOURNAL:TOPIC`.
 
 Every agent researches, drafts, asks whether to go on if the topic is "refund", and then pays.
+If the topic is "later", paying waits for an event.
 A file named after a journal, a step and a trouble makes that trouble happen there, once.
 """
 
@@ -9,7 +10,7 @@ import signal
 import time
 from pathlib import Path
 
-from agentvisor import idempotency_key
+from agentvisor import idempotency_key, wait_for
 from agentvisor.hosting import host as hosts
 from agentvisor.saves import turn
 
@@ -24,6 +25,8 @@ def act(step, order):
         raise RuntimeError(f"{step} went wrong")
     if _springs(journal, step, "late"):
         hosts.current.attempt.pace._cut_at = time.monotonic()  # Lambda's deadline draws near
+    if (step, topic(order)) == ("pay", "later"):
+        return f"{step} of {wait_for('price')}"
     return f"{step} of {topic(order)}"
 
 

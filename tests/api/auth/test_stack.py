@@ -40,7 +40,7 @@ def test_no_route_but_the_health_check_and_the_console_answers_without_a_token(s
         response = call(stack.http, route)
         assert (response.status_code, response.headers["WWW-Authenticate"]) == (401, "Bearer")
     public = {route.rule for route in ROUTES if route not in GUARDED and route.method != "OPTIONS"}
-    assert {rule.split("/")[1] for rule in public} <= {"ok", "console"}
+    assert {rule.split("/")[1] for rule in public} <= {"ok", "console", "approval-link"}
 
 
 def test_on_every_route_anothers_thread_is_as_one_that_does_not_exist(paused, as_user):

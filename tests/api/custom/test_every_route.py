@@ -14,6 +14,8 @@ THREAD, RUNS = "/threads/<thread_id>", "/threads/<thread_id>/runs"
 ASSISTANT = "/assistants/<assistant_id>"
 
 WITHOUT_DATA = {"GET /ok", "GET /info", "GET /openapi.json"}
+# A question's approvers and the audit scope decide these, and no handler: see tests/approvals.
+OF_APPROVALS = {"GET /approvals", "GET /audit"}
 # Each route, the handler whose refusal must stop it, and a body that gets that far.
 ROWS = {
     "POST /threads": ("threads.create", {}),
@@ -39,6 +41,7 @@ ROWS = {
     f"DELETE {THREAD}/values/<name>": ("threads.update", None),
     f"POST {THREAD}/approve": ("threads.create_run", True),
     f"POST {THREAD}/resume": ("threads.create_run", {}),
+    f"POST {THREAD}/events/<name>": ("threads.update", {}),
     f"POST {RUNS}": ("threads.create_run", RUN | {"if_not_exists": "create"}),
     f"POST {RUNS}/stream": ("threads.create_run", RUN),
     f"POST {RUNS}/wait": ("threads.create_run", RUN),
@@ -111,7 +114,8 @@ def call(http, route, ids, **headers):
 
 
 def test_every_route_has_a_row():
-    assert {f"{route.method} {route.rule}" for route in catalog.routes} == {*ROWS, *WITHOUT_DATA}
+    served = {f"{route.method} {route.rule}" for route in catalog.routes}
+    assert served == {*ROWS, *WITHOUT_DATA, *OF_APPROVALS}
 
 
 @pytest.mark.parametrize("route", ROWS)
