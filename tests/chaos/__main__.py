@@ -56,11 +56,15 @@ def main(keep, **given):
 
 
 def summarize(evidence):
-    runs = [run for case in evidence["threads"].values() for run in case.get("runs", [])]
+    petitions = evidence["petitions"].values()
+    runs = [
+        run for case in (*evidence["threads"].values(), *petitions) for run in case.get("runs", [])
+    ]
     tallies = {
         "faults": Counter(fault["kind"] for fault in evidence["faults"]),
         "runs": Counter(run["status"] for run in runs),
         "attempts": Counter(attempt["kind"] for run in runs for attempt in run["attempts"]),
+        "audit rows": Counter(row["event"] for case in petitions for row in case.get("audit", [])),
         "bank calls": Counter(
             f"{call['action'].split()[0]}{' again' * call['repeat']}" for call in evidence["ledger"]
         ),

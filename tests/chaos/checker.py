@@ -58,6 +58,21 @@ def check(evidence):
             }
         for promise, details in findings.items():
             violations += [Violation(promise, thread_id, detail) for detail in details]
+    for thread_id, petition in evidence["petitions"].items():
+        ledger = calls[thread_id]
+        findings = {
+            "callers are served": filter(None, [petition["complaint"]]),
+            "one writer": _forks(ledger),
+            "effects happen once": _repeated_effects(ledger),
+        }
+        if not petition["complaint"]:
+            findings |= {
+                "who decided is never lost": _unaccounted(petition, ledger),
+                "an event is taken once": _mistaken_events(petition, ledger),
+                "no thread is left busy": _unfinished(petition),
+            }
+        for promise, details in findings.items():
+            violations += [Violation(promise, thread_id, detail) for detail in details]
     if evidence["verify"]["status"]:
         violations.append(Violation("storage is whole", "all", evidence["verify"]["output"]))
     return violations
@@ -135,6 +150,46 @@ def _misapplied_answers(case, trail, ledger):
                 yield f"question {question} was settled by {wrong[0]}"
         if saved.get(step["number"], expected) != expected:
             yield f"step {step['number']} saved {saved[step['number']]}, and not {expected}"
+
+
+def _unaccounted(petition, ledger):
+    """The audit trail against the ledger. A thread's cases are asked one after another."""
+    asked = [row["interrupt_id"] for row in petition["audit"] if row["event"] == "question"]
+    if not len(asked) == len(set(asked)) == len(petition["cases"]):
+        yield f"{len(petition['cases'])} cases left {len(asked)} rows of questions"
+        return
+    for case, question in zip(petition["cases"], asked, strict=True):
+        number, rows = case["number"], defaultdict(list)
+        for row in petition["audit"]:
+            if row["interrupt_id"] == question:
+                rows[row["event"]].append(row)
+        decisions = rows["answer"] + rows["deadline"] + rows["resend"]
+        if len(decisions) - len(rows["unused"]) != 1:
+            yield f"case {number} has {len(decisions)} decisions, {len(rows['unused'])} unused"
+            continue
+        is_approved = max(decisions, key=lambda row: row["at"])["verdict"] == "approved"
+        calls = [call for call in ledger if call.step == number]
+        if {call.note for call in calls if call.verb == "obey"} != {is_approved}:
+            yield f"case {number} was obeyed otherwise than its last decision says"
+        in_favour = {row["by"] for row in rows["vote"] if row["verdict"] == "approved"}
+        if any(call.verb == "pay" for call in calls) != is_approved:
+            yield f"case {number} was {'not ' * is_approved}paid, against its last decision"
+        if is_approved and len(in_favour) < 2:
+            yield f"case {number} was approved by {sorted(in_favour)} alone"
+        voters = Counter(row["by"] for row in rows["vote"])
+        for vote in case["votes"]:
+            if not vote["counted"] <= voters[vote["by"]] <= 1 + len(rows["unused"]):
+                yield f"the vote of {vote['by']} on case {number} has {voters[vote['by']]} rows"
+
+
+def _mistaken_events(petition, ledger):
+    """Each case's payment is its number."""
+    saved = [entry["payment"] for entry in petition["thread"]["values"]["closed"]]
+    if saved != [case["number"] for case in petition["cases"]]:
+        yield f"the cases saved the payments {saved}"
+    for call in ledger:
+        if call.verb == "take" and call.note != call.step:
+            yield f"case {call.step} took the payment of case {call.note}"
 
 
 def _retried_exceptions(case, ledger, struck):

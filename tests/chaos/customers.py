@@ -1,14 +1,12 @@
-"""The callers. Each gives one thread job after job, and writes down what it was promised."""
+"""The clerk's callers, who plan its steps and answer its questions."""
 
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import count
 
-import httpx
+from tests.chaos.calling import Caller, GaveUpError
 
-_UNKNOWN = (502, 503, 504)
 _SHAPES = [
     [("alone", 0)],
     [("alone", 0), ("alone", 0)],
@@ -21,51 +19,18 @@ _SHAPES = [
 """Stretches of steps: the way in which each is taken, and how many questions it asks."""
 
 
-class GaveUpError(Exception):
-    pass
-
-
-class Customer:
-    def __init__(self, http, thread_id, bank_url, faults, turns, options, notes, project):
-        self.thread_id = thread_id
-        self._http = http
-        self._bank_url = bank_url
-        self._faults = faults
-        self._turns = turns
-        self._options = options
+class Customer(Caller):
+    def __init__(self, *arguments, notes, project):
+        super().__init__(*arguments)
         self._notes = notes
         self._project = project
-        self._plans = random.Random(f"{options.seed}/{thread_id}/plans")
-        self._rng = random.Random(f"{options.seed}/{thread_id}")
-        self._keys = count()
+        self._plans = random.Random(f"{self._options.seed}/{self.thread_id}/plans")
         self._plan, self._runs, self._answers, self._sent = [], [], [], []
         self._sightings = []
-        self._complaint = None
-
-    def work(self):
-        try:
-            creation = {"thread_id": self.thread_id, "if_exists": "do_nothing"}
-            with self._turns:
-                self._expect(self._send("POST", "/threads", json=creation))
-            while not self._faults.over.is_set():
-                self._see_job_through()
-        except GaveUpError as error:
-            self._complaint = str(error)
-            print(f"The caller of {self.thread_id} gave up: {error}", flush=True)
 
     def testify(self):
-        """What was asked and acknowledged, beside what the API shows now."""
-        path = f"/threads/{self.thread_id}"
-        routes = {"thread": path, "state": f"{path}/state", "runs": f"{path}/runs?limit=1000"}
-        testimony = {"plan": self._plan, "accepted_runs": self._runs, "answers": self._answers}
-        testimony["sightings"] = self._sightings
-        try:
-            with self._turns:
-                for name, route in routes.items():
-                    testimony[name] = self._expect(self._send("GET", route))
-        except GaveUpError as error:
-            self._complaint = self._complaint or str(error)
-        return testimony | {"complaint": self._complaint}
+        notes = {"plan": self._plan, "accepted_runs": self._runs, "answers": self._answers}
+        return self._testify(notes | {"sightings": self._sightings}, state=f"{self._path}/state")
 
     def _see_job_through(self):
         self._project.edit_if_due(self._rng)
@@ -164,25 +129,3 @@ class Customer:
             path = f"/threads/{self.thread_id}/runs/{run['run_id']}"
             run = self._expect(self._send("GET", path))
         return run
-
-    def _send(self, method, path, **request):
-        """Repeat the call until its outcome is known, as the API's manual says to."""
-        deadline = time.monotonic() + self._options.patience
-        while time.monotonic() < deadline:
-            try:
-                response = self._http.request(method, path, **request)
-                if response.status_code not in _UNKNOWN:
-                    return response
-            except httpx.TransportError:
-                pass
-            time.sleep(self._options.poll_interval)
-        raise GaveUpError(f"{method} {path} stayed unavailable")
-
-    def _expect(self, response):
-        if not response.is_success:
-            call = f"{response.request.method} {response.url.path}"
-            raise GaveUpError(f"{call} answered {response.status_code}: {response.text}")
-        return response.json()
-
-    def _new_key(self):
-        return {"Idempotency-Key": f"{self.thread_id}-{next(self._keys)}"}

@@ -17,6 +17,7 @@ from agentvisor.local.demo.bank import Bank
 from agentvisor.local.lambdas import sandbox
 from agentvisor.local.lambdas.host import LambdaHost
 from agentvisor.local.ports import free_ports
+from tests.chaos import petitioners
 from tests.chaos.caches import Notes, Project
 from tests.chaos.customers import Customer
 from tests.chaos.faults import MIX, Faults
@@ -72,10 +73,13 @@ def run(options, folder, say):
         http = parts.enter_context(httpx.Client(base_url=url, timeout=60, trust_env=False))
         turns = threading.Semaphore(options.runs_at_once)
         notes = Notes(faults, guests)
+        shared = bank.url, faults, turns, options
+        petitions = -(-options.threads // 8) if set(petitioners.KINDS) & set(options.kinds) else 0
         customers = [
-            Customer(http, f"t{number:02}", bank.url, faults, turns, options, notes, project)
-            for number in range(options.threads)
+            Customer(http, f"t{number:02}", *shared, notes=notes, project=project)
+            for number in range(options.threads - petitions)
         ]
+        tellers = [petitioners.Petitioner(http, f"p{n:02}", *shared) for n in range(petitions)]
         pool = ThreadPoolExecutor(options.threads + 2)
         parts.callback(faults.over.set)
 
@@ -84,7 +88,7 @@ def run(options, folder, say):
         outages = pool.submit(cause_outages, faults, rng, guests, minio, options.heartbeat_timeout)
         rng = random.Random(f"{options.seed}/compaction")
         compaction = pool.submit(compact_repeatedly, faults, rng, options.gc_grace)
-        work = [pool.submit(customer.work) for customer in customers]
+        work = [pool.submit(customer.work) for customer in customers + tellers]
         # The first two end with the last fault, or when the harness itself has failed.
         while not (ended := wait([outages, compaction], 10, "FIRST_COMPLETED").done):
             if all(future.done() for future in work):  # every caller has given up
@@ -103,6 +107,7 @@ def run(options, folder, say):
             "faults": faults.hits,
             "ledger": [asdict(call) for call in bank.ledger.calls],
             "threads": dict(pool.map(lambda c: (c.thread_id, c.testify()), customers)),
+            "petitions": dict(pool.map(lambda c: (c.thread_id, c.testify()), tellers)),
             "verify": _verify(),
         }
 

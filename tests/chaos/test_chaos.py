@@ -27,7 +27,7 @@ def chaos(folder, *arguments):
 @pytest.fixture(scope="module")
 def short_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("chaos")
-    return chaos(folder, "--faults=20", "--threads=3", "--heartbeat-timeout=3")
+    return chaos(folder, "--faults=20", "--threads=4", "--heartbeat-timeout=3")
 
 
 def test_every_promise_holds_under_every_kind_of_fault(short_run):
@@ -45,7 +45,9 @@ def runs_of(evidence):
 
 
 def calls_of(evidence, verb):
-    return [call for call in evidence["ledger"] if call["action"].startswith(verb)]
+    """Of the clerk."""
+    calls = (call for call in evidence["ledger"] if call["subject"].startswith('["t'))
+    return [call for call in calls if call["action"].startswith(verb)]
 
 
 def redo_a_saved_step(evidence):
@@ -111,6 +113,26 @@ def run_the_code_from_before_an_edit(evidence):
         plan[0]["edition"] = case["state"]["values"]["trail"][0]["edition"] + 1
 
 
+def lose_a_decision(evidence):
+    audit = evidence["petitions"]["p00"]["audit"]
+    audit.remove(next(row for row in audit if row["event"] in ("answer", "deadline")))
+
+
+def double_a_question(evidence):
+    audit = evidence["petitions"]["p00"]["audit"]
+    audit.append(audit[0])
+
+
+def turn_each_decision(evidence):
+    for row in evidence["petitions"]["p00"]["audit"]:
+        row["verdict"] = "rejected" if row["verdict"] == "approved" else "approved"
+
+
+def take_an_event_twice(evidence):
+    closed = evidence["petitions"]["p00"]["thread"]["values"]["closed"]
+    closed.append(closed[-1])
+
+
 def stay_busy(evidence):
     evidence["threads"]["t00"]["thread"]["status"] = "busy"
 
@@ -134,6 +156,10 @@ def fail_verification(evidence):
         (show_an_answered_question, "no read is stale"),
         (show_an_earlier_result, "no read is stale"),
         (run_the_code_from_before_an_edit, "an edit applies to the next run"),
+        (lose_a_decision, "who decided is never lost"),
+        (double_a_question, "who decided is never lost"),
+        (turn_each_decision, "who decided is never lost"),
+        (take_an_event_twice, "an event is taken once"),
         (stay_busy, "no thread is left busy"),
         (fail_verification, "storage is whole"),
     ],
