@@ -651,6 +651,20 @@ Resources:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: "s3:DeleteObject", Resource: !Sub "${Bucket.Arn}/*"}]
 
+  NoticePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: SendsNotices
+    Properties:
+      Description: Signing links, and telling approvers
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !GetAtt LinkSecret.Id}
+          - !If
+            - HasApprovalsTopic
+            - {Effect: Allow, Action: "sns:Publish", Resource: !Ref ApprovalsTopic}
+            - !Ref AWS::NoValue
+
   InvokeGuestPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -699,7 +713,12 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref BasePolicy, !Ref StoragePolicy, !Ref ErasePolicy, !Ref InvokeGuestPolicy]
+      ManagedPolicyArns:
+        - !Ref BasePolicy
+        - !Ref StoragePolicy
+        - !Ref ErasePolicy
+        - !Ref InvokeGuestPolicy
+        - !If [SendsNotices, !Ref NoticePolicy, !Ref AWS::NoValue]
       Policies:
         - !If
           - HasWebhooks
@@ -707,18 +726,6 @@ Resources:
             PolicyDocument:
               Version: "2012-10-17"
               Statement: [{Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !GetAtt WebhookSecret.Id}]
-          - !Ref AWS::NoValue
-        - !If
-          - SendsNotices
-          - PolicyName: send-notices
-            PolicyDocument:
-              Version: "2012-10-17"
-              Statement:
-                - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !GetAtt LinkSecret.Id}
-                - !If
-                  - HasApprovalsTopic
-                  - {Effect: Allow, Action: "sns:Publish", Resource: !Ref ApprovalsTopic}
-                  - !Ref AWS::NoValue
           - !Ref AWS::NoValue
 
   GuestRole:
@@ -738,6 +745,7 @@ Resources:
             Statement:
               # Lambda delivers the on-failure record under this role.
               - {Effect: Allow, Action: "lambda:InvokeFunction", Resource: !GetAtt GuestFailureFunction.Arn}
+              - {Effect: Deny, Action: "s3:PutObject", Resource: !Sub "${Bucket.Arn}/audit/*"}
               # For an agent's own calls to the API.
               - Effect: Allow
                 Action: lambda:InvokeFunction
@@ -1071,7 +1079,10 @@ Outputs:
     Value: !GetAtt WorkerFunction.Arn
   WorkerPolicies:
     Description: The managed policies that a long-lived worker's role needs
-    Value: !Sub ${BasePolicy},${StoragePolicy},${ErasePolicy},${InvokeGuestPolicy}
+    Value: !If
+      - SendsNotices
+      - !Sub ${BasePolicy},${StoragePolicy},${ErasePolicy},${InvokeGuestPolicy},${NoticePolicy}
+      - !Sub ${BasePolicy},${StoragePolicy},${ErasePolicy},${InvokeGuestPolicy}
   TemporalInvokerRole:
     Condition: TemporalInvokesWorker
     Description: The role that Temporal assumes to invoke the worker

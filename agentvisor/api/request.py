@@ -138,10 +138,6 @@ class Request:
         key = self.headers.get("idempotency-key") or None
         return RunCaller(self.caller.name, key, self.caller.lacks_scope, self.caller.user)
 
-    @property
-    def is_admin(self) -> bool:
-        return shared_services().settings.auth.is_admin(self.caller.user)
-
     def authorize(self, resource: str, action: str, value: dict[str, Any]) -> MetadataFilter:
         """Ask the project's `auth` handler, which may refuse the call, or change `value`.
 
@@ -149,7 +145,7 @@ class Request:
         must look absent to the caller.
         """
         ask = self._admission().authorize
-        if ask and not (resource == "threads" and self.is_admin):
+        if ask and not (resource == "threads" and self.caller.is_admin):
             return ask(resource, action, value)
         # Handlers mark what an admin makes. On an update they would give the admin the thread.
         if ask and action in ("create", "create_run"):

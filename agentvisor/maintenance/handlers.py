@@ -1,6 +1,7 @@
 """The scheduled functions. What is left to do is stored, so a pass can die at any moment."""
 
 import logging
+import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
@@ -20,16 +21,17 @@ if TYPE_CHECKING:
 
 _RESERVE = 1 / 3
 """The share of an invocation that is kept for finishing the threads under way."""
+_TRAIL_SECONDS = 300
 
 logger = logging.getLogger(__name__)
 
 
 @telemetry.observed("compaction")
 def compaction(event: dict[str, Any], context: "LambdaContext") -> dict[str, int]:
-    services, reserve = shared_services(), context.get_remaining_time_in_millis() * (1 - _RESERVE)
-    pack_trail(services, lambda: context.get_remaining_time_in_millis() > reserve)
     if "due_by" not in event:
-        list_questions(services)
+        until = time.monotonic() + _TRAIL_SECONDS
+        pack_trail(shared_services(), lambda: time.monotonic() < until)
+        list_questions(shared_services())
     return _run(
         event, context, due_for_compaction, compact_if_due, Metric.THREADS_COMPACTED, sweeps=True
     )

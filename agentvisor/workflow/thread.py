@@ -126,6 +126,8 @@ class ThreadWorkflow:
         async def await_change(due: datetime | None) -> None:
             await _until(due, lambda: has_work() or next_review() != due)
 
+        # Even a wait that is already over lets `_mirror` go first, as saved histories have it.
+        await await_change(next_review())
         while not has_work():
             await await_change(next_review())
 

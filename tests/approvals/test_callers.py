@@ -34,6 +34,11 @@ def theirs(status, admin=None):
     return status, 404, 404, 404, admin or status
 
 
+def private(status):
+    """An admin opens every thread, and nothing else of the owner's."""
+    return theirs(status, admin=404)
+
+
 def anyones(status):
     """It is about nothing of the owner's."""
     return (status,) * 5
@@ -64,9 +69,9 @@ ROWS = {
     f"POST {THREAD}/history": ({}, theirs(200)),
     f"GET {THREAD}/checkpoints": (None, theirs(200)),
     f"GET {THREAD}/values": (None, theirs(200)),
-    f"PUT {THREAD}/values/<name>": (1, theirs(204)),
+    f"PUT {THREAD}/values/<name>": (1, theirs(403, admin=204)),
     f"GET {THREAD}/values/<name>": (None, theirs(200)),
-    f"DELETE {THREAD}/values/<name>": (None, theirs(204)),
+    f"DELETE {THREAD}/values/<name>": (None, theirs(403, admin=204)),
     f"POST {THREAD}/events/<name>": ({}, theirs(202)),
     f"POST {THREAD}/approve": (YES, ANSWERS),
     f"POST {THREAD}/resume": ({"answers": {"<interrupt_id>": YES}}, ANSWERS),
@@ -81,27 +86,27 @@ ROWS = {
     f"GET {RUNS}/<run_id>/stream": (None, theirs(200)),
     f"POST {RUNS}/<run_id>/cancel": (None, anyones(404)),
     "POST /runs/cancel": ({"thread_id": "<thread_id>", "status": "all"}, theirs(204)),
-    "POST /runs": (NO_SUCH_AGENT, anyones(404)),
-    "POST /runs/stream": (NO_SUCH_AGENT, anyones(404)),
-    "POST /runs/wait": (NO_SUCH_AGENT, anyones(404)),
-    "POST /runs/batch": ([NO_SUCH_AGENT], anyones(404)),
+    "POST /runs": (NO_SUCH_AGENT, anyones(422)),
+    "POST /runs/stream": (NO_SUCH_AGENT, anyones(422)),
+    "POST /runs/wait": (NO_SUCH_AGENT, anyones(422)),
+    "POST /runs/batch": ([NO_SUCH_AGENT], anyones(422)),
     "POST /assistants": ({"graph_id": "refund"}, anyones(200)),
     "POST /assistants/search": ({}, anyones(200)),
     "POST /assistants/count": ({}, anyones(200)),
-    f"GET {ASSISTANT}": (None, theirs(200)),
-    f"PATCH {ASSISTANT}": ({}, theirs(200)),
-    f"POST {ASSISTANT}/versions": ({}, theirs(200)),
-    f"POST {ASSISTANT}/latest": ({"version": 1}, theirs(200)),
-    f"GET {ASSISTANT}/graph": (None, theirs(200)),
-    f"GET {ASSISTANT}/schemas": (None, theirs(200)),
-    f"GET {ASSISTANT}/subgraphs": (None, theirs(200)),
-    f"GET {ASSISTANT}/subgraphs/<namespace>": (None, theirs(200)),
+    f"GET {ASSISTANT}": (None, private(200)),
+    f"PATCH {ASSISTANT}": ({}, private(200)),
+    f"POST {ASSISTANT}/versions": ({}, private(200)),
+    f"POST {ASSISTANT}/latest": ({"version": 1}, private(200)),
+    f"GET {ASSISTANT}/graph": (None, private(200)),
+    f"GET {ASSISTANT}/schemas": (None, private(200)),
+    f"GET {ASSISTANT}/subgraphs": (None, private(200)),
+    f"GET {ASSISTANT}/subgraphs/<namespace>": (None, private(200)),
     f"POST {RUNS}/crons": (NIGHTLY, theirs(200)),
     "POST /runs/crons": (NIGHTLY, anyones(200)),
     "POST /runs/crons/search": ({}, anyones(200)),
     "POST /runs/crons/count": ({}, anyones(200)),
-    f"GET {CRON}": (None, theirs(200)),
-    f"PATCH {CRON}": ({"enabled": False}, theirs(200)),
+    f"GET {CRON}": (None, private(200)),
+    f"PATCH {CRON}": ({"enabled": False}, private(200)),
     "PUT /store/items": (ITEM | {"value": {}}, anyones(204)),
     "GET /store/items": (None, anyones(200)),
     "POST /store/items/search": ({}, anyones(200)),
@@ -110,8 +115,8 @@ ROWS = {
     "DELETE /store/namespaces": ({"namespace": ["notes"]}, anyones(200)),
     # These come last, and the admin finds nothing left to delete.
     f"POST {THREAD}/state": (EDIT, theirs(403, admin=200)),
-    f"DELETE {ASSISTANT}": (None, theirs(204, admin=404)),
-    f"DELETE {CRON}": (None, theirs(204, admin=404)),
+    f"DELETE {ASSISTANT}": (None, private(204)),
+    f"DELETE {CRON}": (None, private(204)),
     f"DELETE {RUNS}/<run_id>": (None, theirs(204, admin=404)),
     f"DELETE {THREAD}": (None, theirs(204, admin=404)),
 }
@@ -139,9 +144,10 @@ def test_every_route_as_each_kind_of_caller(with_token):
     callers = {kind: with_token(name, scope=scope) for kind, (name, scope) in CALLERS.items()}
     owner = callers["owner"]
     case = Case.open(owner, "refund")
-    assistant = body_of(owner.post("/assistants", json={"graph_id": "refund"}))
+    assistant = body_of(owner.post("/assistants", json={"graph_id": "nested"}))
     ids = {
         "thread_id": case.id,
+        "namespace": "inner",
         "run_id": case.first["run_id"],
         "checkpoint_id": case.read("/state")["checkpoint_id"],
         "interrupt_id": body_of(case.vote(callers["approver"]), 202)["interrupt_id"],
@@ -157,11 +163,14 @@ def test_every_route_as_each_kind_of_caller(with_token):
         with callers[kind].stream(*line.split(), json=body, params={"key": "k"}) as response:
             return response.status_code
 
-    for route, (_, expected) in ROWS.items():
-        # Those who should get nowhere go first, while there is still something to get at.
-        order = "approver", "auditor", "stranger", "owner", "admin"
-        got = {kind: status_of(route, kind) for kind in order}
-        assert got == dict(zip(CALLERS, expected, strict=True)), route
+    # Those who should get nowhere go first, while there is still something to get at.
+    order = "approver", "auditor", "stranger", "owner", "admin"
+    got = {(route, kind): status_of(route, kind) for route in ROWS for kind in order}
+    assert got == {
+        (route, kind): status
+        for route, (_, statuses) in ROWS.items()
+        for kind, status in zip(CALLERS, statuses, strict=True)
+    }
 
 
 def four_eyes(customer, officers, stranger):
@@ -171,7 +180,7 @@ def four_eyes(customer, officers, stranger):
         return case.id in [each["thread_id"] for each in body_of(http.get("/approvals?limit=1000"))]
 
     wait_for(lambda: in_inbox_of(officers[0]))
-    assert not (in_inbox_of(customer) or in_inbox_of(stranger))
+    assert not any(map(in_inbox_of, [customer, stranger]))
     refusal(case.vote(customer), 403)
     body_of(case.vote(officers[0]), 202)
     last = case.vote(officers[1], wait=True).json()

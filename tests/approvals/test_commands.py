@@ -28,7 +28,7 @@ def test_two_officers_work_through_their_inbox(ann, command):
     wait_for(lambda: case.id in command("approvals", "--as", "bo,cli", "--limit=1000").stdout)
     assert case.id not in command("approvals", "--as", "di", "--limit=1000").stdout
 
-    assert "1 of 2" in command("approve", case.id, "--as", "bo,cli", status=3).output
+    assert "1 of the 2" in command("approve", case.id, "--as", "bo,cli", status=3).output
     last = command("approve", case.id, "--reject", "--note", "no", "--as", "cy,cli", status=3)
     assert "Waits for the event paid" in last.output
     command("event", case.id, "paid", "in full")
@@ -52,7 +52,7 @@ def test_names_stay_text_in_a_spreadsheet(stack, person, command):
 
 
 def test_a_date_needs_a_zone(command):
-    assert "no time zone" in command("audit", "--since", "2027-01-01", status=1).output
+    assert "no time zone" in command("audit", "--since", "2027-01-01", status=2).output
 
 
 def test_one_command_erases_a_customer(stack, person):

@@ -78,8 +78,9 @@ def test_a_link_is_good_for_its_own_question_alone(stack, ann, receiver):
 
 
 def test_a_link_expires(monkeypatch):
+    then = time.time() - 61
     with monkeypatch.context() as earlier:
-        earlier.setattr(links.time, "time", lambda then=time.time() - 61: then)
+        earlier.setattr(links.time, "time", lambda: then)
         token = token_of(links.sign(settings(link_ttl=60), LINK))
     with pytest.raises(ForbiddenError, match="expired"):
         links.verify(settings(), token)

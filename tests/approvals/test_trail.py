@@ -3,10 +3,13 @@
 import random
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
+from agentvisor.maintenance.approvals import expire_trail, pack_trail
 from agentvisor.model.approvals.audit import Row
+from agentvisor.model.settings import Settings
 from agentvisor.storage.approvals.trail import Day, Trail
 from tests.support.logs import FaultyStore, MemoryStore
 
@@ -72,3 +75,16 @@ def test_a_reader_misses_nothing_that_is_packed_under_it():
                 Trail(store).pack(day)
 
     assert read_all(Trail(FaultyStore(store, pack_first)), 100) == rows
+
+
+def test_maintenance_packs_each_day_and_expires_only_days_that_are_wholly_too_old():
+    store, rows = MemoryStore(), rows_of(3, 4)
+    Trail(store).write(rows)
+
+    def services(**retention):
+        return SimpleNamespace(store=store, settings=Settings.parse({"retention": retention}, {}))
+
+    assert (pack_trail(services()), pack_trail(services()), len(list(store.list()))) == (3, 0, 3)
+    assert expire_trail(services(), START + timedelta(days=9999)) == 0
+    assert expire_trail(services(audit_ttl="36h"), START + timedelta(days=3)) == 1
+    assert read_all(Trail(store), 5) == rows[4:]

@@ -36,14 +36,15 @@ class Template:
     def of_type(self, kind):
         return {name: self[name] for name, each in self.resources.items() if each["Type"] == kind}
 
-    def grants(self, function):
-        """Each (action, resource) that the function's role allows."""
+    def grants(self, function, effect="Allow"):
+        """Each (action, resource) that the function's role allows, or denies."""
         role = self[self.functions[function]["Role"].strip("${}").removesuffix(".Arn")]
         managed = [self[arn.strip("${}")] for arn in role["ManagedPolicyArns"]]
         return {
             (action, resource)
             for policy in managed + role.get("Policies", [])
             for statement in policy["PolicyDocument"]["Statement"]
+            if statement["Effect"] == effect
             for action in _listed(statement["Action"])
             for resource in _listed(statement["Resource"])
         }
@@ -57,6 +58,10 @@ class Template:
                 return self._resolve(then if self._holds(condition) else otherwise)
             case {"Fn::Equals": [left, right]}:
                 return self._resolve(left) == self._resolve(right)
+            case {"Fn::Or": operands}:
+                return any(map(self._resolve, operands))
+            case {"Condition": str(name)} if len(node) == 1:
+                return self._holds(name)
             case {"Fn::Not": [operand]}:
                 return not self._resolve(operand)
             case {"Fn::Join": [separator, items]}:

@@ -11,10 +11,12 @@ from pathlib import Path
 import pytest
 
 from agentvisor.api.app import ROUTES
+from agentvisor.approvals import links
 from agentvisor.environment import SETTINGS_VARIABLE
 from agentvisor.model.attempts import Kind
 from agentvisor.model.metrics import KIND_DIMENSION, NAMESPACE, STACK_DIMENSION, Metric
 from agentvisor.model.settings import setting_names, variable_for
+from agentvisor.storage import keys
 from infra import image
 from tests.deploy.template import ROOT, Template
 
@@ -27,6 +29,7 @@ EVERY_OPTION = Template(
     KmsKey="kms-key",
     CorsOrigins="https://app.example",
     WebhookHosts="hooks.example",
+    ApprovalsTopic="topic",
     SubnetIds=["subnet"],
     SecurityGroupIds=["group"],
     Worker="temporal-serverless",
@@ -93,6 +96,7 @@ def test_no_parameter_opens_the_api():
 def test_the_gateway_has_every_method_and_under_iam_wants_each_signed():
     paths = Template(Auth="iam")["RestApi"]["DefinitionBody"]["paths"]
     assert {route.method.lower() for route in ROUTES} <= paths["/{proxy+}"].keys()
+    assert paths.pop(links.PATH).keys() == {"get", "post"}  # whose token is the credential
     for methods in paths.values():
         for method in methods.keys() - {"options", "parameters"}:
             assert methods[method]["security"] == [{"sigv4": []}]
@@ -112,6 +116,13 @@ def test_the_guest_can_neither_delete_nor_read_the_api_key_and_alone_reads_the_a
     assert "${ApiKey.Id}" not in dict(map(reversed, grants))
     reading = ("secretsmanager:GetSecretValue", "agent-secret")
     assert [f for f in EVERY_OPTION.functions if reading in EVERY_OPTION.grants(f)] == ["guest"]
+
+
+def test_the_guest_cannot_write_the_audit_trail_or_read_the_key_of_links():
+    assert DEFAULT.grants("guest", "Deny") == {("s3:PutObject", f"${{Bucket.Arn}}/{keys.AUDIT}*")}
+    reading = ("secretsmanager:GetSecretValue", "${LinkSecret.Id}")
+    readers = [f for f in EVERY_OPTION.functions if reading in EVERY_OPTION.grants(f)]
+    assert readers == ["api", "worker"]
 
 
 def test_only_the_worker_can_sign_a_webhook():

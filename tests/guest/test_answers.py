@@ -58,7 +58,7 @@ def test_an_answer_that_is_overtaken_on_its_way_does_not_settle_the_next_questio
     assert list(thread.questions()) == ["second?"]
 
 
-def test_a_compacted_thread_is_five_objects_and_takes_its_answers(rig):
+def test_a_compacted_paused_thread_is_six_objects_and_takes_its_answers(rig):
     with rig.settings({"storage.gc_grace": 0}):
         thread = rig.thread()
     log = [random.Random(0).randbytes(1000).hex()]
@@ -66,7 +66,7 @@ def test_a_compacted_thread_is_five_objects_and_takes_its_answers(rig):
     for answer in "one", "two":
         shown = [thread.read(route) for route in ("", "/state", "/runs")]
         compact(Threads(rig.services).get(thread.id))
-        assert len(thread.objects()) == 5
+        assert len(thread.objects()) == 6
         assert len(thread.objects()["standing"]) < 1000
         assert [thread.read(route) for route in ("", "/state", "/runs")] == shown
         output = thread.approve(answer)

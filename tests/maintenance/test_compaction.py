@@ -219,7 +219,7 @@ def test_the_schedule_visits_only_threads_that_have_changed(samples, monkeypatch
     wait_for(lambda: not samples.due())
     samples.store.counts.clear()
     assert schedule(samples, monkeypatch)["threads"] == 0
-    assert samples.store.counts == {"list": 1}  # of the long-term store's reminders
+    assert samples.store.counts == {"list": 2}  # the audit trail, and the store's reminders
     samples.turn("b")
     wait_for(lambda: samples.due() == {"b"})
 

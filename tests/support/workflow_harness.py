@@ -71,16 +71,15 @@ class WorkflowHarness:
     def delivery(self):
         return Delivery(self, self.events.get(timeout=60))
 
-    def start(self, thread_id="t", key=None, lacks_scope=None, agent="a", **spec):
+    def start(self, thread_id="t", key=None, lacks_scope=None, agent="a", user=None, **spec):
         thread, agents = self.threads.get_or_create(thread_id), Agents(self.services)
-        caller = RunCaller(idempotency_key=key, lacks_scope=lacks_scope)
+        caller = RunCaller(idempotency_key=key, lacks_scope=lacks_scope, user=user)
         return start_run(thread, agents, RunSpec(agent=agent, **spec), caller)
 
     def answer(self, thread_id="t", **spec):
         """Start a run that answers a question, as if one were open where the log stands."""
         thread = self.threads.get(thread_id)
-        asked = Located(StatusView(questions=[Question(id="q")]), thread.summary.pointer.position)
-        with patch("agentvisor.runs.pending.locate", return_value=asked):
+        with patch("agentvisor.runs.pending.locate", asking):
             spec = RunSpec(agent="a", **spec)
             return start_run(thread, Agents(self.services), spec, RunCaller(), {"q": "yes"})
 
@@ -108,6 +107,11 @@ class WorkflowHarness:
         finally:
             stop.set()
             worker.join()
+
+
+def asking(thread, *_):
+    """For `locate`: a question is open where the log stands."""
+    return Located(StatusView(questions=[Question(id="q")]), thread.summary.pointer.position)
 
 
 def kinds(run):

@@ -3,12 +3,17 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
 from temporalio.worker import Worker
 
+from agentvisor.model.approvals.policy import Policy
+from agentvisor.model.approvals.terms import Terms
 from agentvisor.model.attempts import Kind
+from agentvisor.model.runs import Question, StatusView
+from agentvisor.threads.status_view import Located
 from agentvisor.worker import handler, worker
 from agentvisor.workflow import thread
 from tests.support import wait_for
@@ -91,6 +96,23 @@ def test_the_worker_stays_for_a_restart_that_it_has_scheduled(harness):
     harness.delivery().begin().end(Kind.CRASH)
     wake_until(lambda: kinds(harness.read(run)) == ["crash"])
     assert not harness.events.empty()
+
+
+def test_a_sleep_that_ends_while_no_worker_runs_is_found_by_the_schedule(harness, monkeypatch):
+    terms = Terms(kind="sleep", asked_at=datetime.now(UTC), policy=Policy(deadline=8.0))
+
+    def sleeping(thread, *_):
+        view = StatusView(questions=[Question(id="q", terms=terms)])
+        return Located(view, thread.summary.pointer.position)
+
+    monkeypatch.setattr("agentvisor.runs.pending.locate", sleeping)
+    monkeypatch.setattr("agentvisor.approvals.activities._WORTH_STAYING_FOR", timedelta(0))
+    run = start_waking(harness)
+    harness.delivery().begin().end(Kind.PAUSED)
+    wake_until(lambda: harness.read(run).status == "success")
+
+    wait_for(lambda: invoke({}) and not harness.events.empty())
+    assert harness.delivery().ticket.issued_at >= terms.due_at
 
 
 def test_the_worker_outstays_the_waits_that_nobody_wakes_it_for():

@@ -11,6 +11,7 @@ from agentvisor.model.classify import Evidence
 from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.pointer import Proposal
 from agentvisor.model.threads import ThreadTtl
+from agentvisor.model.users import User
 from agentvisor.runs.cancel import cancel_run
 from agentvisor.storage.log.segment import segment_key
 from agentvisor.temporal.tokens import Reply
@@ -23,8 +24,9 @@ from agentvisor.workflow.amendments import (
     Reprieve,
     Trimmed,
 )
-from agentvisor.workflow.messages import Discard, Purge
+from agentvisor.workflow.messages import Announcement, Discard, Purge
 from tests.support import wait_for
+from tests.support.workflow_harness import asking
 
 
 def obey_cancel(delivery, kind=Kind.CANCELLED):
@@ -63,6 +65,24 @@ def answers(harness, *_):
     passing = harness.start(lacks_scope="approve")
     delivery.end(Kind.PAUSED)
     harness.join(passing)
+
+
+def approvals(harness, configure, monkeypatch):
+    """A question is announced, a nudge brings a review, and so does a timer."""
+    monkeypatch.setattr("agentvisor.approvals.notices.deliver", lambda *_: None)
+    monkeypatch.setattr("agentvisor.runs.pending.locate", asking)
+    guarded = configure(approvals_agents='{"b": {"guarded": true}}')
+    run = guarded.start(user=User(identity="ann"))
+    harness.delivery().begin().save("1").end(Kind.PAUSED)
+    thread, workflows = harness.join(run).thread, harness.services.workflows
+    target = thread.generation.model_dump()
+    workflows.start_notice(Announcement(**target, interrupt_id="q", place=0, seconds=9))
+    workflows.nudge("t")
+    workflows.nudge("t", after=1)
+    wait_for(lambda: '"EVENT_TYPE_TIMER_FIRED"' in histories_of(harness)[0].to_json())
+    run = harness.answer()
+    harness.delivery().begin().save("2").end()
+    harness.join(run)
 
 
 def displacements(harness, *_):
@@ -132,7 +152,7 @@ def amendments(harness, *_):
     wait_for(lambda: not thread.store.get("profile") and not list(thread.store.list()))
 
 
-LIVES = [restarts, answers, displacements, delays, budgets, amendments]
+LIVES = [restarts, answers, approvals, displacements, delays, budgets, amendments]
 
 
 def histories_of(harness):

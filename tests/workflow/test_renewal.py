@@ -7,14 +7,15 @@ import pytest
 from agentvisor.model.attempts import Kind
 from agentvisor.model.runs import RunOrder
 from tests.support import wait_for
-from tests.support.workflow_harness import kinds
+from tests.support.workflow_harness import asking, kinds
 
 
 def describe(harness):
     return harness.services.temporal.call(lambda client: harness.handle(client).describe())
 
 
-def test_a_dormant_thread_keeps_a_short_history_and_nothing_pending(harness):
+def test_a_dormant_thread_keeps_a_short_history_and_nothing_pending(harness, monkeypatch):
+    monkeypatch.setattr("agentvisor.runs.pending.locate", asking)
     harness.threads.create("t")
     first = describe(harness).run_id
     for _ in range(8):

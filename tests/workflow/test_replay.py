@@ -75,7 +75,10 @@ def test_the_saved_histories_hold_every_command():
         if workflow_of(history) == "ThreadWorkflow"
     }
     assert {workflow_of(history) for history in saved()} == WORKFLOW_NAMES
-    assert scheduled >= {activity.__name__ for activity in Activities(None).all()}
+    assert scheduled >= {activity.__name__ for activity in Activities(None).all()} | {
+        "review",
+        "announce",
+    }
     assert of_threads >= THREAD_EVENTS
 
 

@@ -51,7 +51,7 @@ def _by_credential(settings: AuthSettings, has_project_auth: bool) -> Authentica
 
             return Tokens(settings).identify
         case "iam":
-            return _iam_caller
+            return partial(_iam_caller, settings)
         case "custom" if not has_project_auth:
             return _closed('auth.mode is custom, and langgraph.json has no "auth"')
         case _:
@@ -66,7 +66,7 @@ def is_public(method: str, rule: str) -> bool:
     return method == "OPTIONS" or (method in ("GET", "HEAD") and (rule == "/ok" or is_static))
 
 
-def _iam_caller(request: HTTPConnection) -> Caller:
+def _iam_caller(settings: AuthSettings, request: HTTPConnection) -> Caller:
     """The gateway has checked the signature. If it was not set up to, it names nobody."""
     identity = Invocation.of(request.scope).context.get("identity") or {}
     if not identity.get("userArn"):
@@ -74,7 +74,8 @@ def _iam_caller(request: HTTPConnection) -> Caller:
     # A session's role is its group. IAM decides who may call, so no approve scope is asked for.
     session = _SESSION.fullmatch(identity["userArn"])
     roles = (f"arn:{session[1]}:iam::{session[2]}:role/{session[3]}",) if session else ()
-    return Caller(identity["userArn"], user=User(identity=identity["userArn"], groups=roles))
+    user = User(identity=identity["userArn"], groups=roles)
+    return Caller.of(user, settings)._replace(lacks_scope=None)
 
 
 def _self_named(settings: AuthSettings, request: HTTPConnection) -> Caller:

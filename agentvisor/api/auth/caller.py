@@ -18,11 +18,15 @@ class Caller(NamedTuple):
     """The approve scope, if one is set and the caller does not have it."""
     user: User | None = None
     """None where callers have no identity, as under a shared key."""
+    is_admin: bool = True
+    """A caller with no identity operates the stack."""
 
     @classmethod
     def of(cls, user: User, settings: AuthSettings) -> "Caller":
-        has_scope = settings.approve_scope in user.permissions or settings.is_admin(user)
-        return cls(user.identity, user.owner, None if has_scope else settings.approve_scope, user)
+        is_admin = settings.is_admin(user)
+        has_scope = is_admin or settings.approve_scope in user.permissions
+        lacks_scope = None if has_scope else settings.approve_scope
+        return cls(user.identity, user.owner, lacks_scope, user, is_admin)
 
 
 class Admitted(NamedTuple):

@@ -40,7 +40,7 @@ def list_approvals(request: Request, options: InboxOptions) -> Response:
         is_of_agent = options.graph_id in (None, agent_of(thread))
         return is_of_agent and (not options.metadata or (sees(thread) and wanted.admits(thread)))
 
-    owner = None if request.is_admin else request.caller.owner
+    owner = None if request.caller.is_admin else request.caller.owner
     inbox = Inbox(shared_services(), request.call, sees, owner, _searchable(request), wants)
     skipped, after = (int(options.offset), "") if len(options.offset) <= 4 else (0, options.offset)
     limit = skipped + options.limit

@@ -47,7 +47,8 @@ def fitted(request: Request, response: Response) -> Response:
     # The Python client follows no redirect, and would take this body for the thing it asked for.
     if request.headers.get("user-agent", "").startswith("langgraph-sdk-py"):
         return respond(about, 413)
-    return respond(about, 303, {"Location": url, "Cache-Control": "no-store"})
+    paging = {name: value for name, value in response.headers.items() if "pagination" in name}
+    return respond(about, 303, {"Location": url, "Cache-Control": "no-store", **paging})
 
 
 def _is_too_large(body: bytes) -> bool:
