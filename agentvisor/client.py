@@ -100,7 +100,7 @@ class Api:
         values = self.get(f"{path}/join") if run["status"] == "success" else None
         questions = values.pop("__interrupt__", []) if isinstance(values, dict) else []
         if run["error"] and unused_answers(run):  # what is open now may be another question
-            questions = self.get(f"{thread_path(run['thread_id'])}/state")["interrupts"]
+            questions = open_questions(self.get(thread_path(run["thread_id"])))
         return Result(run, values, questions)
 
     def _request(

@@ -11,6 +11,7 @@ from typing import Any
 from agentvisor.api.request import parse_json
 from agentvisor.api.routing import Response
 from agentvisor.model.approvals.agenda import Item
+from agentvisor.model.approvals.audit import Vote
 from agentvisor.model.approvals.forms import Choice, Form, form_of, resolved
 from agentvisor.model.errors import InvalidError
 
@@ -22,7 +23,7 @@ dl { display: grid; grid-template-columns: fit-content(40%) 1fr; gap: .25rem 1re
 dt, small { opacity: .75 }
 dd, p { margin: 0; white-space: pre-wrap; unicode-bidi: isolate }
 label, button, p { display: block; margin-top: .75rem }
-textarea, select, button { box-sizing: border-box; width: 100%; padding: .7rem; font: inherit }
+label > *, button { box-sizing: border-box; width: 100%; padding: .7rem; font: inherit }
 button { border: 1px solid; border-radius: .4rem; background: none; color: inherit }
 .approved { border-color: transparent; background: #17643a; color: #fff }
 [role=alert] { padding: .7rem; border-left: .25rem solid #c0392b }
@@ -123,8 +124,10 @@ def _input(name: str, schema: dict[str, Any], sent: Mapping[str, str]) -> str:
             for v, label in labels.items()
         )
         return _labelled(title, f'<select name="{escape(field)}">{"".join(rows)}</select>')
-    is_plain = _is_text(schema) or schema.get("type") in ("number", "integer")
-    return _labelled(title if is_plain else f"{title}, as JSON", _textarea(field, sent))
+    if schema.get("type") in ("number", "integer"):
+        named = f'name="{escape(field)}" value="{escape(sent.get(field, ""))}"'
+        return _labelled(title, f'<input type="number" step="any" {named}>')
+    return _labelled(title if _is_text(schema) else f"{title}, as JSON", _textarea(field, sent))
 
 
 def _read(name: str, text: str, schema: dict[str, Any]) -> Any:
@@ -137,13 +140,16 @@ def _facts(item: Item, person: str) -> dict[str, str]:
         "Requested by": item.requested_by,
         "Deadline": due_at and f"{due_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
         "Must agree": f"{quorum} people" if quorum > 1 else None,
-        **{
-            f"{vote.by} answered": " ".join(filter(None, [_text(vote.answer), vote.note]))
-            for vote in item.votes
-        },
+        **{f"Vote {number}": _vote(item, vote) for number, vote in enumerate(item.votes, 1)},
         "You answer as": person,
     }
     return {name: text for name, text in facts.items() if text}
+
+
+def _vote(item: Item, vote: Vote) -> str:
+    labels = (each.label for each in _form(item).choices if vote.agrees_with(each.answer))
+    note = f"\nNote: {vote.note}" if vote.note else ""
+    return f"{vote.by}: {next(labels, _text(vote.answer))}{note}"
 
 
 def _shown(value: Any) -> str:

@@ -6,7 +6,6 @@ each effect is made before the agenda says that it has been, and is the same whe
 """
 
 import logging
-from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -61,7 +60,7 @@ class _Review:
         thread = self._thread
         try:
             self._request = self._ended_request()
-            with beside(partial(self._trail.write, self._request.rows if self._request else ())):
+            with beside(partial(self._trail.write, self._rows_of_run())):
                 if pending := self._locate():
                     pending = pending.with_terms_fixed().change(self._followed)
                     agenda = pending.agenda
@@ -80,6 +79,15 @@ class _Review:
         read_pending_ahead(thread)
         request = thread.document(keys.run_request(record.run_id), RunRequest)
         return request or read_request(thread.store, record.run_id)
+
+    def _rows_of_run(self) -> list[Row]:
+        """A run that made no attempt used nothing, even if its questions have since closed."""
+        request, record = self._request, self._record
+        if not (request and record):
+            return []
+        answered = {row.interrupt_id for row in request.rows} & request.spec.answers.keys()
+        unused = [] if record.attempts else [self._unused(str(name), record) for name in answered]
+        return [*request.rows, *unused]
 
     def _locate(self) -> Pending | None:
         """None if only a guest could tell, and none would."""
@@ -104,9 +112,9 @@ class _Review:
         closed = agenda.items.keys() - kept
         for name in closed:
             self._unlist(before[name])
-        agenda = agenda.withdrawing(
-            closed, self._at, self._request.caller if self._request else None
-        )
+        began = (each.started_at for each in (self._record.attempts if self._record else ()))
+        by = self._request.caller if self._request else None
+        agenda = agenda.withdrawing(closed, next(filter(None, began), self._at), by)
         if items.keys() - kept and (spec := last_spec(self._thread)):
             agenda = agenda.evolve(spec=spec.continued())
         announced = [
@@ -137,12 +145,12 @@ class _Review:
                 agenda = agenda.without([name]).evolve(events=events)
             else:
                 reopened = item.evolve(votes=(), is_held=request.is_automatic)
-                agenda = agenda.with_items([reopened]).recording(self._unused(item, record))
+                rows = [self._unused(name, record)] if item.is_question else []
+                agenda = agenda.with_items([reopened]).recording(rows)
         return agenda.evolve(settled=record.number)
 
-    def _unused(self, item: Item, record: RunRecord) -> Iterator[Row]:
-        if item.is_question:
-            yield Row.of(record.updated_at, None, "unused", self._thread.id, item.id)
+    def _unused(self, question_id: str, record: RunRecord) -> Row:
+        return Row.of(record.updated_at, None, "unused", self._thread.id, question_id)
 
     def _announced(self, item: Item, old: Item | None) -> Item:
         """Recorded, listed and notified, at every stage that it has reached."""
@@ -178,7 +186,7 @@ class _Review:
             position=pending.located.position,
             edition=self._thread.services.settings.approvals.edition,
             is_open=bool(items),
-            is_kept=not all(item.is_plain for item in items),
+            is_kept=not all(item.is_plain or item.is_held for item in items),
             since=min((item.terms.asked_at for item in items if item.is_question), default=None),
             due_at=due_at,
         )

@@ -1,5 +1,6 @@
 """`agentvisor audit`."""
 
+import calendar
 import codecs
 import csv
 import re
@@ -23,7 +24,10 @@ _COLUMNS = ("at", "by", "event", "thread_id", "interrupt_id", "verdict")
 _HEADERS = ("AT (UTC)", "BY", "EVENT", "THREAD", "QUESTION", "VERDICT")
 _PAGE = 20_000
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
-_NOT_TEXT = re.compile(r"\s*([=+\-@'].*|[\d\s.,:/%$e+-]*\d[\d\s.,:/%$+-]*|true|false)", re.I)
+_WORDS = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in calendar.month_name[1:]) + "|[ap]m|e"
+_NOT_TEXT = re.compile(
+    rf"\s*(?:[=+\-@'#].*|true|false|(?=.*\d)(?:[\d\s.,:/%$()+-]|{_WORDS})*)", re.IGNORECASE
+)
 
 
 def _moment(_: click.Context, __: click.Parameter, text: str | None) -> str | None:

@@ -11,6 +11,7 @@ from agentvisor.store.namespaces import Namespace, owner_prefix
 from agentvisor.store.store import Store
 from agentvisor.temporal.services import Services
 from agentvisor.threads.directory import Threads
+from agentvisor.threads.labels import facts
 from agentvisor.threads.search import Filter, find_all, for_each
 from agentvisor.threads.thread import Thread
 from agentvisor.workflow.attributes import LABELS, OWNER
@@ -23,7 +24,7 @@ class Holdings(NamedTuple):
 
     @classmethod
     def of(cls, services: Services, identity: str, metadata: dict[str, Any]) -> Self:
-        """What they made, the threads that hold `metadata`, and namespaces with their name."""
+        """What they made, what holds `metadata`, and namespaces with their name."""
         if not identity.strip():
             raise InvalidError("a user's identity cannot be empty")
         threads, name = Threads(services), plain_name(identity)
@@ -33,16 +34,22 @@ class Holdings(NamedTuple):
         ids = services.workflows.thread_ids(" OR ".join(clauses))
         found = for_each(lambda thread_id: Thread.find(services, thread_id), ids)
         found += find_all(threads, Filter(metadata=metadata)) if metadata else []
-        root = owner_prefix(identity)
+        root, marks = owner_prefix(identity), facts(metadata)
+
+        def is_theirs(cron: Cron) -> bool:
+            is_about_them = bool(marks) and marks <= facts(cron.spec.metadata)
+            return is_about_them or bool(cron.user and name in cron.user.aliases)
+
+        def names_them(namespace: Namespace) -> bool:
+            labels = [*map(plain_name, namespace)]
+            if namespace[0] == root[0]:
+                return labels[1:2] == [plain_name(root[1])]
+            return name in labels
+
         return cls(
-            [c for c in Crons(services).all() if c.user and name in c.user.aliases],
+            [*filter(is_theirs, Crons(services).all())],
             sorted({thread.id: thread for thread in found}.values(), key=lambda thread: thread.id),
-            [
-                namespace
-                for namespace in Store(services.store).names(())
-                if namespace[: len(root)] == root
-                or (namespace[0] != root[0] and identity in namespace)
-            ],
+            [*filter(names_them, Store(services.store).names(()))],
         )
 
     def erase(self, services: Services) -> None:

@@ -68,6 +68,8 @@ class RunOrder(Frozen):
     """The agents whose threads it may not share with another agent. Empty for an admin."""
     has_rows: bool = False
     """Its request holds rows for the audit trail."""
+    is_automatic: bool = False
+    """A timer or an event started it, so if it fails, nobody can mend that by answering again."""
     notify_for: float | None = None
     """For how many seconds its webhook is tried, if it has one."""
     phase: Phase = Phase.QUEUED

@@ -8,6 +8,7 @@ from agentvisor.model.runs import RunSpec
 from agentvisor.model.threads import ThreadStatus
 from agentvisor.runs.caller import RunCaller
 from agentvisor.runs.pending import Pending, agent_of
+from agentvisor.runs.read import last_request
 from agentvisor.storage.approvals.trail import Trail
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.status_view import is_empty
@@ -24,7 +25,9 @@ def guard_copy(thread: Thread, agents: Agents, call: RunCaller) -> None:
     """A copy of a thread that is past its question would act on one answer twice."""
     if thread.summary.status is ThreadStatus.IDLE or not guarded_agent(thread, agents):
         return
-    items = () if thread.summary.active_run else Pending.of(thread, agents).items.values()
+    last = None if thread.summary.active_run else last_request(thread)
+    is_undecided = last is not None and last.spec.input is not None
+    items = Pending.of(thread, agents).items.values() if is_undecided else ()
     if not (items and all(item.policy.approvers for item in items)):
         guard(thread, agents, call, "copy")
 

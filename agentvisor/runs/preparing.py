@@ -7,7 +7,7 @@ from typing import Any
 
 from agentvisor.hosting.marks import check_head
 from agentvisor.model.approvals.agenda import Item
-from agentvisor.model.errors import ConflictError, NotFoundError
+from agentvisor.model.errors import ConflictError, InvalidError, NotFoundError
 from agentvisor.model.runs import RunRequest, RunSpec
 from agentvisor.model.users import User
 from agentvisor.runs.answers import bind
@@ -16,7 +16,7 @@ from agentvisor.runs.deciding import Decision, rows_of
 from agentvisor.runs.guards import guard_run
 from agentvisor.runs.leftovers import find_leftovers
 from agentvisor.runs.pending import Pending, carrying_on
-from agentvisor.runs.read import last_request
+from agentvisor.runs.read import last_request, last_spec
 from agentvisor.storage.format.records import ROOT
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.thread import Thread
@@ -56,6 +56,11 @@ def prepare(
         raise NotFoundError(f"checkpoint {spec.checkpoint_id!r} was not found on {thread.id!r}")
     # Before deciding, which may store a vote.
     spec, overrides = guard_run(thread, spec, call, is_answer=pending is not None)
+    if pending:
+        _check_deciding_at_once(spec, pending)
+    elif _carries_on_under_guard(thread, spec, call):
+        # It neither brings settings of its own, nor waits for a later approval to carry on from.
+        spec, bound_position = _with_settings(spec, last_spec(thread) or spec), thread.log.position
     decision = decider(pending) if decider and pending else Decision({})
     answered = (
         [item for name, item in pending.items.items() if name in decision.answers]
@@ -63,8 +68,7 @@ def prepare(
         else []
     )
     if any(item.policy.approvers for item in answered):  # who answer, and do not configure
-        asked_with = carrying_on(thread, agents)
-        spec = spec.evolve(**{name: getattr(asked_with, name) for name in _SETTINGS})
+        spec = _with_settings(spec, carrying_on(thread, agents))
     user, requester = _users(thread, spec, answered, call, is_resent=resent is not None)
     return RunRequest(
         run_id=run_id,
@@ -81,6 +85,25 @@ def prepare(
         resends=resent.origin if resent else None,
         lacks_scope=None if decision.answers else call.lacks_scope,
     )
+
+
+def _check_deciding_at_once(spec: RunSpec, pending: Pending) -> None:
+    """A vote is stored alone, and counts from when it is cast."""
+    items = pending.items.values()
+    if spec.after_seconds and not all(item.is_plain for item in items):
+        raise InvalidError("after_seconds: an answer cannot be delayed where there is a policy")
+    if (spec.update is not None or spec.goto) and any(item.policy.quorum > 1 for item in items):
+        raise InvalidError("an update or a goto cannot go with a vote: edit the state first")
+
+
+def _carries_on_under_guard(thread: Thread, spec: RunSpec, call: RunCaller) -> bool:
+    settings = thread.services.settings
+    is_guarded = spec.agent in settings.approvals.guarded
+    return is_guarded and spec.input is None and not settings.auth.is_admin(call.user)
+
+
+def _with_settings(spec: RunSpec, of: RunSpec) -> RunSpec:
+    return spec.evolve(**{name: getattr(of, name) for name in _SETTINGS})
 
 
 def _pending_at_head(thread: Thread, agents: Agents, spec: RunSpec) -> Pending:

@@ -146,6 +146,7 @@ def _submit(thread: Thread, request: RunRequest, call: RunCaller) -> Run:
         ),
         bound_position=request.bound_position,
         has_rows=bool(request.rows),
+        is_automatic=request.is_automatic,
         lacks_scope=call.lacks_scope if spec.input is None and not spec.answers else None,
         guarded=() if is_admin else thread.services.settings.approvals.guarded,
         notify_for=thread.services.settings.webhooks.max_elapsed if spec.webhook else None,

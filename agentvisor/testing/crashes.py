@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
 from agentvisor.model.durations import parse_duration
+from agentvisor.model.errors import ForbiddenError
 from agentvisor.testing.moves import Event, Skip, Vote
 from agentvisor.testing.plan import FOLDER_VARIABLE, Files, Plan, PlannedStep
 
@@ -72,7 +73,7 @@ class CrashTest:
             runs, result = self._join(thread_id, timeout)
         steps = files.steps()
         if kill_at is not None:
-            _check_repeat(steps, kill_at)
+            _check_repeat(steps, kill_at, is_waiting=bool(result.questions))
         names = [step.name for step in steps]
         return Recovery(result.values, names, _questions(result), runs, thread_id)
 
@@ -88,7 +89,10 @@ class CrashTest:
             theirs = Api(self._stack.url, name=",".join([move.by, *move.groups]))
             theirs.answer(thread_id, _questions(at)[0]["id"], move.answer)
         else:
-            api.answer(thread_id, _questions(at)[0]["id"], move)
+            try:
+                api.answer(thread_id, _questions(at)[0]["id"], move)
+            except ForbiddenError:
+                raise AssertionError("the question names approvers: answer with a Vote") from None
 
     def _pass_time(self, thread_id: str, seconds: float, timeout: float) -> None:
         from agentvisor.environment import read_env_file
@@ -120,12 +124,15 @@ def _questions(result: "Result") -> list[dict[str, Any]]:
     return [each for each in result.questions if "until" not in each]
 
 
-def _check_repeat(steps: list[PlannedStep], kill_at: str | int) -> None:
+def _check_repeat(steps: list[PlannedStep], kill_at: str | int, *, is_waiting: bool) -> None:
     __tracebackhide__ = True
     at = next((number for number, step in enumerate(steps) if step.is_fatal), None)
     if at is None:
         finished = ", ".join(step.name for step in steps) or "none"
-        raise AssertionError(f"the agent never finished step {kill_at!r}. Its steps: {finished}")
+        hint = ". It still waits, for an answer, a Skip or an Event" if is_waiting else ""
+        raise AssertionError(
+            f"the agent never finished step {kill_at!r}. Its steps: {finished}{hint}"
+        )
     if steps[at]._replace(is_fatal=False) not in steps[at + 1 :]:
         raise AssertionError(
             f"step {steps[at].name!r} was not repeated as the same step, so a call that it made "

@@ -272,6 +272,7 @@ class WorkflowState(Frozen):
 
 
 def _status_after(run: ActiveRun) -> ThreadStatus:
-    if run.waiting or run.status is RunStatus.INTERRUPTED:
+    is_stuck = run.order.is_automatic and run.status is not RunStatus.SUCCESS
+    if (run.waiting and not is_stuck) or run.status is RunStatus.INTERRUPTED:
         return ThreadStatus.INTERRUPTED
     return ThreadStatus.IDLE if run.status is RunStatus.SUCCESS else ThreadStatus.ERROR

@@ -35,11 +35,11 @@ def test_four_eyes(stack, refund, person, risk):
 
     result = body_of(refund.vote(cy, wait=True))
     assert (result["got"], result["user"]) == ([YES], "ann")
-    assert sorted(refund.trail(stack.http, 4)) == [
-        ("answer", "cy", "approved"),
+    assert refund.trail(stack.http, 4) == [
         ("question", "ann", None),
         ("vote", "bo", "approved"),
         ("vote", "cy", "approved"),
+        ("answer", "cy", "approved"),
     ]
 
 
@@ -85,6 +85,61 @@ def test_a_copy_keeps_the_policy_and_the_requester_and_no_votes(refund, ann, ris
 
     [question] = copy.inbox(risk[0])
     assert (question["requested_by"], question["votes"], question["quorum"]) == ("ann", 0, 2)
+
+
+def test_an_approval_cannot_be_copied(ann, risk):
+    case = Case.open(
+        ann, "graph", ask("pay?", approvers=["risk"]), ask("tell?", approvers=["risk"])
+    )
+    body_of(case.vote(risk[0], wait=True))
+
+    assert "needs an admin" in refusal(case.post("/copy"), 403)
+
+
+def test_approved_work_keeps_the_settings_that_it_was_asked_with(ann, risk):
+    def paying(to):
+        return {"config": {"configurable": {"to": to}}}
+
+    case = Case.create(ann)
+    early = case.start("payment", None, after_seconds=3, **paying("ann"))
+    calls = {"calls": [ask(approvers=["risk"])]}
+    case.run("payment", calls, interrupt_before=["pay"], **paying("shop"))
+    body_of(case.vote(risk[0], wait=True))
+
+    assert "moved on" in case.join(early)["error"]["message"]
+    case.run("payment", None, **paying("ann"))
+    assert case.finished()["got"] == [YES, "shop"]
+
+
+def test_a_vote_can_neither_wait_nor_carry_an_edit(refund, person):
+    root, resume = person("root", "risk", "admin"), {"resume": YES}
+    for body, cause in [
+        ({"command": resume, "after_seconds": 5}, "cannot be delayed"),
+        ({"command": resume | {"update": {"got": [1]}}}, "edit the state first"),
+    ]:
+        sent = root.post(f"{refund.path}/runs", json={"assistant_id": "refund", **body})
+        assert cause in refusal(sent, 422)
+    assert refund.inbox(root)[0]["votes"] == 0
+
+
+def test_a_delayed_answer_that_is_beaten_is_recorded_as_unused(stack):
+    case = Case.open(stack.http, "unguarded", ask())
+    case.start("unguarded", None, command={"resume": YES}, after_seconds=3)
+    case.approve(NO)
+
+    assert [row[0] for row in case.trail(stack.http, 4)] == [
+        "question",
+        "answer",
+        "answer",
+        "unused",
+    ]
+
+
+def test_an_approver_cannot_put_their_own_input_in_anothers_cron(ann, risk):
+    nightly = {"assistant_id": "refund", "schedule": "0 0 1 1 *"}
+    path = f"/runs/crons/{body_of(ann.post('/runs/crons', json=nightly))['cron_id']}"
+
+    assert "its maker" in refusal(risk[0].patch(path, json={"input": {"calls": []}}), 403)
 
 
 def test_whatever_could_skip_the_question_needs_an_admin(stack, refund, person):

@@ -62,6 +62,16 @@ def test_a_deadline_gives_the_default_or_raises(stack):
     ]
 
 
+@pytest.mark.parametrize("call", [["wait_for", "paid"], ask(deadline=1)])
+def test_a_run_that_nobody_started_shows_its_failure_and_no_wait(stack, call):
+    case = Case.open(stack.http, "graph", call, ["fail", "the ledger is down"])
+    body_of(case.post("/events/paid", 1), 202)
+
+    thread = wait_for(lambda: (thread := case.read())["status"] == "error" and thread)
+    assert (thread["waits"], thread["interrupts"]) == ([], {})
+    assert "Failed: ConnectionError: the ledger" in stack.command("state", case.id).stderr
+
+
 def test_no_caller_can_give_the_answer_of_a_timer(stack):
     case = Case.open(stack.http, "unguarded", ["sleep", "3d"], ask(), at_once=True)
     [sleep], due = case.read()["waits"], {"__agentvisor__": "due"}

@@ -6,15 +6,21 @@ from datetime import UTC, datetime
 import pytest
 
 from agentvisor.hosting import marks
+from agentvisor.model.approvals.audit import Row
 from agentvisor.model.attempts import Kind, Pulse, Report
 from agentvisor.model.classify import Evidence
 from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.pointer import Proposal
+from agentvisor.model.runs import RunSpec
 from agentvisor.model.threads import ThreadTtl
 from agentvisor.model.users import User
+from agentvisor.runs.caller import RunCaller
 from agentvisor.runs.cancel import cancel_run
+from agentvisor.runs.deciding import Decision
+from agentvisor.runs.start import start_decided
 from agentvisor.storage.log.segment import segment_key
 from agentvisor.temporal.tokens import Reply
+from agentvisor.threads.agents import Agents
 from agentvisor.workflow.amendments import (
     Archived,
     Claim,
@@ -80,7 +86,16 @@ def approvals(harness, configure, monkeypatch):
     workflows.nudge("t")
     workflows.nudge("t", after=1)
     wait_for(lambda: '"EVENT_TYPE_TIMER_FIRED"' in histories_of(harness)[0].to_json())
-    run = harness.answer()
+    by_a_timer = Decision(
+        {"q": None}, [Row.of(datetime.now(UTC), None, "deadline", "t")], is_automatic=True
+    )
+    run = start_decided(
+        thread.again(),
+        Agents(harness.services),
+        RunSpec(agent="a"),
+        RunCaller(),
+        lambda _: by_a_timer,
+    )
     harness.delivery().begin().save("2").end()
     harness.join(run)
 

@@ -113,10 +113,9 @@ def _named(request: Request, action: str, value: dict[str, Any]) -> Cron:
 
 
 def _is_anothers(request: Request, cron: Cron) -> bool:
-    """Only a project's `auth` lets one user, who cannot do everything, reach another's cron."""
-    return bool(
-        request.config.auth and cron.user and request.caller.name not in (None, cron.user.identity)
-    )
+    """Its maker is the requester of what it asks, so an editor could approve their own input."""
+    editor = request.caller.user
+    return bool(cron.user and editor and editor.identity != cron.user.identity)
 
 
 def _matching(request: Request, wanted: CronCount) -> list[Cron]:

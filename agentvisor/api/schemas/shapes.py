@@ -33,6 +33,8 @@ def thread_json(thread: Thread, agents: Agents, *, with_values: bool = True) -> 
     last_run = unsuccessful_run(thread) if status is not ThreadStatus.IDLE else None
     interrupts: dict[str, list[dict[str, Any]]] = {}
     paused_on = status_view.questions if status is not ThreadStatus.BUSY else []
+    if last_run and last_run.request.is_automatic:  # their time has come, and only resume helps
+        paused_on = [each for each in paused_on if each.id not in last_run.request.spec.answers]
     for question in (each for each in paused_on if not each.is_wait):
         interrupts.setdefault(question.task_id or question.id, []).append(question.shown())
     return {

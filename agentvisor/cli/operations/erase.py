@@ -13,7 +13,7 @@ from agentvisor.cli.threads.browsing import metadata_option
 @click.command()
 @click.argument("namespace", required=False)
 @click.option("--user", metavar="IDENTITY", help="Erase all of this user's, and not one namespace.")
-@metadata_option("With --user, also the threads that hold this.")
+@metadata_option("With --user, also the threads and crons that hold this.")
 @click.option("--dry-run", is_flag=True, help="List what would be erased, and erase nothing.")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @stack_option(expose_value=False)

@@ -12,6 +12,7 @@ from agentvisor.cli.threads.browsing import limit_option, metadata_option, show
 from agentvisor.cli.threads.following import detach_option, follow_answer
 from agentvisor.cli.threads.questions import plain_answer, summarize
 from agentvisor.cli.threads.remote import JSON, NOT_GIVEN, Exit, remote_command, thread_argument
+from agentvisor.model.approvals.forms import form_of
 from agentvisor.model.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 
 if TYPE_CHECKING:
@@ -84,6 +85,8 @@ def approve(
     question = _choose(questions, question_id, status)
     if answer is NOT_GIVEN:
         answer = plain_answer(question, "rejected" if reject else "approved")
+    elif isinstance(answer, str) and answer.lower() in ("yes", "no"):
+        _check_counts_as_meant(api, thread, question, answer)
     waits = (is_outside and not how["detach"]) or None
     reply = api.answer(thread, question["id"], answer, note=note, wait=waits)
     if not how["as_json"]:
@@ -109,7 +112,17 @@ def event(api: "Api", thread: str, name: str, body: Any, once: str | None, as_js
     if as_json:
         print_json(sent)
     else:
-        say(f"Sent {name} to thread {thread}")
+        say(f"Sent {name} to thread {thread}. It is kept until a wait for that name takes it.")
+
+
+def _check_counts_as_meant(api: "Api", thread: str, question: "Json", word: str) -> None:
+    """As text, a no would refuse nothing, and a yes would agree with no other approval."""
+    listed = (each for each in api.pages("/approvals", thread_id=thread) if each["quorum"] > 1)
+    is_voted_on = any(each["interrupt_id"] == question["id"] for each in listed)
+    if is_voted_on and form_of(question["value"], question["response_schema"]).plain("approved"):
+        raise InvalidError(
+            f"{word!r} would count as text: to approve give no ANSWER, or use --reject"
+        )
 
 
 def _with_short_names(question: "Json") -> "Json":

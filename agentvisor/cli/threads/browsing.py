@@ -64,14 +64,25 @@ def threads(api: "Api", status: str | None, metadata: "Json", limit: int, as_jso
 @click.option("--checkpoint", metavar="ID", help="An earlier checkpoint, in place of the head.")
 def state(api: "Api", thread: str, checkpoint: str | None, as_json: bool) -> None:
     """Show a thread's state, and what it waits for."""
-    from agentvisor.client import thread_path
+    from agentvisor.client import open_questions, thread_path
 
     at = {"checkpoint": {"checkpoint_id": checkpoint}}
     found = api.post(f"{thread_path(thread)}/state/checkpoint", at)
     print_json(found if as_json else found["values"])
-    if not as_json and found["next"]:
+    if as_json:
+        return
+    if found["next"]:
         say(f"Next: {', '.join(found['next'])}", err=True)
-    for question in () if as_json else found["interrupts"]:
+    paused_on = found["interrupts"]
+    if checkpoint is None:
+        head = api.get(thread_path(thread))
+        waits = [
+            {"value": {"__wait__": w["kind"], "event": w["event"]}, **w} for w in head["waits"]
+        ]
+        paused_on = [*open_questions(head), *waits]
+        if error := head["error"]:
+            say(f"Failed: {error['error']}: {brief(error['message'], 2000)}", err=True, fg="red")
+    for question in paused_on:
         say(wait_in(question) or f"Asks: {summarize(question, 2000)}", err=True, fg="yellow")
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from agentvisor.cli.terminal import print_json, say
+from agentvisor.cli.threads.browsing import metadata_option
 from agentvisor.cli.threads.following import detach_option, follow, follow_answer
 from agentvisor.cli.threads.remote import JSON, NOT_GIVEN, Exit, remote_command, thread_argument
 from agentvisor.model.errors import ConflictError
@@ -24,9 +25,17 @@ _head_option = click.option(
 @click.option("--thread", metavar="ID", help="Run on this thread, which is made if need be.")
 @click.option("--config", type=JSON, help="The graph's config.")
 @click.option("--context", type=JSON, help="The graph's runtime context.")
+@metadata_option("For the run, and for a thread that it makes.")
 @detach_option
 def run(
-    api: "Api", agent: str, given: Any, thread: str | None, config: Any, context: Any, **how: bool
+    api: "Api",
+    agent: str,
+    given: Any,
+    thread: str | None,
+    config: Any,
+    context: Any,
+    metadata: "Json",
+    **how: bool,
 ) -> Exit:
     """Run an agent, and show its progress.
 
@@ -36,7 +45,7 @@ def run(
     from agentvisor.client import thread_path
 
     request = {"assistant_id": agent, "input": given, "if_not_exists": "create"}
-    request |= {name: part for name, part in (("config", config), ("context", context)) if part}
+    request |= _given(config=config, context=context, metadata=metadata)
     if not (how["detach"] or how["as_json"]):
         request |= {"stream_mode": ["updates", "custom"], "stream_subgraphs": True}
     path = thread_path(str(uuid.uuid4()) if thread is None else thread)

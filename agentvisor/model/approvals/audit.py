@@ -38,9 +38,9 @@ class Row(NamedTuple):
     @property
     def name(self) -> str:
         """Sorts by time. The same row has the same name, so to write it twice doubles nothing."""
-        return (
-            f"{position_at(self.at)}-{hashlib.sha256(json.dumps(self).encode()).hexdigest()[:16]}"
-        )
+        rank = int(self.event == "answer")  # after the vote that it shares its time with
+        digest = hashlib.sha256(json.dumps(self).encode()).hexdigest()[:16]
+        return f"{position_at(self.at)}-{rank}{digest}"
 
 
 def stamp(moment: datetime) -> str:

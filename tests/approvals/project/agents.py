@@ -22,6 +22,8 @@ class State(TypedDict, total=False):
 def make(name, argument, options=None):
     if name == "sleep_until":
         return agentvisor.sleep(datetime.fromisoformat(argument))
+    if name == "fail":
+        raise ConnectionError(argument)
     try:
         return getattr(agentvisor, name)(argument, **options or {})
     except TimeoutError as error:
@@ -44,6 +46,10 @@ def review(_, config):
     return {"got": [answer], "user": user and user["identity"]}
 
 
+def pay(_, config):
+    return {"got": [config["configurable"].get("to")]}
+
+
 def function(given):
     first_key = checkpoint.once("first", lambda: idempotency_key())
     got = [make(*call) for call in given["calls"]]
@@ -52,4 +58,5 @@ def function(given):
 
 graph = StateGraph(State).add_node(work).add_conditional_edges(START, spread).compile()
 nested = StateGraph(State).add_node("inner", graph).set_entry_point("inner").compile()
+payment = StateGraph(State).add_sequence([work, pay]).set_entry_point("work").compile()
 refund = StateGraph(State).add_node(review).set_entry_point("review").compile()
