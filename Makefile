@@ -15,7 +15,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 # Tests start hundreds of interpreters, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-slow test-console test-js test-frameworks test-deploy test-manual test-postgres test-peer image sweep chaos bench lint format lock
+.PHONY: help demo test test-slow test-console test-js test-frameworks test-deploy test-manual test-postgres test-peer image sweep chaos simulate bench lint format lock
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile
@@ -59,6 +59,9 @@ image: $(VENV)/.runtime ## Prepare AGENT_DIR as a container image, in build/imag
 chaos: $(VENV)/.dev ## Strike 50 threads with 1,000 faults, and check every promise
 	$(BIN)/pytest tests/chaos/fencing_off.py -s
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+simulate: $(VENV)/.dev ## Make 100,000 faults on a simulated clock, and check every promise
+	$(BIN)/python -m tests.simulation $(ARGS)
 
 bench: $(VENV)/.bench $(TOOLS)/peer/.installed ## Run the benchmarks, or some of them: make bench ARGS="chat --quick"
 	$(BIN)/python -m benchmarks $(ARGS)

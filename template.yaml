@@ -115,6 +115,17 @@ Parameters:
     Default: 2048
     MinValue: 512
     MaxValue: 10240
+  GuestTimeout:
+    Type: Number
+    Description: Seconds for one attempt of an agent, and so for its longest step
+    Default: 900
+    MinValue: 60
+    MaxValue: 1800
+  GuestAccess:
+    Type: String
+    Description: What an agent's code can reach. With thread, only its own and the store, and not the API
+    Default: bucket
+    AllowedValues: [bucket, thread]
   SubnetIds:
     Type: CommaDelimitedList
     Description: Private subnets, to run every function in a VPC
@@ -190,6 +201,7 @@ Conditions:
   WakesWorker: !Equals [!Ref Worker, self-waking]
   TemporalInvokesWorker: !Equals [!Ref Worker, temporal-serverless]
   HasWorkerFunction: !Not [!Equals [!Ref Worker, long-lived]]
+  ConfinesGuest: !Equals [!Ref GuestAccess, thread]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
   HasKmsKey: !Not [!Equals [!Ref KmsKey, ""]]
   CreatesGatewayLogRole: !Equals [!Ref GatewayLogRole, create]
@@ -215,6 +227,8 @@ Globals:
         AGENTVISOR_SETTINGS: !Ref Settings
         AGENTVISOR_PROJECT_CONFIG: project/langgraph.json
         AGENTVISOR_STORAGE_URL: !Sub s3://${Bucket}
+        AGENTVISOR_STORAGE_ATTEMPT_ROLE: !If [ConfinesGuest, !GetAtt AttemptRole.Arn, ""]
+        AGENTVISOR_STORAGE_KMS_KEY: !Ref KmsKey
         AGENTVISOR_FUNCTIONS_GUEST: !Sub ${AWS::StackName}-guest
         AGENTVISOR_FUNCTIONS_WORKER: !If [WakesWorker, !Sub "${AWS::StackName}-worker", ""]
         AGENTVISOR_TEMPORAL_TASK_QUEUE: !Ref AWS::StackName
@@ -516,12 +530,12 @@ Resources:
       FunctionName: !Sub ${AWS::StackName}-guest
       Handler: functions.guest.handler
       Role: !GetAtt GuestRole.Arn
-      Timeout: 900
+      Timeout: !Ref GuestTimeout
       MemorySize: !Ref GuestMemorySize
       EventInvokeConfig:
         # Only the workflow restarts an agent, since only it knows whether that is safe.
         MaximumRetryAttempts: 0
-        MaximumEventAgeInSeconds: 60
+        MaximumEventAgeInSeconds: 900 # An event that waits for a sandbox keeps its place.
         DestinationConfig:
           OnFailure: {Type: Lambda, Destination: !GetAtt GuestFailureFunction.Arn}
       Environment:
@@ -675,6 +689,23 @@ Resources:
           - Effect: Allow
             Action: lambda:InvokeFunction
             Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-guest
+          - !If
+            - ConfinesGuest
+            - {Effect: Allow, Action: "sts:AssumeRole", Resource: !GetAtt AttemptRole.Arn}
+            - !Ref AWS::NoValue
+
+  # Whoever invokes the guest narrows this to one thread, and sends the credentials with the event.
+  AttemptRole:
+    Type: AWS::IAM::Role
+    Condition: ConfinesGuest
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Principal: {AWS: !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:root"}
+      ManagedPolicyArns: [!Ref StoragePolicy]
 
   ApiRole:
     Type: AWS::IAM::Role
@@ -736,7 +767,7 @@ Resources:
         Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
       ManagedPolicyArns:
         - !Ref BasePolicy
-        - !Ref StoragePolicy
+        - !If [ConfinesGuest, !Ref AWS::NoValue, !Ref StoragePolicy]
         - !If [HasAgentPolicy, !Ref AgentPolicy, !Ref AWS::NoValue]
       Policies:
         - PolicyName: host-agents
@@ -746,10 +777,13 @@ Resources:
               # Lambda delivers the on-failure record under this role.
               - {Effect: Allow, Action: "lambda:InvokeFunction", Resource: !GetAtt GuestFailureFunction.Arn}
               - {Effect: Deny, Action: "s3:PutObject", Resource: !Sub "${Bucket.Arn}/audit/*"}
-              # For an agent's own calls to the API.
-              - Effect: Allow
-                Action: lambda:InvokeFunction
-                Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-api
+              # For an agent's own calls to the API, through which its code could reach any thread.
+              - !If
+                - ConfinesGuest
+                - !Ref AWS::NoValue
+                - Effect: Allow
+                  Action: lambda:InvokeFunction
+                  Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-api
               - !If
                 - HasAgentSecret
                 - {Effect: Allow, Action: "secretsmanager:GetSecretValue", Resource: !Ref AgentSecret}
@@ -794,6 +828,10 @@ Resources:
               - Effect: Allow
                 Action: lambda:InvokeFunction
                 Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-retention
+              # Once a day, so that Lambda keeps an idle guest in service.
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-guest
 
   TemporalInvokerRole:
     Type: AWS::IAM::Role

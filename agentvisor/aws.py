@@ -30,6 +30,9 @@ _LASTING = (
 )
 """Secrets Manager has refused, and asking again will not help."""
 
+lent_keys: list[str] | None = None
+"""In a guest whose own role cannot reach the bucket: the keys that came with this invocation."""
+
 _last_read: dict[str, dict[str, str]] = {}
 
 

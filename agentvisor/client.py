@@ -54,6 +54,7 @@ class Api:
             base_url=self.url,
             headers=headers,
             timeout=_TIMEOUT,
+            verify=httpx.create_ssl_context(),
             trust_env=self.url.host not in _LOOPBACK_HOSTS,  # no proxy can reach this machine's
         )
 
@@ -73,6 +74,19 @@ class Api:
         self, path: str, body: Any = None, headers: Mapping[str, str] | None = None, **query: Any
     ) -> Any:
         return self._json(self._request("POST", path, query, json.dumps(body), headers))
+
+    def delete(self, path: str) -> None:
+        self._request("DELETE", path, {})
+
+    def preflight(self, path: str) -> int:
+        """The status that a browser would get."""
+        headers = {"origin": "http://localhost", "access-control-request-method": "GET"}
+        request = httpx.Request(
+            "OPTIONS", self._http.build_request("GET", path).url, headers=headers
+        )
+        request.extensions["timeout"] = _TIMEOUT.as_dict()
+        with self._reaching():
+            return self._http.send(request).status_code
 
     def answer(self, thread_id: str, question_id: str, answer: Any, **options: Any) -> Json:
         """The run, or else a receipt, which has an `outcome`."""

@@ -15,10 +15,12 @@ from agentvisor.api.invocation import Invocation
 from agentvisor.api.request import Request, encoded_path
 from agentvisor.api.routing import Response, Route, in_thread, respond
 from agentvisor.api.streaming.oversize import fitted
+from agentvisor.model.clock import deadline_in
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.project.api import ApiConfig
 
 _MAX_NAMED = 20
+_LAST_CALL_SECONDS = 2
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +72,9 @@ class Endpoint(routing.Route):
             return response
 
     def _serve(self, request: Request) -> Response:
-        response = fitted(request, self._route.serve(request))
+        # What is sent piece by piece is made after this, and has its channel's own deadline.
+        with deadline_in(request.seconds_left + _LAST_CALL_SECONDS):
+            response = fitted(request, self._route.serve(request))
         if ignored := sorted(request.ignored)[:_MAX_NAMED]:
             names = (quote(name[:64], errors="replace") for name in ignored)
             response.headers["X-Ignored-Fields"] = ", ".join(names)

@@ -10,6 +10,7 @@ from agentvisor.model.errors import (
     ForbiddenError,
     InvalidError,
     NotFoundError,
+    OverloadedError,
     TooLargeError,
     UnavailableError,
 )
@@ -38,9 +39,11 @@ _STATUSES: dict[type[AgentVisorError], int] = {
     ForbiddenError: 403,
     NotFoundError: 404,
     ConflictError: 409,
+    OverloadedError: 429,
     UnsupportedError: 501,
     UnavailableError: 503,
 }
+_RETRY_AFTER = {429: {"Retry-After": "30"}, 503: {"Retry-After": "2"}}
 
 
 def refuse_unsupported(**fields: object) -> None:
@@ -63,4 +66,4 @@ def error_response(error: AgentVisorError) -> Response:
         body["run_id"] = error.run_id
     if isinstance(error, UnauthenticatedError) and error.challenge:
         return respond(body, status, {"WWW-Authenticate": error.challenge})
-    return respond(body, status, {"Retry-After": "2"} if status == 503 else None)
+    return respond(body, status, _RETRY_AFTER.get(status))

@@ -58,4 +58,4 @@ def _change(thread: Thread, edit: Callable[[Agenda], Agenda]) -> None:
     workflows.nudge(thread.id, after=CALLER_SECONDS)  # in case this process dies half way
     agendas.change(thread.store, thread.id, edit)
     workflows.nudge(thread.id)
-    workflows.ensure_taken(thread.id)
+    thread.services.ensure_worker()

@@ -7,11 +7,14 @@ hint, and the thread that it names decides.
 
 import heapq
 import logging
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
 from typing import NamedTuple
+
+from cachetools import TTLCache, cached
 
 from agentvisor.model.approvals.agenda import Item
 from agentvisor.model.errors import DamageError, InvalidError
@@ -32,6 +35,7 @@ from agentvisor.workflow import attributes
 _MAX_LEADS = 2000
 """A page is cut short after this many, so that a request ends in time."""
 _MAX_NUDGES = 20
+_SHARED_SECONDS = 1
 _PAUSED = f"{attributes.STATUS.name} = '{ThreadStatus.INTERRUPTED}'"
 
 logger = logging.getLogger(__name__)
@@ -64,7 +68,7 @@ class Inbox:
 
     def page(self, limit: int, after: str = "") -> tuple[list[Listed], str | None]:
         """And where the next starts, if there may be one."""
-        direct = self.services.workflows.summaries(self._direct_clause(), MAX_SORTED)
+        direct = _paused_where(self.services, self._direct_clause())
         nudge_unlisted(self.services, direct[:_MAX_NUDGES])
         others = {keys.thread_prefix(each.thread_id) for each in direct}
         indexed = (
@@ -174,6 +178,16 @@ class Inbox:
         if not item.policy.approvers:
             return not self.call.lacks_scope and self.sees(thread)
         return item.names(user, now) and not (item.vote_of(user) or is_barred(thread, item, user))
+
+
+@cached(
+    TTLCache(64, _SHARED_SECONDS),
+    key=lambda services, clause: (services.store.url, clause),
+    lock=threading.Lock(),
+)
+def _paused_where(services: Services, clause: str) -> list[ThreadSummary]:
+    """Open inboxes share a listing, since Temporal allows a namespace few of them a second."""
+    return services.workflows.summaries(clause, MAX_SORTED)
 
 
 def unlisted_clause(services: Services) -> str:

@@ -25,7 +25,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 @click.option("--data-dir", type=_PATH, default=".agentvisor", help="Where threads are kept.")
 @click.option(
     "--lambda-timeout",
-    type=click.FloatRange(1, 900),
+    type=click.FloatRange(1, 1800),
     default=900,
     metavar="SECONDS",
     help="How long one invocation of an agent may last.",

@@ -45,4 +45,4 @@ class Cron(Frozen):
         """What each firing asks for: `spec`, with the cron's id where the agent can see it."""
         spec, name = self.spec, {"cron_id": self.id}
         config = spec.config | {"configurable": spec.config.get("configurable", {}) | name}
-        return spec.evolve(config=config, metadata=spec.metadata | name)
+        return spec.evolve(config=config, metadata=spec.metadata | name, is_background=True)

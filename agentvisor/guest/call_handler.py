@@ -6,6 +6,7 @@ import time
 from importlib.metadata import version
 from typing import Any
 
+from agentvisor import aws
 from agentvisor.guest.conversation import listen
 from agentvisor.guest.forking import ForkServers
 from agentvisor.guest.messages import Exited, OpenThread, QueryDone, QueryJob, subject
@@ -77,7 +78,9 @@ def _answer(services: Services, fork_servers: ForkServers, query: Query, until: 
         raise UnavailableError(f"{subject(query.agent)} is still being imported")
     child = fork_server.fork()
     try:
-        child.send(QueryJob(opened, query.agent, query.name, query.arguments, query.user))
+        child.send(
+            QueryJob(opened, query.agent, query.name, query.arguments, query.user, aws.lent_keys)
+        )
         news = listen(child, thread.pointers if thread else None, until)
     finally:
         child.kill()

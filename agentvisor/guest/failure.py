@@ -16,9 +16,12 @@ logger = logging.getLogger(__name__)
 def handler(event: dict[str, Any], context: object) -> None:
     services, request = shared_services(), event["requestPayload"]
     ticket = Ticket.model_validate(request["ticket"])
-    logger.info("a guest was lost", extra=ticket.ids | {"error": evidence_in(event).lambda_error})
-    if TaskToken(services.temporal, request["token"]).fail(evidence_in(event)) is not Reply.GONE:
-        services.workflows.ensure_taken(ticket.thread_id)
+    evidence = evidence_in(event)
+    logger.info("a guest was lost", extra=ticket.ids | {"error": evidence.lambda_error})
+    # `dispatch` sends copies of an event that waits, and one of those may be at work.
+    has_expired = (evidence.lambda_condition, evidence.lambda_error) == ("EventAgeExceeded", None)
+    if not has_expired and TaskToken(services.temporal, request).fail(evidence) is not Reply.GONE:
+        services.functions.wake_worker()
 
 
 def evidence_in(record: dict[str, Any]) -> Evidence:

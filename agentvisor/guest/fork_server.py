@@ -19,6 +19,7 @@ from multiprocessing.reduction import recv_handle
 from typing import NoReturn
 
 from agentvisor import telemetry
+from agentvisor.guest import orphans
 from agentvisor.guest.messages import Libraries, Preload
 from agentvisor.guest.preloading import ImportWatch, preload_agent, preload_libraries
 from agentvisor.model.errors import AgentVisorError
@@ -33,12 +34,15 @@ def main(supervisor: Connection) -> None:
     os.environ.update(project.environment)  # before the frameworks, which read it as they load
     if settings.serde.strict:
         os.environ["LANGGRAPH_STRICT_MSGPACK"] = "true"
+    from agentvisor.guest import probe
     from agentvisor.guest.agent.loading import Loader
     from agentvisor.guest.agent.process import serve
     from agentvisor.guest.agent.warmup import build_reply_models, warm_up
 
     telemetry.start("guest", settings)
     loader = Loader(settings, project, store)
+    probe.supervisor = os.getppid()
+    orphans.adopt()
     warm_up()
     bytecode.write_only_for_installed_packages()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -58,6 +62,7 @@ def main(supervisor: Connection) -> None:
 def _fork(supervisor: Connection, serve: Callable[[Connection], None]) -> None:
     socket = recv_handle(supervisor)
     sys.stdout.flush()
+    own_children = orphans.children()
     if (pid := os.fork()) == 0:
         supervisor.close()
         _live(lambda: serve(Connection(socket)))
@@ -65,7 +70,11 @@ def _fork(supervisor: Connection, serve: Callable[[Connection], None]) -> None:
     with suppress(OSError):  # the child does the same, and either may be first
         os.setpgid(pid, pid)
     supervisor.send(pid)
-    supervisor.send(_outlive(pid, supervisor))
+    try:
+        code = _outlive(pid, supervisor)
+    finally:
+        orphans.kill_all_but(own_children)
+    supervisor.send(code)
 
 
 def _live(serve: Callable[[], None]) -> NoReturn:

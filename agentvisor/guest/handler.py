@@ -8,7 +8,7 @@ from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from agentvisor import telemetry
+from agentvisor import aws, telemetry
 from agentvisor.guest import call_handler
 from agentvisor.guest.forking import ForkServers
 from agentvisor.guest.supervisor import Supervisor
@@ -16,6 +16,7 @@ from agentvisor.model.attempts import Ticket
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.project.config import Project
 from agentvisor.temporal.services import shared_services
+from agentvisor.temporal.tokens import TaskToken
 
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext
@@ -27,12 +28,14 @@ logger = logging.getLogger(__name__)
 def handler(event: dict[str, Any], context: "LambdaContext") -> dict[str, Any]:
     services = shared_services()
     seconds = context.get_remaining_time_in_millis() / 1000
+    aws.lent_keys = event.get("keys")
     if "query" in event:
         return call_handler.answer(services, _fork_servers(), event, seconds)
     ticket = Ticket.model_validate(event["ticket"])
     with telemetry.about(**ticket.ids):
         logger.info("attempt received")
-        kind = Supervisor(services, _fork_servers(), ticket, event["token"], seconds).supervise()
+        token = TaskToken(services.temporal, event)
+        kind = Supervisor(services, _fork_servers(), ticket, token, seconds).supervise()
         logger.info("attempt over", extra={"kind": kind})
     return {"kind": kind}
 

@@ -54,6 +54,7 @@ class RunJob(NamedTuple):
     """As it is stored, if it was there when the log was read."""
     is_first: bool
     """The run has made no other attempt."""
+    lent_keys: list[str] | None = None
 
 
 class QueryJob(NamedTuple):
@@ -63,6 +64,7 @@ class QueryJob(NamedTuple):
     name: str
     arguments: dict[str, object]
     user: User | None = None
+    lent_keys: list[str] | None = None
 
 
 class Cancel(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 
+from agentvisor import aws
 from agentvisor.guest.api_relay import ApiRelay
 from agentvisor.guest.conversation import listen
 from agentvisor.guest.forking import ForkServer, ForkServers
@@ -22,10 +23,14 @@ from agentvisor.guest.messages import (
 )
 from agentvisor.guest.processes import Child
 from agentvisor.hosting import marks
+from agentvisor.hosting.stops import is_asked_to_stop
 from agentvisor.model.attempts import Ending, Kind, Report, Ticket
 from agentvisor.model.classify import Evidence
+from agentvisor.model.clock import now
 from agentvisor.model.errors import AgentVisorError, ConfigError, DamageError, UnavailableError
+from agentvisor.model.phases import Phase
 from agentvisor.model.runs import Failure
+from agentvisor.model.threads import ThreadSummary
 from agentvisor.project.review import safe_to_host
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import beside
@@ -37,6 +42,8 @@ from agentvisor.threads.thread import Thread
 
 _RESERVE_SHARE, _MIN_RESERVE, _MAX_RESERVE = 0.1, 1.0, 15.0
 _MARGIN_SHARE = 0.15
+_HEARTBEAT_SHARE = 0.4  # of the timeout, so that one can be lost
+_RETRY_PATIENCE = 10.0
 _CHECK_SECONDS = 0.1
 _OUTAGE_PATIENCE, _OUTAGE_PAUSE = 60.0, 0.5
 
@@ -49,13 +56,13 @@ class Supervisor:
         services: Services,
         fork_servers: ForkServers,
         ticket: Ticket,
-        token: str,
+        token: TaskToken,
         seconds: float,
     ) -> None:
         self._services = services
         self._fork_servers = fork_servers
         self._ticket = ticket
-        self._token = TaskToken(services.temporal, token)
+        self._token = token
         self._pointers = AttemptPointers(services.workflows, ticket.thread_id)
         # The reserve is for committing `end` and reporting, once the agent has been stopped.
         reserve = min(max(seconds * _RESERVE_SHARE, _MIN_RESERVE), _MAX_RESERVE)
@@ -70,30 +77,70 @@ class Supervisor:
     def supervise(self) -> Kind | None:
         """How the attempt ended, or None if this delivery had no part in it."""
         with ExitStack() as stack:
-            heartbeats = stack.enter_context(Heartbeats(self._token, self._ticket, self._pointers))
+            heartbeats = stack.enter_context(Heartbeats(self._token, self._pointers))
             try:
-                report = self._attempt(stack, heartbeats)
+                report = self._attempt(stack, heartbeats) if self._check_in(heartbeats) else None
             except DeletedError:
                 return None
             except (UnavailableError, DamageError) as error:
                 # `begin` may or may not be in the log. The settle activity finds out.
                 self._token.fail(Evidence(lambda_error=type(error).__name__))
-                self._hand_back()
+                self._services.ensure_worker()
                 return None
             if report is None:
                 return None
             # If the report is lost, the heartbeat timeout leads settling to the same `end`.
             with suppress(UnavailableError):
                 self._token.complete(report)
-                self._hand_back()
+                self._services.ensure_worker()
         if report.ending.kind is Kind.AGENT_ERROR:
             self._outwait_outage()
         self._learn()
         return report.ending.kind
 
-    def _attempt(self, stack: ExitStack, heartbeats: Heartbeats) -> Report | None:
+    def _check_in(self, heartbeats: Heartbeats) -> bool:
+        """Start the heartbeats. False if the event has waited, and nobody waits for it any more."""
+        ticket, services = self._ticket, self._services
+        interval = ticket.heartbeat_timeout * _HEARTBEAT_SHARE
+        interval = min(services.settings.temporal.heartbeat_interval, interval)
+        # The timeout has been running since the dispatch, through Lambda's queue and cold start.
+        age = max(now() - ticket.issued_at.timestamp(), 0)
+        give_up_at = time.monotonic() + _RETRY_PATIENCE
+        while age >= interval and heartbeats.beat() is Reply.GONE:
+            # To begin now would cost the run a restart, unless its activity is only between tries.
+            summary = services.workflows.describe(ticket.thread_id)
+            is_ours = summary and (summary.attempt_count, summary.phase) == (
+                ticket.number,
+                Phase.RUNNING,
+            )
+            if not is_ours or time.monotonic() > give_up_at:
+                return False
+            services.ensure_worker()
+            time.sleep(_OUTAGE_PAUSE)
+        store = services.store.under(keys.generation_prefix(ticket.thread_id, ticket.generation))
+        is_stopped = partial(is_asked_to_stop, store, ticket.run_id)
+        heartbeats.start(interval - age if age < interval else interval, interval, is_stopped)
+        return True
+
+    def _thread(self) -> Thread | None:
+        """As the ticket has it. If that is too long ago, the log looks at the pointer itself."""
         ticket = self._ticket
-        thread = Thread.find(self._services, ticket.thread_id)
+        if ticket.pointer is None:
+            return Thread.find(self._services, ticket.thread_id)
+        summary = ThreadSummary(
+            thread_id=ticket.thread_id,
+            pointer=ticket.pointer,
+            pending_writes=ticket.pending_writes,
+            created_at=ticket.issued_at,
+            updated_at=ticket.issued_at,
+            agent=ticket.agent,
+            attempt_count=ticket.number,
+            active_run=ticket.run_id,
+        )
+        return Thread(self._services, summary, min(ticket.issued_at.timestamp(), now()))
+
+    def _attempt(self, stack: ExitStack, heartbeats: Heartbeats) -> Report | None:
+        ticket, thread = self._ticket, self._thread()
         if thread is None or thread.generation.generation != ticket.generation:
             return None
         agent = thread.summary.agent
@@ -103,6 +150,8 @@ class Supervisor:
         if server is None:
             return self._end(log, Evidence(reported=Kind.AGENT_ERROR))
         self._preload(server, agent, heartbeats)
+        if heartbeats.reply is Reply.GONE:
+            return None
         child = server.fork()
         self._learn = partial(self._preload_libraries, server, agent)
         stack.callback(child.reap)
@@ -116,7 +165,9 @@ class Supervisor:
             budget_at = time.monotonic() + ticket.time_left
             hand_off_by = self._cut_at if self._cut_at < budget_at else math.inf
             opened = OpenThread(thread.id, thread.summary.pending_writes, log.hand_over())
-            job = RunJob(opened, ticket, hand_off_by, self._margin, request.result(), is_first)
+            job = RunJob(
+                opened, ticket, hand_off_by, self._margin, request.result(), is_first, aws.lent_keys
+            )
             child.send(job)
             relay = ApiRelay(child, thread, ticket.run_id)
             with beside(partial(_shorten_tail, log)):
@@ -229,9 +280,6 @@ class Supervisor:
             with suppress(AgentVisorError):
                 self._unsaved()
                 return
-
-    def _hand_back(self) -> None:
-        self._services.workflows.ensure_taken(self._ticket.thread_id)
 
 
 def _shorten_tail(log: Log) -> None:

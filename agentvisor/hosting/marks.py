@@ -89,6 +89,7 @@ def ending_of(evidence: Evidence, mark: AttemptMark | None = None) -> Ending:
         started_at=started_at,
         ended_at=datetime.now(UTC),
         used_answers=mark.used_answers if mark else (),
+        was_throttled=evidence.was_throttled,
     )
 
 

@@ -47,6 +47,10 @@ class Pace:
     def longest_step(self) -> float:
         return self._longest_step
 
+    def run_out(self) -> None:
+        """Hand off at the next boundary, as if the deadline were near."""
+        self._cut_at = self._clock()
+
     def work_saved(self) -> None:
         """Note a save that is not a place where the agent can stop."""
         with self._lock:

@@ -10,10 +10,8 @@ from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import beside
 from agentvisor.storage.format.records import End
 from agentvisor.storage.log.changes import SaveCheckpoint
-from agentvisor.storage.results import Note, result_change
+from agentvisor.storage.results import MAX_NOTED_BYTES, Note, result_change
 from agentvisor.storage.sizes import size_of
-
-_MAX_NOTED_BYTES = 4 * 2**20
 
 
 def commit_result(host: Host, ticket: Ticket, outcome: Outcome, ending: Ending | None) -> None:
@@ -46,4 +44,4 @@ def _note(position: int, ticket: Ticket, outcome: Outcome, change: SaveCheckpoin
         attempt=ticket.number,
         state=state,
     )
-    return note.lighter() if sum(map(size_of, change.values.values())) > _MAX_NOTED_BYTES else note
+    return note.lighter() if sum(map(size_of, change.values.values())) > MAX_NOTED_BYTES else note

@@ -30,6 +30,7 @@ from agentvisor.local.temporal import temporal_server
 from agentvisor.local.wiring import (
     API_FUNCTION,
     GUEST_FUNCTION,
+    capacity_variables,
     notice_variables,
     process_environment,
     shared_variables,
@@ -97,7 +98,7 @@ def run_stack(options: Options) -> Iterator[Stack]:
     )
     http = ApiConfig.of(project).http
     url = f"http://{LOOPBACK}:{options.port}{http.mount_prefix}"
-    env |= notice_variables(env, url, data_dir.key)
+    env |= notice_variables(env, url, data_dir.key) | capacity_variables(env, options.concurrency)
     settings = load_settings(env)
     warnings = review(project, settings.project.ignore_keys) + missing_files(project)
     check_approvals(project, settings.approvals)

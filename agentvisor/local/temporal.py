@@ -1,6 +1,7 @@
 """Temporal's own development server, with its state in one SQLite file."""
 
 import asyncio
+import json
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -19,7 +20,11 @@ _START_TIMEOUT = 60
 
 @contextmanager
 def temporal_server(
-    folder: Path, port: int, ui_port: int | None, search_attributes: Mapping[str, str]
+    folder: Path,
+    port: int,
+    ui_port: int | None,
+    search_attributes: Mapping[str, str],
+    dynamic_config: Mapping[str, object] | None = None,
 ) -> Iterator[Service]:
     """Run a server that keeps its database and log in `folder`. Enters once it takes workflows."""
     command = [str(TEMPORAL.find()), "server", "start-dev", "--ip", LOOPBACK, "--port", str(port)]
@@ -27,6 +32,9 @@ def temporal_server(
     command += ["--sqlite-pragma", "journal_mode=WAL"]  # as durable, for a fifth less work
     command += ["--ui-port", str(ui_port)] if ui_port else ["--headless"]
     command += [f"--search-attribute={name}={kind}" for name, kind in search_attributes.items()]
+    command += (
+        f"--dynamic-config-value={k}={json.dumps(v)}" for k, v in (dynamic_config or {}).items()
+    )
     env = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
     env["TEMPORAL_VERSION_CHECK_DISABLED"] = "1"
 

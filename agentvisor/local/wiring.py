@@ -52,6 +52,7 @@ def stack_environment(
     env.pop(variable_for("functions.worker"), None)
     env |= {
         variable_for("project.config"): str(config),
+        variable_for("maintenance.invocations"): "1",
         variable_for("functions.api"): API_FUNCTION,
         variable_for("functions.guest"): GUEST_FUNCTION,
         variable_for("functions.endpoint"): lambda_url,
@@ -67,6 +68,12 @@ def stack_environment(
     if storage_url.startswith("s3:"):
         env = _starting_with("AWS_", dotenv) | env
     return env | {variable_for("storage.url"): storage_url}
+
+
+def capacity_variables(env: Mapping[str, str], concurrency: int) -> dict[str, str]:
+    """Unless the project says otherwise, background runs get half of the sandboxes."""
+    is_chosen = "max_runs" in load_settings(env).background.model_fields_set
+    return {} if is_chosen else {variable_for("background.max_runs"): str(max(concurrency // 2, 1))}
 
 
 def notice_variables(env: Mapping[str, str], url: str, key: str) -> dict[str, str]:

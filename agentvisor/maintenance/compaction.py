@@ -28,9 +28,13 @@ _TINY_VALUES_BYTES = 256
 """Compressed. Values that take no more stay in the note, where one request reads them."""
 
 
-def due_for_compaction(services: Services, by: datetime) -> list[str]:
+def compaction_clause(by: datetime) -> str:
     """The threads that have changed or have marks due. A dormant one is never among them."""
-    return services.workflows.thread_ids(f"{COMPACT_AT.name} <= '{by.isoformat()}'")
+    return f"{COMPACT_AT.name} <= '{by.isoformat()}'"
+
+
+def due_for_compaction(services: Services, by: datetime) -> list[str]:
+    return services.workflows.thread_ids(compaction_clause(by))
 
 
 def compact_if_due(services: Services, thread_id: str) -> Effect | None:

@@ -28,12 +28,19 @@ class Holdings(NamedTuple):
         if not identity.strip():
             raise InvalidError("a user's identity cannot be empty")
         threads, name = Threads(services), plain_name(identity)
-        clauses = [f"{LABELS.name} = '{threads.labeller.creator_label(identity)}'"]
+        labels = [threads.labeller.creator_label(identity)]
+        clauses = [f"{LABELS.name} = '{labels[0]}'"]
         if issuer := services.settings.auth.jwt_issuer:  # format version 1 recorded no creator
-            clauses.append(f"{OWNER.name} = '{owner_of(issuer, identity)}'")
+            labels.append(owner_of(issuer, identity))
+            clauses.append(f"{OWNER.name} = '{labels[1]}'")
+        # Temporal is asked first, since a thread is in the bucket's index before it leaves.
         ids = services.workflows.thread_ids(" OR ".join(clauses))
-        found = for_each(lambda thread_id: Thread.find(services, thread_id), ids)
-        found += find_all(threads, Filter(metadata=metadata)) if metadata else []
+        found = find_all(threads, Filter(metadata=metadata)) if metadata else []
+        ids += (each.thread_id for label in labels for each in services.parked.labelled(label))
+        if wanted := threads.labeller.labels(metadata):
+            parked = services.parked.labelled(wanted[0])
+            ids += (each.thread_id for each in parked if set(wanted) <= set(each.labels))
+        found += for_each(threads.find, ids)
         root, marks = owner_prefix(identity), facts(metadata)
 
         def is_theirs(cron: Cron) -> bool:

@@ -8,6 +8,7 @@ from agentvisor.maintenance.passes import THREADS_AT_ONCE
 from agentvisor.maintenance.rebuild import rebuild, resume_removals
 from agentvisor.maintenance.survey import StoredThread, survey
 from agentvisor.maintenance.verify import damage_in
+from agentvisor.model.clock import now
 from agentvisor.model.errors import ConflictError, DamageError, NotFoundError
 from agentvisor.storage import keys
 from agentvisor.temporal.services import Services
@@ -60,6 +61,9 @@ class Findings:
     def _examine_orphan(self, thread_id: str) -> Finding | None:
         if (stored := next(survey(self._services, thread_id), None)) is None:
             return None
+        asked_at = now()
+        if copy := self._services.parked.find(thread_id):
+            return Finding(thread_id, damage_in(Thread(self._services, copy.thread, asked_at)))
         rebuilt = self._rebuilding and rebuild(self._services, stored)
         if thread := Thread.find(self._services, thread_id):
             return Finding(thread_id, damage_in(thread), rebuilt)

@@ -72,10 +72,10 @@ def find_garbage(
     """What is unreachable among `stored`. An object of a kind that is not known here is kept."""
     _check_packs(log, stored)
     grace = thread.summary.pointer.gc_grace
-    garbage = [Garbage(*info, grace) for info in stored if not log.reaches(info.key)]
+    garbage = [Garbage(info.key, info.size, grace) for info in stored if not log.reaches(info.key)]
     profiles = keys.PROFILE, keys.profile(thread.summary.revision)
     garbage += (
-        Garbage(*info, max(grace, UNCLAIMED_SECONDS))
+        Garbage(info.key, info.size, max(grace, UNCLAIMED_SECONDS))
         for info in stored
         if info.key.startswith((keys.SCRATCH, keys.PROFILE)) and info.key not in profiles
     )
@@ -113,9 +113,11 @@ def _run_garbage(thread: Thread, stored: Sequence[BlobInfo], archive: Archive) -
         if (record := records.get(run_id)) and has_settled(thread, record):
             copied = archive.keys if archived_record(archive, run_id) == record else ()
             spent = (i for i in infos if i.key in copied or not is_kept(thread, record, i.key))
-            yield from (Garbage(*info, grace) for info in spent)
+            yield from (Garbage(info.key, info.size, grace) for info in spent)
         elif record is None and run_id != summary.last_run:
-            yield from (Garbage(*info, max(grace, UNCLAIMED_SECONDS)) for info in infos)
+            yield from (
+                Garbage(info.key, info.size, max(grace, UNCLAIMED_SECONDS)) for info in infos
+            )
 
 
 def _fence_folds(thread: Thread, layout: Layout) -> bool:

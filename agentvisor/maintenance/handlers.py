@@ -1,93 +1,91 @@
-"""The scheduled functions. What is left to do is stored, so a pass can die at any moment."""
+"""The scheduled functions."""
 
 import logging
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 from functools import partial
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from agentvisor import telemetry
 from agentvisor.maintenance.approvals import expire_trail, list_questions, pack_trail
-from agentvisor.maintenance.compaction import compact_if_due, due_for_compaction
-from agentvisor.maintenance.passes import Effect, Tally, visit_each
-from agentvisor.maintenance.retention import due_for_expiry, expire_if_due
+from agentvisor.maintenance.compaction import compact_if_due, compaction_clause
+from agentvisor.maintenance.parking import expired_while_parked, park_if_due, parking_clause
+from agentvisor.maintenance.passes import Effect, Tally
+from agentvisor.maintenance.retention import expire_if_due, expiry_clause
+from agentvisor.maintenance.shift import Shift
 from agentvisor.maintenance.store import StorePass
+from agentvisor.model.errors import AgentVisorError
+from agentvisor.model.guest_calls import Query
 from agentvisor.model.metrics import Metric
 from agentvisor.temporal.services import Services, shared_services
+from agentvisor.threads.agents import Agents
 
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext
 
-_RESERVE = 1 / 3
-"""The share of an invocation that is kept for finishing the threads under way."""
-_TRAIL_SECONDS = 300
+_CHORE_SECONDS = 300
 
 logger = logging.getLogger(__name__)
 
 
 @telemetry.observed("compaction")
 def compaction(event: dict[str, Any], context: "LambdaContext") -> dict[str, int]:
-    if "due_by" not in event:
-        until = time.monotonic() + _TRAIL_SECONDS
-        pack_trail(shared_services(), lambda: time.monotonic() < until)
-        list_questions(shared_services())
-    return _run(
-        event, context, due_for_compaction, compact_if_due, Metric.THREADS_COMPACTED, sweeps=True
-    )
+    services = shared_services()
+    shift, swept = Shift(services, event, context), Tally()
+    if shift.is_first:
+        pack_trail(services, _for_a_while())
+        list_questions(services)
+    tally = shift.visit_due(compaction_clause(shift.due_by), partial(compact_if_due, services))
+    if shift.leads:
+        store = StorePass(services.store, shift.due_by)
+        swept = shift.visit_others(store.prefixes, store.job)
+    return _finish(shift, Metric.THREADS_COMPACTED, tally, swept) | {"namespaces": swept.changed}
 
 
 @telemetry.observed("retention")
 def retention(event: dict[str, Any], context: "LambdaContext") -> dict[str, int]:
-    expire_trail(shared_services(), datetime.now(UTC))
-    return _run(event, context, due_for_expiry, expire_if_due, Metric.THREADS_EXPIRED)
+    services = shared_services()
+    shift = Shift(services, event, context)
+    if shift.is_first:
+        expire_trail(services, shift.due_by)
+        has_time, expired = _for_a_while(), expired_while_parked(services, shift.due_by)
+        for thread_id in takewhile(lambda _: has_time(), expired):
+            services.workflows.revive(thread_id)
+        if shift.due_by.hour == 0 or event.get("exercise"):
+            _exercise_guest(services)
+
+    def tend(thread_id: str) -> Effect | None:
+        if (effect := expire_if_due(services, thread_id)) is None:
+            park_if_due(services, thread_id)
+        return effect
+
+    clauses = expiry_clause(services, shift.due_by), parking_clause(services, shift.due_by)
+    tally = shift.visit_due(" OR ".join(f"({each})" for each in clauses if each), tend)
+    return _finish(shift, Metric.THREADS_EXPIRED, tally, Tally())
 
 
-def _run(
-    event: dict[str, Any],
-    context: "LambdaContext",
-    select: Callable[[Services, datetime], list[str]],
-    job: Callable[[Services, str], Effect | None],
-    metric: Metric,
-    *,
-    sweeps: bool = False,
-) -> dict[str, int]:
-    services, tally, swept = shared_services(), Tally(), Tally()
-    reserve = context.get_remaining_time_in_millis() * _RESERVE
-    # What falls due later waits for the next pass, so that this one ends.
-    due_by = datetime.fromisoformat(event["due_by"]) if "due_by" in event else datetime.now(UTC)
-    due = select(services, due_by)
+def _exercise_guest(services: Services) -> None:
+    """Lambda takes an image function out of service after some weeks without a call."""
+    try:
+        Agents(services).ask(Query(name="version"))
+    except AgentVisorError as error:
+        logger.warning("the guest did not answer its daily call: %s", error)
 
-    def has_time() -> bool:
-        return context.get_remaining_time_in_millis() > reserve
 
-    for visit in visit_each(due, partial(job, services), has_time):
-        tally.add(visit)
-        if visit.error:
-            with telemetry.about(thread_id=visit.thread_id):
-                logger.error("a thread was passed over", exc_info=visit.error)
-    left = len(due) - tally.visited
-    if sweeps:
-        store = StorePass(services.store, due_by)
-        for visit in visit_each(store.prefixes, store.job, has_time):
-            swept.add(visit)
-            if visit.error:
-                logger.error("%s was passed over", visit.thread_id, exc_info=visit.error)
-        left += len(store.prefixes) - swept.visited
-    total, failed = tally.total.plus(swept.total), len(tally.failures + swept.failures)
+def _for_a_while() -> Callable[[], bool]:
+    until = time.monotonic() + _CHORE_SECONDS
+    return lambda: time.monotonic() < until
+
+
+def _finish(shift: Shift, metric: Metric, threads: Tally, others: Tally) -> dict[str, int]:
+    total, failed = threads.total.plus(others.total), len(threads.failures + others.failures)
     telemetry.measure(
         {
-            metric: tally.changed,
+            metric: threads.changed,
             Metric.BYTES_FREED: total.freed_bytes,
             Metric.MAINTENANCE_FAILURES: failed,
         }
     )
-    if left and (tally.changed or swept.changed):
-        services.functions.send(context.invoked_function_arn, {"due_by": due_by.isoformat()})
-    return {
-        "threads": tally.changed,
-        **({"namespaces": swept.changed} if sweeps else {}),
-        "failed": failed,
-        "left": left,
-        **total._asdict(),
-    }
+    shift.hand_on()
+    return {"threads": threads.changed, "failed": failed, "left": shift.left, **total._asdict()}

@@ -7,6 +7,7 @@ from agentvisor.hosting import marks
 from agentvisor.maintenance.inspection import log_damage
 from agentvisor.maintenance.survey import StoredThread, survey
 from agentvisor.model.attempts import Ending, Kind
+from agentvisor.model.clock import now
 from agentvisor.model.errors import DamageError
 from agentvisor.model.pointer import Layout, Pointer
 from agentvisor.model.runs import RunRecord, RunStatus
@@ -17,7 +18,7 @@ from agentvisor.storage.archive import Archive
 from agentvisor.storage.archived_store import ArchivedStore, Known
 from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.format.records import End
-from agentvisor.storage.log.log import Log, Sighting, TombstoneError, now
+from agentvisor.storage.log.log import Log, Sighting, TombstoneError
 from agentvisor.storage.log.segment import LAYOUTS, SEGMENTS
 from agentvisor.storage.run_documents import read_request
 from agentvisor.temporal.pointers import UnpublishedPointers
@@ -66,7 +67,7 @@ def finish_creating(services: Services, thread_id: str) -> None:
     if stored is None or Thread.find(services, thread_id):
         return
     held = [info.key for info in stored.store.list()]
-    if not any(key.startswith((SEGMENTS, keys.RUNS, keys.ARCHIVE)) for key in held):
+    if not any(key.startswith((SEGMENTS, keys.RUNS, keys.ARCHIVE, keys.PARKED)) for key in held):
         rebuild(services, stored)
 
 

@@ -22,6 +22,10 @@ from agentvisor.workflow.attributes import EXPIRES_AT, NO_TTL, STATUS, UPDATED_A
 
 
 def due_for_expiry(services: Services, by: datetime) -> list[str]:
+    return services.workflows.thread_ids(expiry_clause(services, by))
+
+
+def expiry_clause(services: Services, by: datetime) -> str:
     clauses = [
         f"{EXPIRES_AT.name} <= '{by.isoformat()}' AND {STATUS.name} != '{ThreadStatus.BUSY}'"
     ]
@@ -30,7 +34,7 @@ def due_for_expiry(services: Services, by: datetime) -> list[str]:
         f"AND {UPDATED_AT.name} <= '{(by - ttl).isoformat()}'"
         for status, ttl in _ttls(services.settings.retention).items()
     )
-    return services.workflows.thread_ids(" OR ".join(f"({clause})" for clause in clauses))
+    return " OR ".join(f"({clause})" for clause in clauses)
 
 
 def has_expired(summary: ThreadSummary, settings: RetentionSettings, now: datetime) -> bool:

@@ -4,7 +4,10 @@ from datetime import datetime
 from enum import StrEnum
 
 from agentvisor.model.base import Frozen
-from agentvisor.model.pointer import Proposal
+from agentvisor.model.pointer import Pointer, Proposal
+
+MAX_INVOCATION_SECONDS = 1800
+"""The longest timeout that Lambda lets the guest have."""
 
 
 class Kind(StrEnum):
@@ -45,6 +48,10 @@ class Ticket(Frozen):
     time_left: float
     heartbeat_timeout: float
     longest_step: float = 0
+    pointer: Pointer | None = None
+    """As it stood when the ticket was issued. With the next two, it spares the guest a Describe."""
+    agent: str | None = None
+    pending_writes: bool = True
 
     @property
     def ids(self) -> dict[str, object]:
@@ -64,6 +71,8 @@ class Ending(Frozen):
     longest_step: float = 0
     progressed: bool = False
     """The attempt saved a step."""
+    was_throttled: bool = False
+    """Lambda had no sandbox for it."""
     has_result: bool = False
     """The log holds the run's result."""
     waiting: bool = False

@@ -13,12 +13,15 @@ _LAMBDA_BAD_CODE = (
     "Runtime.UserCodeSyntaxError",
     "Runtime.HandlerNotFound",
 )
+WAKING = ("ResourceNotReadyException", "CodeArtifactUserPendingException")
+"""What Lambda answers while it restores a function that has gone inactive."""
+_NO_CAPACITY = ("TooManyRequestsException", "ZeroReservedConcurrency", *WAKING)
 _REPORTED = {
     Kind.FINISHED: "the agent finished",
     Kind.PAUSED: "the agent paused",
     Kind.HANDOFF: "the agent stopped between steps, ahead of Lambda's deadline",
     Kind.AGENT_ERROR: "the agent raised an error",
-    Kind.INFRASTRUCTURE: "S3 or Temporal could not be reached",
+    Kind.INFRASTRUCTURE: "S3 or Temporal could not be reached, or refused a request",
     Kind.CANCELLED: "the client disconnected",
     Kind.CONFLICT: "another writer committed to the thread",
     Kind.DAMAGE: "a stored object is missing or corrupt",
@@ -41,6 +44,10 @@ class Evidence(Frozen):
     lambda_error: str | None = None
     lambda_condition: str | None = None
     temporal_timeout: Literal["heartbeat", "run"] | None = None
+
+    @property
+    def was_throttled(self) -> bool:
+        return not self.began and (self.lambda_error or self.lambda_condition) in _NO_CAPACITY
 
 
 def classify(seen: Evidence) -> tuple[Kind, str]:

@@ -53,6 +53,18 @@ class UnavailableError(AgentVisorError):
     code = "unavailable"
 
 
+class BucketRefusalError(ConfigError, UnavailableError):
+    """The bucket refuses these credentials. That is no fault of an agent's, and it may pass."""
+
+    code = UnavailableError.code
+
+
+class OverloadedError(AgentVisorError):
+    """Too much is waiting already. Nothing was changed: try again later."""
+
+    code = "overloaded"
+
+
 class DamageError(AgentVisorError):
     """A stored object is missing or corrupt. The text names it."""
 
@@ -69,6 +81,7 @@ _BY_CODE = {
         NotFoundError,
         ConflictError,
         UnavailableError,
+        OverloadedError,
         DamageError,
     )
 }

@@ -68,6 +68,8 @@ class RunOrder(Frozen):
     """The agents whose threads it may not share with another agent. Empty for an admin."""
     has_rows: bool = False
     """Its request holds rows for the audit trail."""
+    is_background: bool = False
+    """It starts only when the stack's line of background runs admits it."""
     is_automatic: bool = False
     """A timer or an event started it, so if it fails, nobody can mend that by answering again."""
     notify_for: float | None = None
@@ -148,6 +150,7 @@ class RunSpec(Frozen):
     webhook: str | None = None
     carries_on: bool = False
     """It was asked to continue the thread, and not merely given no input."""
+    is_background: bool = False
     is_stateless: bool = False
     """Its thread was made for it, and goes once a client has had the result."""
 

@@ -91,6 +91,8 @@ class Section(BaseModel):
 class StorageSettings(Section):
     url: str | None = None
     gc_grace: Duration = 3600
+    attempt_role: str | None = None
+    kms_key: str | None = None
     max_state_bytes: Size = Field(default=ByteSize(256 * 2**20), gt=0, le=2**31)
 
 
@@ -106,6 +108,7 @@ class TemporalSettings(Section):
     run_restart: RestartSettings = Field(default_factory=RestartSettings)
     run_timeout: PositiveDuration = 1800
     heartbeat_timeout: PositiveDuration = 30
+    heartbeat_interval: PositiveDuration = 12
     pending_writes_enabled: bool = True
     max_checkpoint_history: int = 1000
     max_run_history: int = 100
@@ -115,6 +118,16 @@ class RetentionSettings(Section):
     idle_ttl: OptionalDuration = None
     paused_ttl: OptionalDuration = None
     audit_ttl: OptionalDuration = None
+    archive_after: OptionalDuration = None
+
+
+class BackgroundSettings(Section):
+    max_runs: int = Field(default=8, ge=1, le=1000)
+    max_waiting: int = Field(default=5000, ge=0, le=10_000)
+
+
+class MaintenanceSettings(Section):
+    invocations: int = Field(default=16, ge=1, le=1000)
 
 
 class ApprovalSettings(Section):
@@ -244,6 +257,8 @@ class Settings(Section):
     storage: StorageSettings = Field(default_factory=StorageSettings)
     temporal: TemporalSettings = Field(default_factory=TemporalSettings)
     retention: RetentionSettings = Field(default_factory=RetentionSettings)
+    background: BackgroundSettings = Field(default_factory=BackgroundSettings)
+    maintenance: MaintenanceSettings = Field(default_factory=MaintenanceSettings)
     approvals: ApprovalSettings = Field(default_factory=ApprovalSettings)
     auth: AuthSettings = Field(default_factory=AuthSettings)
     serde: SerdeSettings = Field(default_factory=SerdeSettings)

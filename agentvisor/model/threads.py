@@ -139,6 +139,15 @@ class ThreadSummary(Frozen):
         return NEVER if is_trimmed else self.updated_at + timedelta(seconds=self.ttl.seconds)
 
     @property
+    def may_be_parked(self) -> bool:
+        """Nothing will ever be due here, unless the retention settings say so."""
+        is_waiting = self.outlook is not None and self.outlook.is_open
+        is_idle = self.status in (ThreadStatus.IDLE, ThreadStatus.ERROR)
+        return is_idle and not (
+            is_waiting or self.unended_runs or self.compact_at or self.expires_at
+        )
+
+    @property
     def unended_runs(self) -> tuple[str, ...]:
         return (self.active_run, *self.queued_runs) if self.active_run else self.queued_runs
 
@@ -174,6 +183,13 @@ class ThreadSummary(Frozen):
             return thread.touched(now)
         # A fold is not activity, but even a refused one leaves objects to collect.
         return thread.evolve(compact_at=self.compact_at or now) if proposal.replaces else thread
+
+
+class Parked(Frozen):
+    """What the bucket holds of a thread that has left Temporal."""
+
+    thread: ThreadSummary
+    at: datetime
 
 
 class ThreadProfile(Frozen):

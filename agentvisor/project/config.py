@@ -11,6 +11,8 @@ from agentvisor.environment import read_env_file, read_text
 from agentvisor.model.errors import ConfigError, InvalidError
 from agentvisor.model.settings import ProjectSettings
 
+PROBE = "agentvisor-probe"
+
 _REQUIREMENT_SYNTAX = re.compile(r"://|[@\[<>=;]")
 
 
@@ -103,9 +105,11 @@ class Project:
                 )
 
     def agent(self, name: str) -> Declaration:
+        if name == PROBE and name not in self.agents:
+            return Declaration(PROBE, "agentvisor.guest.probe", "probe")
         if name not in self.agents:
             raise InvalidError(
-                f"there is no agent {name!r}; the project has {', '.join(self.agents)}"
+                f"there is no agent {name!r:.100}; the project has {', '.join(self.agents)}"
             )
         return self.agents[name]
 

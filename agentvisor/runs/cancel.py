@@ -5,7 +5,8 @@ from agentvisor.model.errors import ConflictError
 from agentvisor.model.phases import Phase
 from agentvisor.model.runs import CancelAction
 from agentvisor.runs.archiving import archive_runs, is_kept
-from agentvisor.runs.read import Run, wait_for_run
+from agentvisor.runs.read import Run
+from agentvisor.runs.watching import wait_for_run
 from agentvisor.storage import documents, keys
 from agentvisor.storage.approvals.trail import Trail
 from agentvisor.workflow.state import Cancellation
@@ -18,8 +19,7 @@ def cancel_run(run: Run, *, rollback: bool = False) -> None:
     cancellation = Cancellation(run_id=run.id, action=action)
     workflows = run.thread.services.workflows
     workflows.update(run.thread.id, "cancel", cancellation, f"cancel-{run.id}-{action}")
-    if run.id == run.thread.summary.active_run:
-        ask_to_stop(run.thread.store, run.id)
+    ask_to_stop(run.thread.store, run.id)
 
 
 def delete_run(run: Run) -> None:

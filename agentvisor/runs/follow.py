@@ -9,14 +9,16 @@ from itertools import takewhile
 from typing import Any, NamedTuple, Self
 
 from agentvisor.hosting.events import encode
-from agentvisor.model.errors import InvalidError, NotFoundError
+from agentvisor.model.errors import InvalidError, NotFoundError, UnavailableError
 from agentvisor.model.runs import RunStatus
-from agentvisor.runs.read import Run, refreshed
+from agentvisor.runs.read import Run
+from agentvisor.runs.watching import Watch
 from agentvisor.storage.blobs import in_parallel
 from agentvisor.storage.events import Batch, EventLog, is_over
 
 _FASTEST_POLL, _SLOWEST_POLL = 0.04, 0.2
 _SLOWEST_CHECK, _ROUTINE_CHECK = 0.5, 1.0
+_OUTAGE_PAUSE = 1.0
 _MAX_READ_AHEAD = 16
 _turns = threading.Semaphore(2)
 
@@ -61,6 +63,8 @@ class Follower:
     def __init__(self, run: Run, after: EventId | None, closing: Closing) -> None:
         """With no `after`, it starts from the present."""
         self.run = run
+        self.is_stalled = False
+        self._watch = Watch(run)
         self._closing = closing
         self._log = EventLog(run.thread.store, run.id)
         self._is_recorded = bool(run.request.spec.stream_modes)
@@ -76,7 +80,19 @@ class Follower:
             raise NotFoundError(f"run {run.id} has sent no event {after}")
 
     def __iter__(self) -> Iterator[list[Event]]:
-        """Yields several times a second, if only an empty list, so that the caller can give up."""
+        """Yields often, if only an empty list, so the caller can give up. It outwaits outages."""
+        while True:
+            try:
+                for events in self._events():
+                    self.is_stalled = False
+                    yield events
+                return
+            except UnavailableError:
+                self.is_stalled = True
+            yield []
+            time.sleep(_OUTAGE_PAUSE)
+
+    def _events(self) -> Iterator[list[Event]]:
         if events := self._unsent(self._batch.events):  # a caller with no time still gets further
             yield events
         heard_at = checked_at = time.monotonic()
@@ -86,11 +102,10 @@ class Follower:
                 heard_at = time.monotonic()
             now = time.monotonic()
             lull = (now - heard_at) / 10
-            # Temporal is asked often only when the run is likely to be ending.
             may_be_ending = self._batch.is_last or not self._is_recorded
             if now - checked_at >= (min(lull, _SLOWEST_CHECK) if may_be_ending else _ROUTINE_CHECK):
                 with _in_turn():
-                    self.run, checked_at = refreshed(self.run), time.monotonic()
+                    self.run, checked_at = self._watch.look(), time.monotonic()
             if not self.run.status.has_ended:
                 yield []
                 time.sleep(max(self._pause(lull), _FASTEST_POLL))

@@ -6,11 +6,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 from agentvisor.hosting.session import Session
+from agentvisor.model.clock import now
 from agentvisor.model.errors import DamageError, NotFoundError
 from agentvisor.model.runs import RunSpec
 from agentvisor.model.threads import ThreadStatus
 from agentvisor.runs.read import last_spec
-from agentvisor.storage.log.log import DeletedError, Log, Sighting, now
+from agentvisor.storage.log.log import DeletedError, Log, Sighting
 from agentvisor.temporal.services import Services
 from agentvisor.threads.thread import Thread
 from agentvisor.workflow.attributes import STATUS

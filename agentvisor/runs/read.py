@@ -1,10 +1,12 @@
 """Reading a thread's runs. The memo says which are under way, and S3 has the rest."""
 
-import time
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import islice, takewhile
 
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import DamageError, NotFoundError
@@ -21,13 +23,13 @@ from agentvisor.model.runs import (
 )
 from agentvisor.model.threads import ThreadStatus
 from agentvisor.storage import documents, keys
-from agentvisor.storage.blobs import BlobStore, in_parallel
+from agentvisor.storage.blobs import BlobInfo, BlobStore, in_parallel
 from agentvisor.storage.results import Note
 from agentvisor.storage.run_documents import read_request, require_request
 from agentvisor.threads.status_view import result_of
 from agentvisor.threads.thread import Thread
 
-_FIRST_POLL, _SLOWEST_POLL = 0.01, 0.5
+_SPARE_RECORDS = 4
 _LISTING_PAGE = 1000
 
 
@@ -38,7 +40,7 @@ class Run:
     status: RunStatus
     record: RunRecord | None
     note: Note | None = None
-    """The thread's, if it was read while the run was being recorded."""
+    """The thread's, if it was read while the run was being waited for."""
 
     @property
     def id(self) -> str:
@@ -108,19 +110,24 @@ def list_runs(
     thread: Thread, limit: int, offset: int = 0, status: RunStatus | None = None, since: int = 0
 ) -> list[Run]:
     """Newest first. Of those that have ended, none whose number is below `since`."""
-    ids = [*{*_recorded_ids(thread.store), *keys.recorded_runs(thread.store.archived_keys())}]
-    found = in_parallel(thread.store, lambda run_id: _record(thread, run_id), ids)
-    records = {r.run_id: r for r in found if r and r.number >= since and is_shown(thread, r)}
-    under_way = [*reversed(thread.summary.unended_runs)]
-    ended = sorted(records.keys() - set(under_way), key=lambda run_id: -records[run_id].number)
+    unended = thread.summary.unended_runs
 
-    def read(ids: list[str]) -> list[Run]:
-        return in_parallel(thread.store, lambda each: _run(thread, each, records.get(each)), ids)
+    def under_way(run_id: str) -> Run:
+        return _run(thread, run_id, _record(thread, run_id))
 
-    if status:
-        under_way = [run.id for run in read(under_way) if run.status is status]
-        ended = [run_id for run_id in ended if records[run_id].status is status]
-    return read([*under_way, *ended][offset : offset + limit])
+    def is_wanted(record: RunRecord) -> bool:
+        is_listed = record.run_id not in unended and is_shown(thread, record)
+        return is_listed and status in (None, record.status)
+
+    runs = in_parallel(thread.store, under_way, unended[::-1])
+    runs = [run for run in runs if status in (None, run.status)]
+    first, end = max(offset - len(runs), 0), min(max(offset + limit - len(runs), 0), sys.maxsize)
+    records = _records(thread, min(end + _SPARE_RECORDS, _LISTING_PAGE))
+    recent = takewhile(lambda each: each.number >= since and is_recent(thread, each), records)
+    ended = list(islice(filter(is_wanted, recent), min(first, end), end))
+    return runs[offset : offset + limit] + in_parallel(
+        thread.store, lambda record: _run(thread, record.run_id, record), ended
+    )
 
 
 def last_spec(thread: Thread) -> RunSpec | None:
@@ -155,26 +162,11 @@ def unsuccessful_run(thread: Thread) -> Run | None:
 def refreshed(run: Run) -> Run:
     """The run as it is now, for one Describe. Until it ends, its record is not read again."""
     thread = run.thread.again()
-    summary, record, note = thread.summary, run.record, run.note
+    summary, record = thread.summary, run.record
     if run.id not in summary.unended_runs:
         is_last = summary.last_record and summary.last_record.run_id == run.id
         record = summary.last_record if is_last else _record(thread, run.id)
-    elif note is None and (summary.active_run, summary.phase) == (run.id, Phase.ENDING):
-        with suppress(DamageError):  # which whoever needs the result will meet
-            note = thread.document(keys.STATUS_VIEW, Note)
-    return replace(_run(thread, run.id, record, run.request), note=note)
-
-
-def wait_for_run(run: Run, seconds: float) -> Run:
-    """The run once it has ended, or as it is after `seconds`."""
-    stop_at = time.monotonic() + seconds
-    while not _is_settled(run) and (left := stop_at - time.monotonic()) > 0:
-        # Never late by more than a tenth of the time that the run has taken.
-        age = (datetime.now(UTC) - run.request.created_at).total_seconds()
-        pause = _FIRST_POLL if run.phase is Phase.ENDING and age < 1 else age / 10
-        time.sleep(min(max(_FIRST_POLL, pause), _SLOWEST_POLL, left))
-        run = refreshed(run)
-    return run
+    return replace(_run(thread, run.id, record, run.request), note=run.note)
 
 
 def is_deleted(thread: Thread, run_id: str) -> bool:
@@ -209,13 +201,27 @@ def _version1_status(request: RunRequest) -> RunStatus:
     return RunStatus.PENDING if start_at > datetime.now(UTC) else RunStatus.RUNNING
 
 
-def _is_settled(run: Run) -> bool:
-    """A cancelled run is recorded in its turn, which is not waited for behind another run."""
-    is_behind = run.status.has_ended and run.thread.summary.active_run is not None
-    return run.phase is Phase.ENDED or is_behind
+def _records(thread: Thread, at_a_time: int) -> Iterator[RunRecord]:
+    """Newest first, and read as they are needed.
+
+    They are read in the order in which they were written. That is nearly the order of their
+    numbers, which have no gaps, so each is given as soon as none can come before it.
+    """
+    loose = sorted(_listed_records(thread.store), key=lambda info: -info.written_at)
+    written = [*(info.key for info in loose), *thread.store.archived_keys()]
+    ids, read = iter(dict.fromkeys(keys.recorded_runs(written))), list[RunRecord]()
+    due = thread.summary.run_count - bool(thread.summary.unended_runs)
+    while some := list(islice(ids, at_a_time)):
+        read += filter(None, in_parallel(thread.store, partial(_record, thread), some))
+        read.sort(key=lambda record: record.number)
+        while read and read[-1].number >= due:
+            due = min(due, read[-1].number - 1)
+            yield read.pop()
+        at_a_time *= 2
+    yield from reversed(read)
 
 
-def _recorded_ids(store: BlobStore) -> Iterator[str]:
+def _listed_records(store: BlobStore) -> Iterator[BlobInfo]:
     """A run's events sort before its record, and a long stretch of them is jumped over."""
     listed, in_a_row = store.list(keys.RUNS), 0
     while info := next(listed, None):
@@ -224,7 +230,7 @@ def _recorded_ids(store: BlobStore) -> Iterator[str]:
         if in_a_row > _LISTING_PAGE:
             listed, in_a_row = store.list(keys.RUNS, after=keys.run_events(run_id) + "~"), 0
         elif info.key == keys.run_record(run_id):
-            yield run_id
+            yield info
 
 
 def _record(thread: Thread, run_id: str) -> RunRecord | None:

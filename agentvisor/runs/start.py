@@ -3,11 +3,13 @@
 import hashlib
 import json
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
 from agentvisor.hosting.stops import ask_to_stop
+from agentvisor.model.clock import now
 from agentvisor.model.errors import (
     ConflictError,
     DamageError,
@@ -16,7 +18,6 @@ from agentvisor.model.errors import (
     NotFoundError,
     UnavailableError,
 )
-from agentvisor.model.phases import Phase
 from agentvisor.model.runs import RunOrder, RunPolicy, RunRequest, RunSpec
 from agentvisor.model.threads import ThreadStatus
 from agentvisor.runs.answers import Answers
@@ -26,12 +27,13 @@ from agentvisor.runs.preparing import Decider, prepare
 from agentvisor.runs.read import Run, accepted_run, find_run, is_deleted
 from agentvisor.storage import documents, keys
 from agentvisor.storage.approvals.trail import Trail
-from agentvisor.storage.blobs import beside
+from agentvisor.storage.blobs import in_parallel
 from agentvisor.storage.run_documents import write_spare
 from agentvisor.threads.agents import Agents
+from agentvisor.threads.directory import FirstRun
 from agentvisor.threads.thread import Thread
 
-_NOT_IN_VERSION1 = {"assistant_id", "assistant_version", "expected_head"}
+_NOT_IN_VERSION1 = {"assistant_id", "assistant_version", "expected_head", "is_background"}
 
 
 class UnconfirmedError(UnavailableError):
@@ -66,6 +68,27 @@ def start_run(
     if call.idempotency_key is None:
         return start_decided(thread, agents, spec, call, decider)
     return _start_once(thread, agents, spec, call, decider, _fingerprints(spec, answers, intent))
+
+
+def start_with_thread(
+    create: Callable[[FirstRun], Thread],
+    agents: Agents,
+    spec_for: Callable[[Thread], RunSpec],
+    call: RunCaller,
+    intent: object,
+) -> Run:
+    """Make a thread and its first run in one call of Temporal, which waits for no worker."""
+    stored: list[RunRequest] = []
+
+    def first_run(thread: Thread) -> RunOrder:
+        spec, key = spec_for(thread), call.idempotency_key
+        run_id = digest(thread.generation.generation, key) if key else str(uuid.uuid4())
+        request = prepare(thread, agents, spec, None, run_id, call)
+        stored.append(request.evolve(fingerprint=_fingerprints(spec, None, intent)[0]))
+        documents.write(thread.store, keys.run_request(run_id), stored[0])
+        return _order(thread, request, call)
+
+    return accepted_run(create(first_run), stored[0])
 
 
 def start_decided(
@@ -130,10 +153,10 @@ def _fingerprints(spec: RunSpec, answers: Answers | None, intent: object) -> tup
     return digest(in_order), digest(in_version1, answers)
 
 
-def _submit(thread: Thread, request: RunRequest, call: RunCaller) -> Run:
+def _order(thread: Thread, request: RunRequest, call: RunCaller) -> RunOrder:
     settings, spec = thread.services.settings.temporal, request.spec
     is_admin = thread.services.settings.auth.is_admin(call.user)
-    order = RunOrder(
+    return RunOrder(
         run_id=request.run_id,
         generation=thread.generation.generation,
         agent=spec.agent,
@@ -146,6 +169,7 @@ def _submit(thread: Thread, request: RunRequest, call: RunCaller) -> Run:
         ),
         bound_position=request.bound_position,
         has_rows=bool(request.rows),
+        is_background=spec.is_background,
         is_automatic=request.is_automatic,
         lacks_scope=call.lacks_scope if spec.input is None and not spec.answers else None,
         guarded=() if is_admin else thread.services.settings.approvals.guarded,
@@ -154,12 +178,18 @@ def _submit(thread: Thread, request: RunRequest, call: RunCaller) -> Run:
         if spec.after_seconds
         else None,
     )
+
+
+def _submit(thread: Thread, request: RunRequest, call: RunCaller) -> Run:
+    services, order, asked_at = thread.services, _order(thread, request, call), now()
     try:
-        thread.services.workflows.update(thread.id, "submit", order, f"submit-{request.run_id}")
-        with beside(partial(_record, thread, request)):
-            thread = thread.again()
-        if thread.summary.active_run and thread.summary.phase is Phase.STOPPING:
-            ask_to_stop(thread.store, thread.summary.active_run)
+        summary = services.workflows.update(thread.id, "submit", order, f"submit-{request.run_id}")
+        _record(thread, request)
+        # A worker of format version 1 returns no summary.
+        thread = Thread(services, summary, asked_at) if summary else thread.again()
+        if order.strategy in ("interrupt", "rollback"):
+            displaced = [each for each in thread.summary.unended_runs if each != request.run_id]
+            in_parallel(thread.store, partial(ask_to_stop, thread.store), displaced)
         return accepted_run(thread, request)
     except UnavailableError as error:
         raise UnconfirmedError(request.run_id, error) from error

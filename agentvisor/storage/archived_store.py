@@ -7,11 +7,12 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, Self, TypeVar
 
+from agentvisor.model.clock import now
 from agentvisor.model.errors import DamageError
 from agentvisor.storage import keys
 from agentvisor.storage.archive import Archive
 from agentvisor.storage.blobs import BlobInfo, BlobStore, beside
-from agentvisor.storage.log.log import DeletedError, now
+from agentvisor.storage.log.log import DeletedError
 
 T = TypeVar("T")
 
@@ -53,10 +54,10 @@ class ArchivedStore:
         start = self._prefix + prefix
         if (run_id := keys.run_of(start)) is None or start.count("/") < 2:
             return self.loose.list(prefix, after, page)
-        sizes = self._latest.beside(run_id, lambda: dict(self.loose.list(prefix, after, page)))
+        loose = self._latest.beside(run_id, lambda: list(self.loose.list(prefix, after, page)))
         held = (k.removeprefix(self._prefix) for k in self._keys(run_id) if k.startswith(start))
-        sizes = {key: 0 for key in held if key > after} | sizes
-        return (BlobInfo(*item) for item in sorted(sizes.items()))
+        archived = [BlobInfo(key, 0) for key in held if key > after]
+        return iter(sorted({info.key: info for info in [*archived, *loose]}.values()))
 
     def archived_keys(self) -> Set[str]:
         """Ask after listing the loose objects, and no object falls between the two."""

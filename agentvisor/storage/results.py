@@ -13,7 +13,8 @@ import msgspec
 
 from agentvisor.model.base import Frozen
 from agentvisor.model.errors import NotFoundError
-from agentvisor.model.runs import StatusView
+from agentvisor.model.jsonable import jsonable
+from agentvisor.model.runs import Question, StatusView
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.format.records import ROOT, Blob, Checkpoint, Entry, Value
@@ -23,6 +24,9 @@ from agentvisor.storage.log.retain import RESULTS
 from agentvisor.storage.log.view import View
 
 _VIEW, _VALUES, _SHARED = "view", "values", "="
+_NOT_PLAIN = ValueError, TypeError, LookupError, RecursionError, msgspec.MsgspecError
+
+MAX_NOTED_BYTES = 4 * 2**20
 
 
 class Note(Frozen):
@@ -87,6 +91,21 @@ def read_values(log: Log, values_id: str) -> Any:
     return log.read(read)
 
 
+def questions_at_head(view: View) -> list[Question]:
+    """Those that LangGraph has stored, for a thread whose graph nobody has named."""
+    writes = head.writes if (head := view.head(ROOT)) else ()
+    finished = {write.task for write in writes if not write.channel.startswith("__")}
+    asking = [w for w in writes if w.channel == "__interrupt__" and w.task not in finished]
+    found = []
+    for write, blob in zip(asking, view.read([write.value for write in asking]), strict=True):
+        with suppress(*_NOT_PLAIN):
+            found += [
+                Question(id=each["id"], value=jsonable(each["value"]), task_id=write.task)
+                for each in _plain(blob)
+            ]
+    return found
+
+
 def _entry_where(view: View, is_wanted: Callable[[Entry], bool]) -> Entry | None:
     latest = view.snapshot.heads.get(RESULTS)
     if latest and is_wanted(latest):
@@ -110,7 +129,7 @@ def _shared_channels(view: View, values: Any) -> dict[str, Value]:
 
 
 def _reads_as(blob: Blob, value: Any) -> bool:
-    with suppress(ValueError, TypeError, LookupError, RecursionError, msgspec.MsgspecError):
+    with suppress(*_NOT_PLAIN):
         plain = _plain(blob)
         # Equality takes True for 1, and JSON takes bytes for their base64: both must agree.
         return bool(plain == value) and msgspec.json.encode(plain) == msgspec.json.encode(value)

@@ -30,7 +30,7 @@ class Finding(NamedTuple):
 def stored_logs(store: Store) -> dict[str, dict[str, int]]:
     """The size of every object, by its log's id and its key."""
     logs: dict[str, dict[str, int]] = defaultdict(dict)
-    for key, size in store.blobs.list(keys.LOGS):
+    for key, size, _ in store.blobs.list(keys.LOGS):
         logs[keys.log_of(key)][key] = size
     return logs
 

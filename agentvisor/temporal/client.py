@@ -1,18 +1,22 @@
 """Thread workflows, as seen from outside."""
 
 import asyncio
+import hashlib
 import uuid
+from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from temporalio.api.enums.v1 import IndexedValueType
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
 from temporalio.client import (
     Client,
+    WorkflowExecution,
     WorkflowExecutionDescription,
     WorkflowExecutionStatus,
+    WorkflowHandle,
     WorkflowUpdateFailedError,
     WorkflowUpdateRPCTimeoutOrCancelledError,
 )
@@ -24,11 +28,12 @@ from agentvisor.model.attempts import Pulse
 from agentvisor.model.base import Frozen
 from agentvisor.model.errors import ConfigError, NotFoundError, error_from
 from agentvisor.model.pointer import Proposal
-from agentvisor.model.threads import ThreadStatus, ThreadSummary
-from agentvisor.temporal.connection import Connection, is_absent
+from agentvisor.model.threads import ThreadSummary
+from agentvisor.temporal.connection import CALL_SECONDS, Connection, is_absent
 from agentvisor.workflow.amendments import Amendment, Change
 from agentvisor.workflow.attributes import SEARCH_ATTRIBUTES, attributes_of
 from agentvisor.workflow.messages import MEMO_KEY, Announcement, Discard, Generation, Nudge, Purge
+from agentvisor.workflow.retries import TASK_TIMEOUT
 from agentvisor.workflow.state import WorkflowState
 
 T = TypeVar("T")
@@ -38,23 +43,32 @@ WAKE_AFTER_SECONDS = 0.25
 _WAKE_AGAIN_SECONDS = 5.0
 _MAX_PAGE = 1000
 _UPDATE_SECONDS = 15.0
-# Temporal hands a task out again this long after a worker has stopped while holding it.
-_TASK_TIMEOUT = timedelta(seconds=5)
+_MAX_ID_BYTES = 255  # what Temporal's tables take on PostgreSQL and MySQL
 
 
 class Workflows:
-    """`wake` starts a worker, and is None where one is always running."""
+    """`wake` starts a worker, and is None where one is always running.
+
+    `revive` gives a parked thread a workflow again, and is false if the thread is not parked.
+    """
 
     def __init__(
-        self, connection: Connection, task_queue: str, wake: Callable[[], None] | None
+        self,
+        connection: Connection,
+        task_queue: str,
+        wake: Callable[[], None] | None,
+        revive: Callable[[str], bool],
     ) -> None:
+        self.revive = revive
         self._temporal = connection
         self._task_queue = task_queue
         self._wake = wake
 
     def workflow_id(self, thread_id: str) -> str:
         """The task queue comes first, so that two stacks can share a namespace."""
-        return f"{self._task_queue}/{thread_id}"
+        if len((plain := f"{self._task_queue}/{thread_id}").encode()) <= _MAX_ID_BYTES:
+            return plain
+        return f"{self._task_queue}:thread/{hashlib.sha256(thread_id.encode()).hexdigest()[:32]}"
 
     def describe(self, thread_id: str, *, freshest: bool = False) -> ThreadSummary | None:
         """The thread's memo. It needs no worker.
@@ -77,16 +91,18 @@ class Workflows:
 
     def start(self, summary: ThreadSummary) -> bool:
         """False if the thread already has a workflow."""
-        # A thread that is copied, imported or rebuilt may have questions and timers.
-        has_history = summary.status is not ThreadStatus.IDLE or summary.last_run is not None
+        return self.start_as(WorkflowState.first(summary))
+
+    def start_as(self, state: WorkflowState) -> bool:
+        summary = state.summary()
 
         async def start(client: Client) -> None:
             await client.start_workflow(
                 "ThreadWorkflow",
-                WorkflowState(thread=summary, is_nudged=has_history),
+                state,
                 id=self.workflow_id(summary.thread_id),
                 task_queue=self._task_queue,
-                task_timeout=_TASK_TIMEOUT,
+                task_timeout=TASK_TIMEOUT,
                 memo={MEMO_KEY: summary},
                 search_attributes=attributes_of(summary),
             )
@@ -100,18 +116,19 @@ class Workflows:
 
         return self._temporal.call(start_once, _UPDATE_SECONDS)
 
-    def update(self, thread_id: str, name: str, argument: Frozen, request_id: str) -> None:
-        """Send an update and wait for a worker's verdict.
+    def update(
+        self, thread_id: str, name: str, argument: Frozen, request_id: str
+    ) -> ThreadSummary | None:
+        """Send an update and wait for a worker's verdict. A `submit` gives the summary after it.
 
         `UnavailableError` means unknown: the update may still be applied.
         """
 
-        async def send(client: Client) -> None:
-            handle = client.get_workflow_handle(self.workflow_id(thread_id))
+        async def send(client: Client) -> Any:
+            handle = await self._handle(client, thread_id)
             while True:
                 try:
-                    await handle.execute_update(name, argument, id=request_id)
-                    return
+                    return await handle.execute_update(name, argument, id=request_id)
                 except WorkflowUpdateFailedError as error:
                     if isinstance(error.cause, ApplicationError) and error.cause.type != _OVERTAKEN:
                         raise error_from(error.cause.type, error.cause.message) from None
@@ -122,21 +139,22 @@ class Workflows:
                         raise
                 # Continue-as-new overtook the update, unless the workflow is really gone.
                 if await self._describe(client, thread_id) is None:
-                    raise NotFoundError(f"thread {thread_id!r} was not found")
+                    raise _AbsentError(thread_id)
                 await asyncio.sleep(0.02)
 
-        async def send_waking(client: Client) -> None:
+        async def send_waking(client: Client) -> Any:
             sending = asyncio.ensure_future(send(client))
             try:
                 await asyncio.wait([sending], timeout=WAKE_AFTER_SECONDS)
                 while self._wake and not sending.done():
                     await asyncio.to_thread(self._wake)
                     await asyncio.wait([sending], timeout=_WAKE_AGAIN_SECONDS)
-                await sending
+                return await sending
             finally:
                 sending.cancel()
 
-        self._temporal.call(send_waking, _UPDATE_SECONDS)
+        result = self._reviving(thread_id, send_waking, _UPDATE_SECONDS)
+        return ThreadSummary.model_validate(result) if result else None
 
     def publish(self, thread_id: str, proposal: Proposal) -> None:
         self._signal(thread_id, "publish", proposal)
@@ -148,28 +166,24 @@ class Workflows:
     def _signal(self, thread_id: str, name: str, argument: Frozen) -> None:
         async def signal(client: Client) -> None:
             try:
-                await client.get_workflow_handle(self.workflow_id(thread_id)).signal(name, argument)
+                await (await self._handle(client, thread_id)).signal(name, argument)
             except RPCError as error:
-                if not is_absent(error):
-                    raise
+                if is_absent(error):
+                    raise _AbsentError(thread_id) from None
+                raise
 
-        self._temporal.call(signal)
+        with suppress(_AbsentError):
+            self._reviving(thread_id, signal, CALL_SECONDS)
 
-    def ensure_taken(self, thread_id: str) -> None:
-        """After handing the thread's workflow a task, wake a worker unless one takes it."""
-
-        async def is_waiting(client: Client) -> bool:
-            for pause in (0.03, 0.07, WAKE_AFTER_SECONDS - 0.1):
-                await asyncio.sleep(pause)
-                description = await self._describe(client, thread_id)
-                if not (
-                    description and description.raw_description.HasField("pending_workflow_task")
-                ):
-                    return False
-            return True
-
-        if self._wake and self._temporal.call(is_waiting):
-            self._wake()
+    def _reviving(
+        self, thread_id: str, request: Callable[[Client], Awaitable[T]], seconds: float
+    ) -> T:
+        try:
+            return self._temporal.call(request, seconds)
+        except _AbsentError:
+            if not self.revive(thread_id):
+                raise
+        return self._temporal.call(request, seconds)
 
     def start_purge(self, purge: Purge) -> None:
         """Start a new purge, since a running one may miss what the caller is about to write."""
@@ -230,14 +244,26 @@ class Workflows:
         self.update(target.thread_id, "amend", amendment, str(uuid.uuid4()))
 
     def thread_ids(self, where: str | None = None, limit: int | None = None) -> list[str]:
-        """This stack's threads. The list can lag, so no decision should rest on it."""
+        """This stack's threads, less the parked. The list can lag, so nothing should rest on it."""
 
         async def collect(client: Client) -> list[str]:
-            prefix = self.workflow_id("")
             listed = client.list_workflows(self.query(where), limit=limit)
-            return list(dict.fromkeys([found.id.removeprefix(prefix) async for found in listed]))
+            return list(dict.fromkeys([await self._thread_id(found) async for found in listed]))
 
         return self._temporal.call(collect, timeout=120)
+
+    def page(self, where: str, size: int, token: str) -> tuple[list[str], str | None]:
+        """Some of `thread_ids`, and the token of the next page. The first page's is empty."""
+
+        async def fetch(client: Client) -> tuple[list[str], str | None]:
+            listed = client.list_workflows(
+                self.query(where), page_size=size, next_page_token=b64decode(token) or None
+            )
+            await listed.fetch_next_page()
+            ids = [await self._thread_id(found) for found in listed.current_page or ()]
+            return ids, b64encode(listed.next_page_token or b"").decode() or None
+
+        return self._listing(fetch)
 
     def summaries(self, where: str | None, limit: int | None = None) -> list[ThreadSummary]:
         """Summaries from Temporal's index, newest first. It can lag, or list a thread twice."""
@@ -264,22 +290,44 @@ class Workflows:
         )
         return f"{ours} AND ({where})" if where else ours
 
+    async def _thread_id(self, found: WorkflowExecution) -> str:
+        if found.id.startswith(prefix := f"{self._task_queue}/"):
+            return found.id.removeprefix(prefix)
+        return (await found.memo_value(MEMO_KEY, type_hint=ThreadSummary)).thread_id
+
+    def _workflow_ids(self, thread_id: str) -> list[str]:
+        """Format version 1 used a long id as it was, where Temporal's store could take it."""
+        return list(dict.fromkeys([self.workflow_id(thread_id), f"{self._task_queue}/{thread_id}"]))
+
+    async def _handle(self, client: Client, thread_id: str) -> WorkflowHandle[Any, Any]:
+        first, *others = self._workflow_ids(thread_id)
+        found = await self._describe(client, thread_id) if others else None
+        return client.get_workflow_handle(found.id if found else first)
+
     async def _describe(
         self, client: Client, thread_id: str
     ) -> WorkflowExecutionDescription | None:
-        while True:
-            try:
-                description = await client.get_workflow_handle(
-                    self.workflow_id(thread_id)
-                ).describe()
-            except RPCError as error:
-                if is_absent(error):
-                    return None
-                raise
-            if description.status is not WorkflowExecutionStatus.CONTINUED_AS_NEW:
-                return (
-                    description if description.status is WorkflowExecutionStatus.RUNNING else None
-                )
+        for workflow_id in self._workflow_ids(thread_id):
+            if description := await _if_running(client.get_workflow_handle(workflow_id)):
+                return description
+        return None
+
+
+class _AbsentError(NotFoundError):
+    def __init__(self, thread_id: str) -> None:
+        super().__init__(f"thread {thread_id!r} was not found")
+
+
+async def _if_running(handle: WorkflowHandle[Any, Any]) -> WorkflowExecutionDescription | None:
+    while True:
+        try:
+            description = await handle.describe()
+        except RPCError as error:
+            if is_absent(error):
+                return None
+            raise
+        if description.status is not WorkflowExecutionStatus.CONTINUED_AS_NEW:
+            return description if description.status is WorkflowExecutionStatus.RUNNING else None
 
 
 _OVERTAKEN = "AcceptedUpdateCompletedWorkflow"

@@ -12,6 +12,7 @@ from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from agentvisor import aws
+from agentvisor.model.clock import bounded
 from agentvisor.model.errors import ConfigError, UnavailableError
 
 T = TypeVar("T")
@@ -52,7 +53,8 @@ class Connection:
     def call(
         self, request: Callable[[Client], Awaitable[T]], timeout: float | None = CALL_SECONDS
     ) -> T:
-        return asyncio.run_coroutine_threadsafe(self._call(request, timeout), self._loop).result()
+        calling = self._call(request, timeout and bounded(timeout))
+        return asyncio.run_coroutine_threadsafe(calling, self._loop).result()
 
     async def _call(self, request: Callable[[Client], Awaitable[T]], timeout: float | None) -> T:
         try:
@@ -63,6 +65,8 @@ class Connection:
         except RPCError as error:
             if error.status in _MISCONFIGURED or is_unknown_namespace(error):
                 raise ConfigError(f"Temporal at {self.address} refused: {error.message}") from error
+            if error.status is RPCStatusCode.RESOURCE_EXHAUSTED:  # to reconnect would add to it
+                raise UnavailableError(f"Temporal at {self.address} is overloaded") from error
             problem = error.message
         self._client = None  # its channel may be dead
         raise UnavailableError(f"Temporal at {self.address} is unavailable: {problem}")

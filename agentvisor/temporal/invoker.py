@@ -4,6 +4,7 @@ import base64
 import json
 import logging
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, NamedTuple
 from urllib.parse import parse_qs
 
@@ -12,6 +13,8 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from agentvisor.aws import reconnecting
+from agentvisor.model.classify import WAKING
+from agentvisor.model.clock import bounded
 from agentvisor.model.errors import AgentVisorError, ConfigError, UnavailableError
 from agentvisor.model.settings import FunctionSettings
 from agentvisor.model.users import User, acting_for
@@ -59,7 +62,14 @@ class Functions:
         self._invoke(self._guest(), "Event", event)
 
     def ask_guest(self, event: dict[str, Any]) -> Any:
-        return json.loads(self._invoke(self._guest(), "RequestResponse", event))
+        # A client's timeout is fixed, so the call is left behind when the request's time is up.
+        pool = ThreadPoolExecutor(1, thread_name_prefix="agentvisor-guest")
+        asking = pool.submit(self._invoke, self._guest(), "RequestResponse", event)
+        pool.shutdown(wait=False)
+        try:
+            return json.loads(asking.result(bounded(2 * _CALL_SECONDS)))
+        except TimeoutError:
+            raise UnavailableError("the guest did not answer in time") from None
 
     def call_api(
         self, user: User | None, method: str, target: str, headers: Mapping[str, str], body: bytes
@@ -105,7 +115,9 @@ class Functions:
             )
             payload = response["Payload"].read()
         except ClientError as error:
-            raise InvokeError(error.response["Error"]["Code"], str(error)) from error
+            code = error.response["Error"]["Code"]
+            waking = f"{name} is waking after a long idle time, which can take minutes"
+            raise InvokeError(code, waking if code in WAKING else str(error)) from error
         except BotoCoreError as error:
             raise InvokeError(type(error).__name__, str(error)) from error
         if "FunctionError" in response:

@@ -28,6 +28,8 @@ class WorkflowPointers:
 
     def read(self) -> Pointer | None:
         summary = self._workflows.describe(self._thread_id)
+        if summary is None and self._workflows.revive(self._thread_id):
+            summary = self._workflows.describe(self._thread_id)
         return summary.pointer if summary else None
 
     def publish(self, proposal: Proposal) -> None:

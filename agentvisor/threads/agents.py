@@ -3,10 +3,10 @@
 import base64
 import copy
 import threading
-import time
 from functools import cache
 from typing import Any
 
+from agentvisor.model.clock import now
 from agentvisor.model.errors import InvalidError, error_from
 from agentvisor.model.guest_calls import Answer, Query
 from agentvisor.model.users import User
@@ -15,6 +15,11 @@ from agentvisor.temporal.services import Services, shared_services
 from agentvisor.threads.thread import Thread
 
 _TRUST_SECONDS = 300
+_NEED_NO_BUCKET = ("agents", "check", "version")
+
+
+class UnknownAgentError(InvalidError):
+    pass
 
 
 class Agents:
@@ -59,11 +64,11 @@ class Agents:
         with self._checking:  # so that a burst of runs costs one guest, and not one each
             if not self._is_trusted(agent):
                 self.ask(Query(name="check", agent=agent))
-                self._checked_at[agent] = time.monotonic()
+                self._checked_at[agent] = now()
 
     def _is_trusted(self, agent: str) -> bool:
         checked_at = self._checked_at.get(agent)
-        return checked_at is not None and time.monotonic() - checked_at <= _TRUST_SECONDS
+        return checked_at is not None and now() - checked_at <= _TRUST_SECONDS
 
     def of(self, thread: Thread) -> str:
         """The agent that last ran on the thread, or else the only one that could have."""
@@ -71,7 +76,7 @@ class Agents:
             return str(agent)
         names = self.names()
         if len(names) != 1:
-            raise InvalidError(
+            raise UnknownAgentError(
                 f"no run has said which agent thread {thread.id!r} belongs to: start one with an "
                 f"assistant_id, or put graph_id in its metadata (one of {', '.join(names)})"
             )
@@ -85,7 +90,9 @@ class Agents:
 
     def ask(self, query: Query) -> Answer:
         query = query.evolve(user=self._user)
-        event = {"query": base64.b64encode(documents.encode(query)).decode()}
+        event: dict[str, Any] = {"query": base64.b64encode(documents.encode(query)).decode()}
+        if query.name not in _NEED_NO_BUCKET:
+            event |= self._services.access_to(query.thread_id)
         reply = self._services.functions.ask_guest(event)
         if "error" in reply:
             raise error_from(reply["error"], reply["message"])

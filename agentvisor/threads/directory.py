@@ -8,9 +8,16 @@ from datetime import UTC, datetime
 from typing import Any
 
 from agentvisor.model.approvals.agenda import Agenda
-from agentvisor.model.errors import ConflictError, DamageError, NotFoundError, TooLargeError
+from agentvisor.model.clock import now
+from agentvisor.model.errors import (
+    AgentVisorError,
+    ConflictError,
+    DamageError,
+    NotFoundError,
+    TooLargeError,
+)
 from agentvisor.model.pointer import Layout, Pointer
-from agentvisor.model.runs import RunSpec
+from agentvisor.model.runs import RunOrder, RunSpec
 from agentvisor.model.threads import (
     ThreadProfile,
     ThreadStatus,
@@ -22,9 +29,10 @@ from agentvisor.model.users import User
 from agentvisor.storage import documents, keys
 from agentvisor.storage.approvals import agendas
 from agentvisor.storage.blobs import BlobInfo, BlobStore
+from agentvisor.storage.blobs.folder import DiskFullError
 from agentvisor.storage.format.records import Tombstone
 from agentvisor.storage.log import fold
-from agentvisor.storage.log.log import DeletedError, Log, now
+from agentvisor.storage.log.log import DeletedError, Log
 from agentvisor.storage.log.segment import LAYOUTS, SEGMENTS, segment_key, segment_number
 from agentvisor.temporal.services import Services
 from agentvisor.temporal.worker import erasure
@@ -32,11 +40,14 @@ from agentvisor.threads.labels import Labeller
 from agentvisor.threads.thread import Thread
 from agentvisor.workflow.amendments import Revise
 from agentvisor.workflow.messages import Generation, Purge
+from agentvisor.workflow.state import WorkflowState
 
 MAX_METADATA_BYTES = 64 * 1024
 
 Fill = Callable[[BlobStore, ThreadProfile, ThreadSummary], ThreadSummary]
 """Writes a new generation's objects, and returns the summary that its workflow starts with."""
+FirstRun = Callable[[Thread], RunOrder]
+"""Stores a run's request. The workflow starts with that run, which spares it an update."""
 
 
 class ThreadExistsError(ConflictError):
@@ -58,6 +69,7 @@ class Threads:
             return thread
         if (orphan := self._undeleted_data(thread_id)) is None:
             return None
+        self.services.workflows.revive(thread_id)
         # Look again, since the thread may have been created or deleted between the two reads.
         thread = Thread.find(self.services, thread_id)
         if thread is None and self._undeleted_data(thread_id) == orphan:
@@ -78,6 +90,7 @@ class Threads:
         metadata: dict[str, Any] | None = None,
         *,
         ttl: ThreadTtl | None = None,
+        first_run: FirstRun | None = None,
     ) -> Thread:
         profile = ThreadProfile(
             thread_id=thread_id,
@@ -85,7 +98,7 @@ class Threads:
             ttl=ttl,
             metadata=_checked(metadata or {}),
         )
-        return self._create(profile)
+        return self._create(profile, first_run=first_run)
 
     def get_or_create(
         self,
@@ -188,7 +201,7 @@ class Threads:
         with suppress(DeletedError):
             try:
                 _commit_tombstone(thread.open_log())
-            except DamageError:
+            except (DamageError, DiskFullError):  # an empty object takes no room
                 _take_next_number(thread)
         erasure.close_agenda(
             self.services, thread.generation, self.user.identity if self.user else None
@@ -198,8 +211,14 @@ class Threads:
     def finish_deleting(self, thread: Thread) -> None:
         """Erase a thread whose log ends in a tombstone. Any caller that finds one may do so."""
         purge = Purge(**thread.generation.model_dump(), gc_grace=thread.summary.pointer.gc_grace)
+        self.services.parked.remove(keys.generation_prefix(thread.id, purge.generation))
         self.services.workflows.start_purge(purge)
         erasure.erase(self.services, purge)
+
+    def all_ids(self) -> list[str]:
+        """The parked ones too. The list can lag."""
+        parked = (summary.thread_id for summary in self.services.parked.oldest_first())
+        return list(dict.fromkeys([*self.services.workflows.thread_ids(), *parked]))
 
     def first_summary(self, profile: ThreadProfile, generation: str) -> ThreadSummary:
         created_at = datetime.now(UTC)
@@ -216,7 +235,9 @@ class Threads:
             updated_at=created_at,
         )
 
-    def _create(self, profile: ThreadProfile, fill: Fill | None = None) -> Thread:
+    def _create(
+        self, profile: ThreadProfile, fill: Fill | None = None, first_run: FirstRun | None = None
+    ) -> Thread:
         thread_id, user = profile.thread_id, self.user
         if user and not (profile.owner or profile.creator):  # a copy stays its source's owner's
             profile = profile.evolve(owner=user.owner, creator=user.identity)
@@ -229,8 +250,12 @@ class Threads:
                 summary = fill(store, profile, summary)
             else:
                 documents.write(store, keys.PROFILE, profile)
-            if self.services.workflows.start(summary):
-                return Thread(self.services, summary, asked_at)
+            state = WorkflowState.first(summary)
+            if first_run:
+                order = _ordered(first_run, Thread(self.services, summary, asked_at))
+                state = state.submitted(order, summary.created_at)
+            if self.services.workflows.start_as(state):
+                return Thread(self.services, state.summary(), asked_at)
             # A rebuild may have found these objects, and started their workflow first.
             with suppress(NotFoundError):
                 return Thread(self.services, summary, asked_at).again()
@@ -241,6 +266,14 @@ class Threads:
         store = self.services.store.under(keys.thread_prefix(thread_id))
         generation = undeleted_generation(store.list())
         return generation and f"{store.url}{generation}/"
+
+
+def _ordered(first_run: FirstRun, thread: Thread) -> RunOrder:
+    try:
+        return first_run(thread)
+    except AgentVisorError:
+        thread.store.delete([info.key for info in thread.store.list()])
+        raise
 
 
 def _commit_tombstone(log: Log) -> None:
@@ -267,13 +300,13 @@ def _checked(metadata: dict[str, Any]) -> dict[str, Any]:
 
 
 def undeleted_generation(objects: Iterable[BlobInfo]) -> str | None:
-    """Of the objects under one thread's prefix, the latest generation that holds a log."""
+    """Of the objects under one thread's prefix, the latest generation that has to be kept."""
     with_data, deleted = set(), set()
     for info in objects:
         generation, _, key = info.key.partition("/")
         if key == keys.DELETED:
             deleted.add(generation)
-        elif info.size and key.startswith((SEGMENTS, LAYOUTS)):
+        elif info.size and key.startswith((SEGMENTS, LAYOUTS, keys.PARKED)):
             with_data.add(generation)
     return max(with_data - deleted, default=None)
 

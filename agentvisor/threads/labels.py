@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterator
 from typing import Any
 
-from agentvisor.model.errors import DamageError, InvalidError
+from agentvisor.model.errors import DamageError, InvalidError, TooLargeError
 from agentvisor.model.threads import ThreadProfile
 from agentvisor.model.users import plain_name
 from agentvisor.storage.blobs import BlobStore
@@ -16,16 +16,20 @@ MAX_LABELS = 128
 # A thread's labels must all fit in one search attribute, which holds 2 KB.
 _LABEL_DIGITS = 12
 _KEY_BYTES = 32
+_MAX_FACT_CHARACTERS = 2**23
 
 
 def facts(metadata: dict[str, Any]) -> set[str]:
     """A fact is a value with its path. A filter matches if its facts are among a thread's."""
-    found = {fact for name, value in metadata.items() for fact in _facts([name], value)}
-    if len(found) > MAX_LABELS:
-        raise InvalidError(
-            f"metadata can hold {MAX_LABELS} values, counting those in its lists and objects, "
-            f"and this holds {len(found)}"
-        )
+    found, size = set[str](), 0
+    for fact in (fact for name, value in metadata.items() for fact in _facts([name], value)):
+        found.add(fact)
+        if len(found) > MAX_LABELS:
+            raise InvalidError(
+                f"metadata can hold {MAX_LABELS} values, counting those in its lists and objects"
+            )
+        if (size := size + len(fact)) > _MAX_FACT_CHARACTERS:
+            raise TooLargeError("the metadata is too large: each value counts with all of its keys")
     return found
 
 

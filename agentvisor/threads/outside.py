@@ -60,7 +60,7 @@ class OutsideSessions:
         return session
 
     def thread_ids(self) -> list[str]:
-        listed = self._threads.services.workflows.thread_ids()
+        listed = self._threads.all_ids()
         with self._lock:  # the list lags, and may lack what this process has just made
             return list(dict.fromkeys([*reversed(self._recent), *listed]))
 

@@ -11,7 +11,7 @@ from agentvisor.model.threads import ThreadProfile, ThreadSummary
 from agentvisor.model.users import User
 from agentvisor.temporal.client import Workflows
 from agentvisor.temporal.services import Services
-from agentvisor.threads.directory import Fill, Threads
+from agentvisor.threads.directory import Fill, FirstRun, Threads
 from agentvisor.threads.thread import Thread
 from agentvisor.workflow.attributes import OWNER
 
@@ -30,10 +30,12 @@ class OwnedThreads(Threads):
         except _ForeignThreadError:
             return None
 
-    def _create(self, profile: ThreadProfile, fill: Fill | None = None) -> Thread:
+    def _create(
+        self, profile: ThreadProfile, fill: Fill | None = None, first_run: FirstRun | None = None
+    ) -> Thread:
         super().find(profile.thread_id)  # raises if the id is someone else's
         creator = self.user.identity if self.user else profile.creator
-        return super()._create(profile.evolve(owner=self._owner, creator=creator), fill)
+        return super()._create(profile.evolve(owner=self._owner, creator=creator), fill, first_run)
 
 
 def threads_of(services: Services, user: User | None) -> Threads:

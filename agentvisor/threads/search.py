@@ -175,6 +175,8 @@ def _contains(whole: Any, part: Any) -> bool:
 def _read(threads: Threads, ids: Sequence[str], wanted: Filter) -> list[Thread]:
     def read(thread_id: str) -> Thread | None:
         thread = Thread.find(threads.services, check_thread_id(thread_id))
+        if thread is None and wanted.ids and threads.services.workflows.revive(thread_id):
+            thread = Thread.find(threads.services, thread_id)
         return thread if thread and wanted.admits(thread) else None
 
     return for_each(read, list(dict.fromkeys(ids)))

@@ -6,11 +6,15 @@ from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import StatusView
 from agentvisor.storage import documents, keys
 from agentvisor.storage.log.segment import segment_key
-from agentvisor.storage.results import Note, find_result, read_values
-from agentvisor.threads.agents import Agents
+from agentvisor.storage.results import (
+    MAX_NOTED_BYTES,
+    Note,
+    find_result,
+    questions_at_head,
+    read_values,
+)
+from agentvisor.threads.agents import Agents, UnknownAgentError
 from agentvisor.threads.thread import Thread
-
-_MAX_NOTED_BYTES = 8 * 1024
 
 
 class Located(NamedTuple):
@@ -20,7 +24,10 @@ class Located(NamedTuple):
 
 
 def locate(thread: Thread, agents: Agents, agent: str | None = None) -> Located:
-    return _from_result(thread) or _from_guest(thread, agents, agent)
+    try:
+        return _from_result(thread) or _from_guest(thread, agents, agent)
+    except UnknownAgentError:
+        return _from_log(thread)
 
 
 def read_ahead(thread: Thread, *also: str) -> None:
@@ -37,10 +44,12 @@ def status_view_to_show(thread: Thread, agents: Agents, *, with_values: bool = T
         return located.status_view
     try:
         status_view, position = _from_guest(thread, agents)
+    except UnknownAgentError:
+        return _from_log(thread).status_view
     except InvalidError:
         return StatusView()
     if note is None and thread.summary.active_run is None:
-        is_small = len(documents.to_json(status_view.values)) <= _MAX_NOTED_BYTES
+        is_small = len(documents.to_json(status_view.values)) <= MAX_NOTED_BYTES
         noted = status_view if is_small else status_view.evolve(values=None)
         note = Note(position=position, standing=noted, has_values=is_small)
         documents.write(thread.store, keys.STATUS_VIEW, note)
@@ -97,6 +106,10 @@ def _from_result(thread: Thread) -> Located | None:
 def _from_guest(thread: Thread, agents: Agents, agent: str | None = None) -> Located:
     answer = agents.query(thread, "standing", {}, agent)
     return Located(StatusView.model_validate(answer.value), answer.position)
+
+
+def _from_log(thread: Thread) -> Located:
+    return Located(StatusView(questions=thread.log.read(questions_at_head)), thread.log.position)
 
 
 def _current_note(thread: Thread) -> Note | None:

@@ -7,12 +7,13 @@ from cachetools import LRUCache, cached
 from pydantic import BaseModel
 
 from agentvisor.hosting import marks
+from agentvisor.model.clock import now
 from agentvisor.model.errors import NotFoundError
 from agentvisor.model.threads import ThreadProfile, ThreadSummary
 from agentvisor.storage import documents, keys
 from agentvisor.storage.archived_store import ArchivedStore, Known
 from agentvisor.storage.blobs import in_parallel
-from agentvisor.storage.log.log import Log, Pointers, Sighting, now
+from agentvisor.storage.log.log import Log, Pointers, Sighting
 from agentvisor.temporal.pointers import WorkflowPointers
 from agentvisor.temporal.services import Services
 from agentvisor.workflow.messages import Generation
@@ -39,6 +40,7 @@ class Thread:
 
     @classmethod
     def find(cls, services: Services, thread_id: str, *, freshest: bool = False) -> "Thread | None":
+        """None also if it is parked. `Threads.find` brings such a thread back."""
         asked_at = now()
         summary = services.workflows.describe(thread_id, freshest=freshest)
         return cls(services, summary, asked_at) if summary else None
@@ -46,6 +48,8 @@ class Thread:
     def again(self) -> "Thread":
         """The same generation as it is now."""
         thread = Thread.find(self.services, self.id)
+        if thread is None and self.services.workflows.revive(self.id):
+            thread = Thread.find(self.services, self.id)
         if thread is None or thread.generation != self.generation:
             raise NotFoundError(f"thread {self.id!r} was deleted")
         return thread

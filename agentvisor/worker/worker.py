@@ -24,9 +24,11 @@ from agentvisor.model.base import Frozen
 from agentvisor.model.errors import AgentVisorError, ConfigError
 from agentvisor.model.metrics import Metric
 from agentvisor.model.settings import Settings
+from agentvisor.temporal.lease import WorkerLease
 from agentvisor.temporal.services import Services
 from agentvisor.temporal.worker.activities import Activities
 from agentvisor.temporal.worker.reporting import forward_core_logs
+from agentvisor.workflow.background import BackgroundWorkflow
 from agentvisor.workflow.cron import CronWorkflow
 from agentvisor.workflow.discard import DiscardWorkflow
 from agentvisor.workflow.purge import PurgeWorkflow
@@ -42,6 +44,7 @@ WORKFLOWS = (
     NoticeWorkflow,
     DiscardWorkflow,
     CronWorkflow,
+    BackgroundWorkflow,
 )
 _SHUTDOWN = timedelta(seconds=5)
 _SLOTS = 64
@@ -50,6 +53,7 @@ _CACHED_WORKFLOWS = 4 * _SLOTS
 _STICKY_PATIENCE = timedelta(milliseconds=500)
 _BACKLOG_SECONDS = 60
 _CHECK_SECONDS = 0.1
+_LAST_CALL_SECONDS = 0.25
 
 
 def workflow_runner() -> SandboxedWorkflowRunner:
@@ -95,10 +99,32 @@ class ThreadWorker:
 
     def run_while_needed(self, seconds: float, idle_seconds: float) -> bool:
         """Poll until idle, for at most `seconds`. True if another worker should follow."""
-        leave_at = time.monotonic() + seconds
-        self._poll(lambda: time.monotonic() >= leave_at or self._is_idle(idle_seconds))
+        lease, started_at = WorkerLease(self._services.store), time.monotonic()
+        check_at = started_at
+
+        def is_surplus() -> bool:
+            """Temporal shares tasks among all pollers, so under steady traffic none is idle."""
+            nonlocal check_at
+            if time.monotonic() < check_at:
+                return False
+            check_at = time.monotonic() + idle_seconds / 2
+            if lease.take() or time.monotonic() < started_at + idle_seconds:
+                return False
+            with suppress(AgentVisorError):
+                return not (self._is_expecting(idle_seconds) or self.has_backlog())
+            return False
+
+        def should_stop() -> bool:
+            is_late = time.monotonic() >= started_at + seconds
+            if not (is_late or self._is_idle(idle_seconds) or is_surplus()):
+                return False
+            lease.release()
+            time.sleep(_LAST_CALL_SECONDS)  # for the task of whoever has just seen the lease held
+            return True
+
+        self._poll(should_stop)
         # A task that ran as the pollers stopped may have scheduled one that nobody has taken.
-        return not self._is_idle(idle_seconds)
+        return not (self._is_idle(idle_seconds) or lease.is_held())
 
     def has_backlog(self) -> bool:
         """The server caches this for 5 s, so it serves the schedule and nothing quicker."""
@@ -114,15 +140,17 @@ class ThreadWorker:
         async def poll(client: Client) -> None:
             async with Worker(client, **self.options()):
                 self._pool.touch()  # a slow start is not idleness: nothing has been polled for yet
-                while not should_stop():
+                while not await asyncio.to_thread(should_stop):
                     await asyncio.sleep(_CHECK_SECONDS)
 
         self._services.temporal.call(poll, timeout=None)
 
     def _is_idle(self, seconds: float) -> bool:
+        return not self._is_expecting(seconds) and self._pool.idle_for() >= seconds
+
+    def _is_expecting(self, seconds: float) -> bool:
         due = self._activities.needed_until
-        is_expecting = due is not None and (datetime.now(UTC) - due).total_seconds() < seconds
-        return not is_expecting and self._pool.idle_for() >= seconds
+        return due is not None and (datetime.now(UTC) - due).total_seconds() < seconds
 
     async def _has_backlog(self, client: Client) -> bool:
         # Dead pollers stay listed, so only the backlog tells whether anything is waiting.
@@ -135,6 +163,8 @@ class ThreadWorker:
                 report_stats=True,
             )
             response = await client.workflow_service.describe_task_queue(request, retry=True)
+            if not response.HasField("stats"):  # a server before 1.28 cannot tell
+                return True
             backlog += response.stats.approximate_backlog_count
         telemetry.measure({Metric.WORKER_BACKLOG: backlog})
         return backlog > 0

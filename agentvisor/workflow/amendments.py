@@ -11,7 +11,7 @@ from agentvisor.model.pointer import Proposal
 from agentvisor.model.threads import ThreadSummary, ThreadTtl
 
 LEASE = timedelta(minutes=20)
-"""Longer than any Lambda invocation, so that a holder who is silent this long is gone."""
+"""Longer than a scheduled function runs, so that a holder who is silent this long is gone."""
 
 
 class Propose(Frozen):
@@ -75,6 +75,18 @@ class Reprieve(Frozen):
         return thread.evolve(condemned_until=None)
 
 
+class Park(Frozen):
+    """Have the workflow leave its summary in the bucket and close, unless the thread wakes."""
+
+    kind: Literal["park"] = "park"
+    idle_since: datetime
+
+    def apply(self, thread: ThreadSummary, busy: bool, now: datetime) -> ThreadSummary:
+        if busy or thread.updated_at != self.idle_since or not thread.may_be_parked:
+            raise ConflictError("the thread has woken")
+        return thread
+
+
 class Trimmed(Frozen):
     """A `keep_latest` ttl has been applied, and is not due again until the thread moves."""
 
@@ -102,7 +114,7 @@ class Revise(Frozen):
         return thread.evolve(revision=self.revision, labels=self.labels, updated_at=now)
 
 
-Change = Propose | Claim | Archived | Compacted | Condemn | Reprieve | Trimmed | Revise
+Change = Propose | Claim | Archived | Compacted | Condemn | Reprieve | Park | Trimmed | Revise
 
 
 class Amendment(Frozen):

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from agentvisor.model.attempts import Ending, Ticket
+from agentvisor.model.attempts import MAX_INVOCATION_SECONDS, Ending, Ticket
 from agentvisor.model.base import Frozen
 from agentvisor.model.classify import Evidence
 from agentvisor.model.runs import RunRecord
@@ -67,12 +67,23 @@ class Announcement(Generation):
     """For how long to keep trying."""
 
 
+class Place(Frozen):
+    """A thread's workflow asks for its place in the line of background runs."""
+
+    workflow_id: str
+    max_runs: int
+
+
+class Unparking(Generation):
+    parked_at: datetime
+
+
 class Discard(Frozen):
     key: str
 
 
 class Purge(Generation):
     gc_grace: float
-    sweeps: tuple[float, ...] = (60, 1200)
+    sweeps: tuple[float, ...] = (60, MAX_INVOCATION_SECONDS + 300)
     """When to look for what was written late: once a guest has missed its heartbeat, and once
     every invocation that knew the thread is over."""

@@ -69,9 +69,12 @@ class ActiveRun(Frozen):
         return self.evolve(status=status, reason=None if status is RunStatus.SUCCESS else reason)
 
     def forgiven(self, ending: Ending) -> "ActiveRun":
-        """A saved step starts the time for restarts afresh. So does outlasting a throttle."""
+        """A saved step starts the time for restarts afresh. A wait for a sandbox is not counted."""
         was_only_throttled = self.restarts == 0 and ending.kind is not Kind.NOT_STARTED
-        return self.evolve(failing_since=None) if ending.progressed or was_only_throttled else self
+        if ending.progressed or was_only_throttled or self.failing_since is None:
+            return self.evolve(failing_since=None)
+        waited = ending.started_at and self.not_before and ending.started_at - self.not_before
+        return self.evolve(failing_since=self.failing_since + (waited or timedelta()))
 
     def record(self, now: datetime) -> RunRecord:
         return RunRecord(
@@ -126,6 +129,8 @@ def after_attempt(run: ActiveRun, number: int, ending: Ending, now: datetime) ->
         delay = max(delay, _MIN_RESEND_SECONDS)
     failing_since = run.failing_since or last_alive
     not_before = now + timedelta(seconds=delay)
+    if ending.was_throttled:
+        return run.evolve(failing_since=None, not_before=not_before)
     if (not_before - failing_since).total_seconds() > policy.max_elapsed:
         return run.ended(RunStatus.ERROR, f"{ending.reason}, and the time for restarts is spent")
     return run.evolve(failing_since=failing_since, not_before=not_before)

@@ -14,7 +14,7 @@ from agentvisor.model.phases import Event, Phase
 from agentvisor.model.pointer import Proposal
 from agentvisor.model.runs import CancelAction, RunOrder, RunRecord, RunStatus
 from agentvisor.model.threads import MAX_QUEUED_RUNS, Outlook, ThreadStatus, ThreadSummary
-from agentvisor.workflow.amendments import Amendment, Condemn
+from agentvisor.workflow.amendments import Amendment, Condemn, Park
 from agentvisor.workflow.restart import ActiveRun, after_attempt
 
 _REMEMBERED_RUNS = 64
@@ -26,6 +26,21 @@ _ATTEMPTING = (Phase.RUNNING, Phase.STOPPING)
 class Cancellation(Frozen):
     run_id: str
     action: CancelAction = "interrupt"
+
+
+class Turn(Frozen):
+    """The line of background runs has admitted this thread."""
+
+    line: str
+    """That workflow's id."""
+    run_id: str | None
+    """None if no run was waiting any longer."""
+
+
+class Dormant(Frozen):
+    """All that a thread with nothing to do carries into a new history, besides its memo."""
+
+    accepted: tuple[str, ...]
 
 
 class WorkflowState(Frozen):
@@ -41,6 +56,16 @@ class WorkflowState(Frozen):
     """The agenda has changed since the last review began."""
     recheck_at: datetime | None = None
     """By then, a caller who was about to change the agenda has done so or died."""
+    turn: Turn | None = None
+    is_to_park: bool = False
+    parked_at: datetime | None = None
+    """When the latest copy was made that the bucket may still hold."""
+
+    @classmethod
+    def first(cls, thread: ThreadSummary) -> Self:
+        """A thread that is copied, imported or rebuilt may have questions and timers."""
+        has_history = thread.status is not ThreadStatus.IDLE or thread.last_run is not None
+        return cls(thread=thread, is_nudged=has_history)
 
     @property
     def run(self) -> ActiveRun:
@@ -61,6 +86,25 @@ class WorkflowState(Frozen):
     def next_due(self) -> datetime | None:
         scheduled = (order for order in self.queue if order.phase is Phase.SCHEDULED)
         return min((order.start_at for order in scheduled if order.start_at), default=None)
+
+    @property
+    def awaits_turn(self) -> bool:
+        run = self.active
+        return bool(run and run.order.is_background and run.phase is Phase.QUEUED and not self.turn)
+
+    @property
+    def spent_turn(self) -> Turn | None:
+        is_in_use = self.turn and self.active and self.turn.run_id == self.active.order.run_id
+        return None if is_in_use else self.turn
+
+    @property
+    def is_dormant(self) -> bool:
+        """The summary is all that there is to it."""
+        return self == type(self)(thread=self.thread, accepted=self.accepted)
+
+    def admitted(self, line: str) -> Self:
+        run_id = self.run.order.run_id if self.awaits_turn else None
+        return self if self.turn else self.evolve(turn=Turn(line=line, run_id=run_id))
 
     def next_review(self, now: datetime) -> datetime | None:
         """When the thread's agenda next needs attention, if no run ends before."""
@@ -143,8 +187,9 @@ class WorkflowState(Frozen):
         self._check_generation(amendment.generation)
         change = amendment.change
         # A scheduled run does not hold its thread, but it does keep it from expiring.
-        is_busy = bool(self.orders if isinstance(change, Condemn) else self.holder)
-        return self.evolve(thread=change.apply(self.thread, is_busy, now))
+        is_busy = bool(self.orders if isinstance(change, Condemn | Park) else self.holder)
+        thread = change.apply(self.thread, is_busy, now)
+        return self.evolve(thread=thread, is_to_park=isinstance(change, Park))
 
     def advanced(self, now: datetime) -> Self:
         """Queue the runs that are due, and attend to the next if none is being attended to."""
@@ -196,6 +241,9 @@ class WorkflowState(Frozen):
             time_left=self.run.time_left,
             heartbeat_timeout=self.run.order.policy.heartbeat_timeout,
             longest_step=self.run.longest_step,
+            pointer=self.thread.pointer,
+            agent=self.thread.agent,
+            pending_writes=self.thread.pending_writes,
         )
 
     def reported(self, report: Report, now: datetime) -> Self:

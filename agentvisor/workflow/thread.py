@@ -8,10 +8,10 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
+from types import NoneType
 from typing import Any, NoReturn, TypeVar
 
 from temporalio import exceptions, workflow
-from temporalio.common import RetryPolicy
 
 from agentvisor.model.attempts import Pulse, Report, Ticket
 from agentvisor.model.classify import Evidence
@@ -19,9 +19,9 @@ from agentvisor.model.errors import AgentVisorError, UnavailableError
 from agentvisor.model.phases import Phase
 from agentvisor.model.pointer import Proposal
 from agentvisor.model.runs import RunOrder, RunRecord
-from agentvisor.model.threads import Outlook
-from agentvisor.workflow.amendments import Amendment
-from agentvisor.workflow.attributes import attributes_of, values_of
+from agentvisor.model.threads import Outlook, Parked, ThreadSummary
+from agentvisor.workflow.amendments import Amendment, Compacted
+from agentvisor.workflow.attributes import COMPACT_AT, UPDATED_AT, attributes_of, values_of
 from agentvisor.workflow.messages import (
     GUEST_LOST,
     MEMO_KEY,
@@ -31,9 +31,10 @@ from agentvisor.workflow.messages import (
     Review,
     Rollback,
     Settlement,
+    Unparking,
 )
-from agentvisor.workflow.retries import JOB_TIMEOUT, UNTIL_IT_WORKS
-from agentvisor.workflow.state import Cancellation, WorkflowState
+from agentvisor.workflow.retries import JOB_TIMEOUT, UNTIL_A_GUEST_BEGINS, UNTIL_IT_WORKS
+from agentvisor.workflow.state import Cancellation, Dormant, Turn, WorkflowState
 from agentvisor.workflow.version1 import Version1State
 
 T = TypeVar("T")
@@ -47,6 +48,7 @@ _FULL_HISTORY = 3000
 # Nobody wakes a worker for a timer, so this wait is shorter than a worker's idle time.
 _CANCEL_PATIENCE = timedelta(seconds=8)
 _STORAGE_TIMEOUT = timedelta(seconds=25)
+_MOVING_TIMES: set[object] = {UPDATED_AT, COMPACT_AT}
 
 
 @workflow.defn(name="ThreadWorkflow")
@@ -54,13 +56,20 @@ class ThreadWorkflow:
     """Handlers never await, so of two simultaneous answers the second sees the first."""
 
     @workflow.init
-    def __init__(self, state: WorkflowState) -> None:
-        self._state: WorkflowState = Version1State.of(state)
-        self._mirrored: WorkflowState = self._state
+    def __init__(self, state: WorkflowState | Dormant) -> None:
+        self._state: WorkflowState
+        if isinstance(state, Dormant):  # which no worker of version 1 can have read
+            thread = workflow.memo_value(MEMO_KEY, type_hint=ThreadSummary)
+            self._state = WorkflowState(thread=thread, accepted=state.accepted)
+        else:
+            self._state = Version1State.of(state)
+        self._mirrored = self._state
+        self._indexed = values_of(self._state.summary())
         self._upgrades_tried = 0
+        self._is_compacted = False
 
     @workflow.run
-    async def run(self, state: WorkflowState) -> None:
+    async def run(self, state: WorkflowState | Dormant) -> None:
         self._upgrade()
         helpers = [asyncio.create_task(self._mirror()), asyncio.create_task(self._keep_time())]
         while True:
@@ -69,16 +78,28 @@ class ThreadWorkflow:
                 for helper in helpers:
                     helper.cancel()
                 self._renew()
-            if not self._state.active:
+            if turn := self._state.spent_turn:
+                await self._release(turn)
+            elif self._state.awaits_turn:
+                await self._await_turn()
+            elif self._state.active:
+                if await self._back_off():
+                    await self._advance()
+            elif self._state.is_to_park:
+                if await self._park():
+                    return
+            elif at := self._state.parked_at:
+                await _stubbornly("unpark", Unparking(**self._generation(), parked_at=at), NoneType)
+                self._state = self._state.evolve(parked_at=None)
+            else:
                 await self._review(None)
-            elif await self._back_off():
-                await self._advance()
 
     @workflow.update(name="submit")
-    def submit(self, order: RunOrder) -> None:
+    def submit(self, order: RunOrder) -> ThreadSummary:
         self._upgrade()
         with _refusing():
             self._state = self._state.submitted(order, workflow.now())
+        return self._state.summary()
 
     @submit.validator
     def check_submit(self, order: RunOrder) -> None:
@@ -97,6 +118,8 @@ class ThreadWorkflow:
         self._upgrade()
         with _refusing():
             self._state = self._state.amended(amendment, workflow.now())
+        is_done = isinstance(amendment.change, Compacted) and not self._state.thread.compact_at
+        self._is_compacted = is_done and not self._is_version1()
 
     @amend.validator
     def check_amend(self, amendment: Amendment) -> None:
@@ -113,15 +136,20 @@ class ThreadWorkflow:
         if not self._is_version1():
             self._state = self._state.nudged(nudge.after, workflow.now())
 
+    @workflow.signal(name="admit")
+    def admit(self, line: str) -> None:
+        self._state = self._state.admitted(line)
+
     async def _await_work(self) -> None:
-        """Until there is a run to attend to, a review that is due, or a history to renew."""
 
         def next_review() -> datetime | None:
             return self._state.next_review(workflow.now())
 
         def has_work() -> bool:
             is_due = (due := next_review()) is not None and due <= workflow.now()
-            return is_due or bool(self._state.active) or self._should_renew()
+            state = self._state
+            has_chore = state.turn or state.is_to_park or state.parked_at
+            return is_due or bool(state.active or has_chore) or self._should_renew()
 
         async def await_change(due: datetime | None) -> None:
             await _until(due, lambda: has_work() or next_review() != due)
@@ -130,6 +158,25 @@ class ThreadWorkflow:
         await await_change(next_review())
         while not has_work():
             await await_change(next_review())
+
+    async def _await_turn(self) -> None:
+        await _stubbornly("line_up", workflow.info().workflow_id, NoneType)
+        await workflow.wait_condition(lambda: not self._state.awaits_turn or self._should_renew())
+
+    async def _release(self, turn: Turn) -> None:
+        with suppress(exceptions.FailureError):  # the line has closed
+            line = workflow.get_external_workflow_handle(turn.line)
+            await line.signal("release", workflow.info().workflow_id)
+        self._state = self._state.evolve(turn=None)
+
+    async def _park(self) -> bool:
+        """True if the bucket now holds all that there is to the thread."""
+        self._state = self._state.evolve(is_to_park=False)
+        if not (self._state.is_dormant and self._state.thread.may_be_parked):
+            return False
+        self._state = parked = self._state.evolve(parked_at=workflow.now())
+        await _stubbornly("park", Parked(thread=parked.thread, at=workflow.now()), NoneType)
+        return self._state == parked
 
     async def _advance(self) -> None:
         """Take the active run through one attempt, and through its end if that was the last."""
@@ -222,7 +269,7 @@ class ThreadWorkflow:
                 seconds=ticket.time_left + 2 * ticket.heartbeat_timeout
             ),
             heartbeat_timeout=timedelta(seconds=ticket.heartbeat_timeout),
-            retry_policy=RetryPolicy(maximum_attempts=1),
+            retry_policy=UNTIL_A_GUEST_BEGINS,
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
         )
         await workflow.wait_condition(lambda: guest.done() or self._is_cancelling())
@@ -250,6 +297,7 @@ class ThreadWorkflow:
             pulse = next(map(Pulse.model_validate, failure.last_heartbeat_details), None)
         elif isinstance(failure, exceptions.ApplicationError) and failure.type == GUEST_LOST:
             evidence = Evidence.model_validate(failure.details[0])
+            pulse = next(map(Pulse.model_validate, failure.details[1:]), None)
         if self._is_cancelling():
             evidence = evidence.evolve(cut="cancel")
         if pulse:
@@ -267,11 +315,13 @@ class ThreadWorkflow:
             self._mirrored = self._state
             if after != before:
                 workflow.upsert_memo({MEMO_KEY: after})
-            old = values_of(before)
-            if changed := [
-                key.value_set(value) for key, value in values_of(after).items() if value != old[key]
-            ]:
-                workflow.upsert_search_attributes(changed)
+            values = values_of(after)
+            changed = [key for key, value in values.items() if value != self._indexed[key]]
+            # An upsert is billed, so the times that move during a run wait for its end.
+            can_wait = after.active_run and not self._is_version1()
+            if set(changed) - (_MOVING_TIMES if can_wait else set()):
+                workflow.upsert_search_attributes([key.value_set(values[key]) for key in changed])
+                self._indexed = values
 
     def _upgrade(self) -> None:
         """Leave version 1's rules, unless this is the replay of a task that followed them."""
@@ -295,13 +345,21 @@ class ThreadWorkflow:
 
     def _should_renew(self) -> bool:
         info = workflow.info()
+        if self._is_compacted and self._state.is_dormant:  # it may now sleep for months
+            return True
         limit = _BUSY_HISTORY if self._state.active else _DORMANT_HISTORY
         return info.get_current_history_length() > limit or info.is_continue_as_new_suggested()
 
     def _renew(self) -> NoReturn:
-        summary = self._state.summary()
+        state, summary = self._state, self._state.summary()
+        carried: WorkflowState | Dormant = state
+        if self._is_compacted and state.is_dormant:
+            carried, summary = (
+                Dormant(accepted=state.accepted[-8:]),
+                summary.evolve(last_record=None),
+            )
         workflow.continue_as_new(
-            self._state,
+            carried,
             memo={MEMO_KEY: summary},  # or it would go back to the one given at the start
             search_attributes=attributes_of(summary),
         )

@@ -25,13 +25,9 @@ class Version1State(WorkflowState):
         active = carried.active
         if active and active.attempts and active.phase is Phase.QUEUED:
             active = active.after(Event.DISPATCH).after(Event.RETRY)
-        return cls(
-            thread=carried.thread,
+        return cls(**dict(carried)).evolve(
             active=active and active.evolve(order=_with_its_cancel(active.order)),
             queue=tuple(map(_with_its_cancel, carried.queue)),
-            accepted=carried.accepted,
-            is_nudged=carried.is_nudged,
-            recheck_at=carried.recheck_at,
         )
 
     def upgraded(self, now: datetime) -> WorkflowState:

@@ -1,6 +1,7 @@
 """The requests, Temporal actions and bytes that a run and a dormant thread cost."""
 
 import os
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from agentvisor.local.lambdas.invocations import OWN_RUNTIME
 from agentvisor.local.ports import LOOPBACK, free_ports
 from agentvisor.local.temporal import temporal_server
 from agentvisor.maintenance.compaction import compact
+from agentvisor.temporal.client import Workflows
 from agentvisor.threads.directory import Threads
 from agentvisor.workflow.attributes import SEARCH_ATTRIBUTES
 from benchmarks.stack.hosted import PROJECT, YES
@@ -27,10 +29,19 @@ from tests.support.fake_server import Request
 from tests.support.proxy import proxy_to
 from tests.support.servers import fresh_s3_url
 
-_COUNTS = ("S3 PUT", "S3 LIST", "S3 GET", "Temporal actions", "API calls", "Guest invocations")
+_COUNTS = (
+    "S3 PUT",
+    "S3 LIST",
+    "S3 GET",
+    "Temporal actions",
+    "Describes",
+    "API calls",
+    "Guest invocations",
+)
 _TURNS = 10
 _GRACE = 2
 _ORDER = {"order": "17"}
+_HISTORY = "Bytes of history in Temporal"
 _PENDING = "Timers, activities and tasks"
 
 
@@ -38,8 +49,9 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
     with ExitStack() as parts:
         till = _Till(parts, lab)
         rig = till.rig
+        waiting = rig.thread()
         for agent in "steps", "refund":  # the API checks each agent once, in a guest
-            rig.thread().run(agent, _ORDER | {"left": 1})
+            waiting.run(agent, _ORDER | {"left": 1})
         paused, chat, slow = rig.thread(), rig.thread(), rig.thread()
         seconds = lab.scaled(60)
 
@@ -53,17 +65,31 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
         }
         asleep = till.holdings(paused)
         bills["Wait for a person"] = till.bill(paused, lambda: time.sleep(lab.scaled(30)))
+        _compact(rig, paused)
+        compacted = wait_for(
+            lambda: (
+                not paused.description().HasField("pending_workflow_task") and till.holdings(paused)
+            )
+        )
         bills["Answer, and finish"] = till.bill(paused, lambda: till.call(paused, "/approve", YES))
         bills[f"{_TURNS} runs of 10 steps on one thread"] = till.bill(chat, turns)
         bills["Compact that thread, and collect"] = till.bill(chat, lambda: _compact(rig, chat))
+        streamed = {"assistant_id": "steps", "input": {"left": 10, "seconds": 1}}
+        bills["A run of 10 steps in 10 s, streamed"] = till.bill(
+            chat, lambda: chat.post("/runs/stream", streamed)
+        )
+        bills["A look at an inbox of one question"] = till.bill(
+            waiting, lambda: body_of(rig.http.get("/approvals"))
+        )
         bills[f"A run of 10 steps in {seconds} s"] = till.bill(
             slow, lambda: till.run(slow, "steps", {"left": 10, "seconds": seconds / 10})
         )
 
     rows = [(name, *(str(bill[count]) for count in _COUNTS)) for name, bill in bills.items()]
     yield Table("Requests", ("", *_COUNTS), rows)
-    rows = [(name, f"{amount:,}") for name, amount in asleep.items()]
-    yield Table("A thread that waits for a person holds", ("", "Amount"), rows)
+    rows = [(name, f"{amount:,}", f"{compacted[name]:,}") for name, amount in asleep.items()]
+    yield Table("A thread that waits for a person holds", ("", "At first", "Compacted"), rows)
+    yield Measure("A dormant history", compacted[_HISTORY], " bytes", must=3000)
     yield Measure("Requests of a dormant thread", bills["Wait for a person"].total(), must=0)
     yield Measure("Timers and activities of a dormant thread", asleep[_PENDING], must=0)
 
@@ -90,6 +116,13 @@ class _Till:
         parts.enter_context(mock.patch.dict(os.environ, env))
         rig = Rig(f"{LOOPBACK}:{port}", lab.folder(), PROJECT, runtime=OWN_RUNTIME)
         self.rig = parts.enter_context(rig)
+        describe = Workflows.describe
+
+        def count_describe(*arguments: Any, **options: Any) -> Any:
+            self._counts["Describes"] += threading.current_thread() is not threading.main_thread()
+            return describe(*arguments, **options)
+
+        parts.enter_context(mock.patch.object(Workflows, "describe", count_describe))
         self.rig.http.event_hooks["request"] = [lambda _: self._counts.update(["API calls"])]
 
     def bill(self, thread: Subject | None, work: Callable[[], Any]) -> Counter[str]:
@@ -127,7 +160,7 @@ class _Till:
         return {
             "Objects in S3": len(objects),
             "Bytes in S3": sum(info.size for info in objects),
-            "Bytes of history in Temporal": description.workflow_execution_info.history_size_bytes,
+            _HISTORY: description.workflow_execution_info.history_size_bytes,
             _PENDING: timers + tasks,
         }
 

@@ -73,6 +73,15 @@ def check(evidence):
             }
         for promise, details in findings.items():
             violations += [Violation(promise, thread_id, detail) for detail in details]
+    for thread_id, case in evidence.get("lists", {}).items():
+        findings = {
+            "callers are served": filter(None, [case["complaint"]]),
+            "no acknowledged step is lost": set(case["acknowledged"]) - set(case["stored"]),
+            "input applies once": Counter(case["stored"]) - Counter(set(case["stored"])),
+        }
+        violations += [
+            Violation(p, thread_id, str(d)) for p, found in findings.items() for d in found
+        ]
     if evidence["verify"]["status"]:
         violations.append(Violation("storage is whole", "all", evidence["verify"]["output"]))
     return violations

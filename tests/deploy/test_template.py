@@ -13,10 +13,11 @@ import pytest
 from agentvisor.api.app import ROUTES
 from agentvisor.approvals import links
 from agentvisor.environment import SETTINGS_VARIABLE
-from agentvisor.model.attempts import Kind
+from agentvisor.model.attempts import MAX_INVOCATION_SECONDS, Kind
 from agentvisor.model.metrics import KIND_DIMENSION, NAMESPACE, STACK_DIMENSION, Metric
 from agentvisor.model.settings import setting_names, variable_for
 from agentvisor.storage import keys
+from agentvisor.workflow.messages import Purge
 from infra import image
 from tests.deploy.template import ROOT, Template
 
@@ -123,6 +124,23 @@ def test_the_guest_cannot_write_the_audit_trail_or_read_the_key_of_links():
     reading = ("secretsmanager:GetSecretValue", "${LinkSecret.Id}")
     readers = [f for f in EVERY_OPTION.functions if reading in EVERY_OPTION.grants(f)]
     assert readers == ["api", "worker"]
+
+
+def test_a_confined_guest_reaches_neither_the_bucket_nor_the_api_by_its_own_role():
+    confined = Template(GuestAccess="thread")
+    assert {action for action, _ in confined.grants("guest")} & {
+        "s3:GetObject",
+        "sts:AssumeRole",
+    } == set()
+    assert not [on for _, on in confined.grants("guest") if on.endswith("-api")]
+    lending = ("sts:AssumeRole", "${AttemptRole.Arn}")
+    assert [f for f in confined.functions if lending in confined.grants(f)] == ["api", "worker"]
+    assert "AttemptRole" not in DEFAULT.resources
+
+
+def test_a_purge_outlasts_the_longest_invocation():
+    longest = image.template()["Parameters"]["GuestTimeout"]["MaxValue"]
+    assert longest == MAX_INVOCATION_SECONDS < max(Purge.model_fields["sweeps"].default)
 
 
 def test_only_the_worker_can_sign_a_webhook():

@@ -271,6 +271,19 @@ def test_what_one_invocation_cannot_do_the_next_does(samples, monkeypatch):
     assert len(samples.invoked) == 1
 
 
+def test_a_long_list_is_paged_and_spread_over_invocations(configure, monkeypatch):
+    monkeypatch.setattr("agentvisor.maintenance.shift.PAGE", 2)
+    samples = configure(maintenance_invocations=2)
+    for thread_id in "abcdefg":
+        samples.turn(thread_id)
+    wait_for(lambda: len(samples.due()) == 7)
+
+    assert schedule(samples, monkeypatch)["threads"] == 4
+    others = [json.loads(json.dumps(event)) for _, event in samples.invoked]
+    assert [schedule(samples, monkeypatch, event)["threads"] for event in others] == [2, 1]
+    assert len(samples.invoked) == 2
+
+
 def test_the_command_rehearses_and_then_does_as_it_said(samples):
     for thread_id in "a", "b":
         samples.turn(thread_id)

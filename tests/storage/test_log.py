@@ -84,6 +84,19 @@ def test_a_failed_put_leaves_the_log_whole(moment):
     assert stored == [b"a" * 500 + b"b", *([b"a" * 500] if moment == "after" else [])]
 
 
+def test_a_writer_that_loses_a_freed_number_reads_its_rivals_bytes_and_not_its_own():
+    world = World(gc_grace=10)
+    sleeper, rival = world.open(), world.open()
+    world.save(rival, {"state": b"r" * 200})
+    rival.fold(full=True)
+    world.collect()
+    world.time += 11
+
+    with pytest.raises(ConflictError):
+        world.save(sleeper, {"state": b"r" * 96 + b"!" * 104})
+    assert contents(sleeper) == contents(world.open())
+
+
 def test_a_paused_writer_cannot_refill_a_collected_number():
     world = World(gc_grace=60)
     sleeper, other = world.open(), world.open()

@@ -9,8 +9,9 @@ from agentvisor.hosting import marks
 from agentvisor.model.attempts import Kind, Report, Ticket
 from agentvisor.model.classify import Evidence
 from agentvisor.model.runs import Question, RunSpec, StatusView
-from agentvisor.runs.read import get_run, wait_for_run
+from agentvisor.runs.read import get_run
 from agentvisor.runs.start import RunCaller, start_run
+from agentvisor.runs.watching import wait_for_run
 from agentvisor.storage.format.records import Checkpoint
 from agentvisor.storage.log.changes import SaveCheckpoint
 from agentvisor.temporal.pointers import AttemptPointers
@@ -27,7 +28,7 @@ class Delivery:
 
     def __init__(self, harness, event):
         self.ticket = Ticket.model_validate(event["ticket"])
-        self.token = TaskToken(harness.services.temporal, event["token"])
+        self.token = TaskToken(harness.services.temporal, event)
         self.pointers = AttemptPointers(harness.services.workflows, self.ticket.thread_id)
         self.log = harness.threads.get(self.ticket.thread_id).open_log(pointers=self.pointers)
 

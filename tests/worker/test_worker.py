@@ -1,18 +1,20 @@
 """The worker function's life: woken on demand, gone when idle, and a schedule as the backstop."""
 
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueResponse
+from temporalio.service import WorkflowService
 from temporalio.worker import Worker
 
 from agentvisor.model.approvals.policy import Policy
 from agentvisor.model.approvals.terms import Terms
 from agentvisor.model.attempts import Kind
 from agentvisor.model.runs import Question, StatusView
+from agentvisor.temporal.lease import WorkerLease
 from agentvisor.threads.status_view import Located
 from agentvisor.worker import handler, worker
 from agentvisor.workflow import thread
@@ -61,7 +63,7 @@ def start_waking(harness, lost=0):
 def test_a_run_needs_no_worker_while_its_agent_works(harness):
     run = start_waking(harness)
     harness.delivery().begin().end()
-    harness.services.workflows.ensure_taken("t")
+    harness.services.ensure_worker()
     harness.wakes.get(timeout=30)
     assert harness.read(run).status == "running"
     wake_until(lambda: harness.read(run).status == "success")
@@ -73,12 +75,12 @@ def test_a_worker_that_is_slow_to_start_does_not_leave_before_it_has_polled(harn
         return Worker(*arguments, **options)
 
     monkeypatch.setattr(worker, "Worker", slowly)
-    assert start_waking(harness).status == "running"
+    assert start_waking(harness).status == "pending"
 
 
 def test_an_update_whose_wake_up_was_lost_wakes_the_worker_again(harness, monkeypatch):
     monkeypatch.setattr("agentvisor.temporal.client._WAKE_AGAIN_SECONDS", 0.2)
-    assert start_waking(harness, lost=1).status == "running"
+    assert start_waking(harness, lost=1).status == "pending"
 
 
 def test_the_schedule_leaves_at_once_when_nothing_waits(harness):
@@ -127,12 +129,31 @@ def test_a_worker_that_runs_out_of_time_wakes_its_successor(harness):
     harness.wakes.get(timeout=30)
 
 
-def test_nobody_is_woken_for_a_task_that_is_taken(harness):
-    with harness.working():
-        run = harness.start()
-        harness.delivery().begin().end()
-        harness.join(run)
-        woken = threading.Event()
-        harness.wake_worker = woken.set
-        harness.services.workflows.ensure_taken("t")
-    assert not woken.is_set()
+def test_under_steady_traffic_one_worker_stays_and_nobody_wakes_another(harness, monkeypatch):
+    monkeypatch.setattr(worker._WatchedPool, "idle_for", lambda _: 0 if is_busy else 99)
+    is_busy, lease = True, WorkerLease(harness.services.store)
+    with ThreadPoolExecutor(3) as pool:
+        try:
+            workers = [pool.submit(invoke, {"wake": True}) for _ in range(3)]
+            wait_for(lambda: sum(each.done() for each in workers) == 2)
+            harness.services.ensure_worker()
+            assert (lease.is_held(), harness.wakes.empty()) == (True, True)
+        finally:
+            is_busy = False
+    assert not lease.is_held()
+
+
+def test_the_lease_of_a_worker_that_was_killed_lapses(harness, monkeypatch):
+    dead, next_one = WorkerLease(harness.services.store), WorkerLease(harness.services.store)
+    assert (dead.take(), next_one.take()) == (True, False)
+    later = time.time() + 60
+    monkeypatch.setattr("agentvisor.temporal.lease.time", SimpleNamespace(time=lambda: later))
+    assert (next_one.take(), dead.take()) == (True, False)
+
+
+def test_the_schedule_polls_where_the_server_cannot_tell_its_backlog(harness, monkeypatch):
+    async def no_stats(*_, **__):
+        return DescribeTaskQueueResponse()
+
+    monkeypatch.setattr(WorkflowService, "describe_task_queue", no_stats)
+    assert invoke({}) == {"polled": True}

@@ -1,7 +1,7 @@
 """Eventful lives of a thread, whose histories are saved for each release and replayed."""
 
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -26,11 +26,12 @@ from agentvisor.workflow.amendments import (
     Claim,
     Compacted,
     Condemn,
+    Park,
     Propose,
     Reprieve,
     Trimmed,
 )
-from agentvisor.workflow.messages import Announcement, Discard, Purge
+from agentvisor.workflow.messages import Announcement, Discard, Place, Purge
 from tests.support import wait_for
 from tests.support.workflow_harness import asking
 
@@ -55,8 +56,9 @@ def restarts(harness, configure, monkeypatch):
     cancel_run(run)
     delivery.token.complete(Report(ending=marks.ending_of(Evidence(cut="cancel"))))
     harness.join(run)
-    impatient = configure(temporal_heartbeat_timeout=1, temporal_run_restart_max_elapsed=0)
-    harness.join(impatient.start())
+    run = configure(temporal_heartbeat_timeout=1, temporal_run_restart_max_elapsed=0).start()
+    harness.delivery().begin()
+    harness.join(run)
 
 
 def answers(harness, *_):
@@ -167,7 +169,50 @@ def amendments(harness, *_):
     wait_for(lambda: not thread.store.get("profile") and not list(thread.store.list()))
 
 
-LIVES = [restarts, answers, approvals, displacements, delays, budgets, amendments]
+def background(harness, configure, monkeypatch):
+    """A run waits in line, one gives up its place, and a deleted thread misses the roll call."""
+    monkeypatch.setattr("agentvisor.workflow.background._ROLL_CALL", timedelta(seconds=2))
+    holder = harness.start("holder", is_background=True)
+    harness.delivery().begin()
+    for number in range(7):
+        harness.services.background.join(Place(workflow_id=f"absent-{number}", max_runs=8))
+    cancel_run(cancelled := harness.start(is_background=True))
+    harness.join(cancelled)
+    run = harness.start(is_background=True)
+    harness.delivery().begin().end()
+    harness.join(run)
+    harness.threads.delete(holder.thread)
+    wait_for(lambda: any(_is_a_closed_line(history) for history in histories_of(harness)))
+
+
+def _is_a_closed_line(history):
+    is_closed = history.events[-1].HasField("workflow_execution_completed_event_attributes")
+    return is_closed and history.workflow_id.endswith(":background")
+
+
+def dormancy(harness, *_):
+    run, workflows = harness.start(), harness.services.workflows
+    harness.delivery().begin().save("1").end()
+    thread = harness.join(run).thread
+    done = Compacted(position=thread.summary.pointer.position, run_count=1, sweep_at=None)
+    workflows.amend(thread.generation, done)
+    workflows.amend(thread.generation, Park(idle_since=thread.summary.updated_at))
+    wait_for(lambda: workflows.describe("t") is None)
+    harness.threads.get("t")
+    wait_for(lambda: not harness.services.parked.find("t"))
+
+
+LIVES = [
+    background,
+    dormancy,
+    restarts,
+    answers,
+    approvals,
+    displacements,
+    delays,
+    budgets,
+    amendments,
+]
 
 
 def histories_of(harness):

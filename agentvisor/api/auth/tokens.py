@@ -2,15 +2,17 @@
 
 import json
 import logging
-from functools import cached_property
+import threading
 from http.client import HTTPException
 from typing import Any
 from urllib.request import urlopen
 
 import jwt
+from cachetools import TTLCache, cachedmethod
 from starlette.requests import HTTPConnection
 
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
+from agentvisor.model.clock import now
 from agentvisor.model.errors import UnavailableError
 from agentvisor.model.setting_types import is_safe_url
 from agentvisor.model.settings import AuthSettings
@@ -22,6 +24,7 @@ RECHECK_SECONDS = 5.0
 """An unknown key id may be a new one. This bounds the fetches that strangers can cause."""
 _GROUP_CLAIMS = ("groups", "cognito:groups", "roles", "permissions")
 _FETCH_SECONDS = 5
+_TRUST_SECONDS = 300
 _CLOCK_SKEW_SECONDS = 30
 
 logger = logging.getLogger(__name__)
@@ -32,6 +35,8 @@ class Tokens:
         self._issuer = str(settings.jwt_issuer)
         self._audience = settings.jwt_audience
         self._settings = settings
+        self._discovered: TTLCache[Any, jwt.PyJWKClient] = TTLCache(1, _TRUST_SECONDS, now)
+        self._discovering = threading.Lock()
 
     def identify(self, request: HTTPConnection) -> Caller:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
@@ -90,8 +95,10 @@ class Tokens:
         except jwt.PyJWKClientError:
             raise _refused("the issuer does not publish the key that signed it") from None
 
-    @cached_property
+    @property
+    @cachedmethod(lambda self: self._discovered, lock=lambda self: self._discovering)
     def _keys(self) -> jwt.PyJWKClient:
+        """PyJWT's own cache goes by a clock that may stop while a sandbox is frozen."""
         return discover_keys(self._issuer)
 
 

@@ -2,9 +2,12 @@
 
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from contextvars import Context, copy_context
+from functools import partial
+from typing import Any, TypeVar
 
 from agentvisor.api.errors import refuse_unsupported
 from agentvisor.api.request import Request
@@ -14,19 +17,22 @@ from agentvisor.api.routes.run_auth import authorized, with_headers
 from agentvisor.api.schemas.common import check_routable
 from agentvisor.api.schemas.runs import RunCreate
 from agentvisor.assistants.inheritance import inheriting, intent_of
-from agentvisor.model.errors import AgentVisorError, InvalidError
+from agentvisor.model.errors import AgentVisorError, InvalidError, UnavailableError
 from agentvisor.model.runs import RunSpec, StreamMode
 from agentvisor.model.threads import ThreadTtl
 from agentvisor.runs.answers import Answers, Unaddressed
 from agentvisor.runs.caller import RunCaller
 from agentvisor.runs.pending import read_pending_ahead
 from agentvisor.runs.read import Run
-from agentvisor.runs.start import digest, start_run
+from agentvisor.runs.start import digest, start_run, start_with_thread
 from agentvisor.runs.stateless import disposable_ttl
 from agentvisor.storage.blobs import beside
-from agentvisor.threads.directory import ThreadExistsError
+from agentvisor.threads.directory import FirstRun, ThreadExistsError
 from agentvisor.threads.thread import Thread
 
+T = TypeVar("T")
+
+_AT_ONCE = 16
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
 
 
@@ -36,7 +42,45 @@ def launch(
     command = body.command
     answers = None if command.update is not None or command.goto else _answers(command.resume)
     with or_as_approver(request, request.call, answers, wait=wait):
-        return Launch(request, body, modes).start(request.call)
+        checked = Launch(request, body, modes)
+        if not body.background:
+            return checked.start(request.call)
+        return _start_in_background(request, [partial(checked.start, request.call)])[0]
+
+
+def launch_batch(
+    request: Request, bodies: Sequence[RunCreate], modes: Callable[[RunCreate], list[StreamMode]]
+) -> list[Run]:
+    """None starts unless every body is acceptable."""
+    call, key = request.call, request.call.idempotency_key
+    in_background = [body.model_copy(update={"background": True}) for body in bodies]
+    launches = _at_once([partial(Launch, request, body, modes(body)) for body in in_background])
+    starts = [
+        partial(each.start, call._replace(idempotency_key=key and f"{key}/{place}"))
+        for place, each in enumerate(launches)
+    ]
+    try:
+        return _start_in_background(request, starts)
+    except UnavailableError as error:
+        raise UnavailableError(
+            f"{error}. Some of the runs may have started: to start only the others, a batch needs "
+            "an Idempotency-Key, and is sent again with it"
+        ) from error
+
+
+def _start_in_background(request: Request, starts: Sequence[Callable[[], Run]]) -> list[Run]:
+    services = request.threads.services
+    services.background.check_room(len(starts), services.settings.background.max_waiting)
+    try:
+        return _at_once(starts)
+    finally:
+        services.ensure_worker()
+
+
+def _at_once(calls: Sequence[Callable[[], T]]) -> list[T]:
+    """Each keeps the request's deadline. After a failure, no further one is made."""
+    with ThreadPoolExecutor(_AT_ONCE, thread_name_prefix="agentvisor-batch") as pool:
+        return list(pool.map(Context.run, [copy_context() for _ in calls], calls))
 
 
 class Launch:
@@ -66,6 +110,8 @@ class Launch:
             raise InvalidError(
                 "on_completion=delete is for stateless runs: delete the thread itself"
             )
+        if body.background and self._answers is not None:
+            raise InvalidError("background: an answer does not wait in line")
         if not self._has_thread and not self._is_fresh:
             raise InvalidError(
                 "a stateless run has no question to answer or checkpoint to start at"
@@ -74,19 +120,38 @@ class Launch:
     def start(self, call: RunCaller) -> Run:
         request, spec = self._request, self._spec
         if not self._has_thread:
-            thread = self._thread_of_its_own(call)
-            # A repeat of the call, or a webhook, needs the run later: then it waits for its ttl.
-            is_needed = self._body.on_completion == "keep" or call.idempotency_key or spec.webhook
-            spec = spec.evolve(is_stateless=not is_needed)
-        elif self._body.if_not_exists == "create" and self._is_fresh and not self._found:
+            return self._start_stateless(call)
+        if self._body.if_not_exists == "create" and self._is_fresh and not self._found:
             # Only a run that needs nothing of a thread may bring one into being.
             thread = self._found_or_made(check_routable(request.path["thread_id"]))
         else:
             thread = request.thread_named(
                 request.path["thread_id"], self._allowed, found=self._found
             )
-        spec = with_headers(request, inheriting(spec, request.assistants, self._assistant, thread))
+        spec = self._inheriting(spec, thread)
         return start_run(thread, request.agents, spec, call, self._answers, self._intent)
+
+    def _start_stateless(self, call: RunCaller) -> Run:
+        request, key = self._request, call.idempotency_key
+        thread_id = digest(call.caller, key) if key else str(uuid.uuid4())
+        is_kept = self._body.on_completion == "keep"
+        ttl = None if is_kept else disposable_ttl(request.threads.services.settings, self._spec)
+        # A repeat of the call, or a webhook, needs the run later: then it waits for its ttl.
+        spec = self._spec.evolve(is_stateless=not (is_kept or key or self._spec.webhook))
+        spec_for = partial(self._inheriting, spec)
+
+        def create(first_run: FirstRun) -> Thread:
+            return request.threads.create(thread_id, spec.metadata, ttl=ttl, first_run=first_run)
+
+        if spec.is_background and spec.input is not None:
+            with suppress(ThreadExistsError):  # it is a repeat
+                return start_with_thread(create, request.agents, spec_for, call, self._intent)
+        thread = self._found_or_made(thread_id, ttl=ttl)
+        return start_run(thread, request.agents, spec_for(thread), call, None, self._intent)
+
+    def _inheriting(self, spec: RunSpec, thread: Thread) -> RunSpec:
+        request = self._request
+        return with_headers(request, inheriting(spec, request.assistants, self._assistant, thread))
 
     def _look_ahead(self) -> Thread | None:
         """The thread, with what `start` will read of it. No error shows before authorization."""
@@ -105,14 +170,6 @@ class Launch:
             with suppress(ThreadExistsError):
                 return threads.create(thread_id, self._spec.metadata, ttl=ttl)
         return self._request.thread_named(thread_id, self._allowed)
-
-    def _thread_of_its_own(self, call: RunCaller) -> Thread:
-        key = call.idempotency_key
-        thread_id = digest(call.caller, key) if key else str(uuid.uuid4())
-        threads = self._request.threads
-        is_kept = self._body.on_completion == "keep"
-        ttl = None if is_kept else disposable_ttl(threads.services.settings, self._spec)
-        return self._found_or_made(thread_id, ttl=ttl)
 
 
 def checked_spec(
@@ -145,6 +202,7 @@ def checked_spec(
         durability=body.durability or ("exit" if body.checkpoint_during is False else "sync"),
         strategy=body.multitask_strategy,
         after_seconds=body.after_seconds,
+        is_background=body.background,
         webhook=body.webhook or None,
         stream_modes=tuple(dict.fromkeys(modes)),
         stream_subgraphs=body.stream_subgraphs and bool(modes),

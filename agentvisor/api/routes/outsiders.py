@@ -13,8 +13,8 @@ from agentvisor.runs.answers import Answers
 from agentvisor.runs.caller import RunCaller
 from agentvisor.runs.deciding import NotAllowedToAnswerError, Receipted, VoteConflictError
 from agentvisor.runs.pending import agenda_of, agent_of, carrying_on, read_pending_ahead
-from agentvisor.runs.read import wait_for_run
 from agentvisor.runs.start import start_run
+from agentvisor.runs.watching import wait_for_run
 from agentvisor.temporal.services import shared_services
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.thread import Thread

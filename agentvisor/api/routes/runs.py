@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from agentvisor.api.errors import UnsupportedError
 from agentvisor.api.request import Request
-from agentvisor.api.routes.launching import Launch, launch
+from agentvisor.api.routes.launching import launch, launch_batch
 from agentvisor.api.routes.outsiders import or_as_approver
 from agentvisor.api.routes.run_auth import authorized, with_headers
 from agentvisor.api.routing import Response, Routes, no_content, respond
@@ -28,8 +28,9 @@ from agentvisor.runs.caller import RunCaller
 from agentvisor.runs.cancel import cancel_run, delete_run
 from agentvisor.runs.guards import guard
 from agentvisor.runs.pending import carrying_on, read_pending_ahead
-from agentvisor.runs.read import Run, get_run, last_spec, list_runs, wait_for_run
+from agentvisor.runs.read import Run, get_run, last_spec, list_runs
 from agentvisor.runs.start import start_run
+from agentvisor.runs.watching import wait_for_run
 from agentvisor.storage.blobs import in_parallel
 from agentvisor.threads.status_view import is_empty
 from agentvisor.threads.thread import Thread
@@ -46,17 +47,8 @@ def create_run(request: Request, body: RunCreate) -> Response:
 
 @routes.add("POST", "/runs/batch")
 def create_runs(request: Request, body: RunBatch) -> Response:
-    """None starts unless every body is acceptable."""
-    launches, call = (
-        [Launch(request, each, _background_modes(each)) for each in body.root],
-        request.call,
-    )
-    key = call.idempotency_key
-    runs = (
-        each.start(call._replace(idempotency_key=key and f"{key}/{place}"))
-        for place, each in enumerate(launches)
-    )
-    return respond([run_json(run) for run in runs])
+    """Stateless runs, in the background. None starts unless every body is acceptable."""
+    return respond([run_json(run) for run in launch_batch(request, body.root, _background_modes)])
 
 
 @routes.add("GET", "/threads/<thread_id>/runs")

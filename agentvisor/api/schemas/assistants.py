@@ -5,7 +5,7 @@ from uuid import UUID
 
 from pydantic import Field
 
-from agentvisor.api.schemas.common import Body, Model, Paging
+from agentvisor.api.schemas.common import Body, Items, Model, Paging
 from agentvisor.api.schemas.runs import RunConfig
 from agentvisor.assistants.records import Assistant, AssistantVersion
 
@@ -40,7 +40,7 @@ class AssistantCount(Body):
 class AssistantSearch(AssistantCount, Paging):
     sort_by: Literal["assistant_id", "graph_id", "name", "created_at", "updated_at"] = "created_at"
     sort_order: Literal["asc", "desc"] = "desc"
-    select: list[AssistantField] = Field(default_factory=list)
+    select: Items[AssistantField] = Field(default_factory=list)
 
 
 class VersionSearch(Body, Paging):

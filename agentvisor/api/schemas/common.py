@@ -1,15 +1,21 @@
 """What the bodies and query strings of all routes have in common."""
 
 import difflib
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, FailFast, Field, model_validator
 
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.threads import check_thread_id
 
+T = TypeVar("T")
+
+MAX_NAME = 1000
 MAX_PAGE = 1000
 _MAX_UNKNOWN_FIELDS = 20
+
+Items = Annotated[list[T], FailFast()]
+"""Otherwise a list of a million wrong items would be a million errors."""
 
 ExpectedHead = Annotated[
     str | None,
@@ -28,6 +34,13 @@ def check_routable(thread_id: str) -> str:
     return thread_id
 
 
+def _unknown_fields(model: type[BaseModel], given: dict[str, Any]) -> set[str]:
+    unknown = given.keys() - model.model_fields.keys()
+    if len(unknown) > _MAX_UNKNOWN_FIELDS:
+        raise ValueError(f"more than {_MAX_UNKNOWN_FIELDS} fields are unknown")
+    return unknown
+
+
 class Model(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
@@ -44,6 +57,13 @@ class Body(Model):
 
     model_config = ConfigDict(extra="forbid")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _few_are_unknown(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            _unknown_fields(cls, given)
+        return given
+
 
 class Lenient(Model):
     """Newer clients add fields, so only one that looks like a misspelling is refused."""
@@ -54,10 +74,7 @@ class Lenient(Model):
         if not isinstance(given, dict):
             return given
         missing = [name for name in cls.model_fields if name not in given]
-        unknown = given.keys() - cls.model_fields.keys()
-        if len(unknown) > _MAX_UNKNOWN_FIELDS:
-            raise ValueError(f"more than {_MAX_UNKNOWN_FIELDS} fields are unknown")
-        for name in unknown:
+        for name in _unknown_fields(cls, given):
             near = difflib.get_close_matches(name[:64].lower(), missing, n=1, cutoff=0.8)
             if near and given[name] is not None:
                 raise ValueError(f"there is no field {name} (did you mean {near[0]}?)")

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from agentvisor.api.schemas.common import Body, Paging
+from agentvisor.api.schemas.common import Body, Items, Paging
 from agentvisor.api.schemas.runs import RunConfig, RunCreate
 from agentvisor.api.schemas.shapes import redacted
 from agentvisor.crons.records import Cron, OnCompleted, Timing
@@ -40,7 +40,7 @@ class CronPatch(Body):
     multitask_strategy: Strategy = "enqueue"
     durability: Durability | None = None
     checkpoint_during: bool | None = None
-    stream_mode: StreamMode | list[StreamMode] = Field(default_factory=list)
+    stream_mode: StreamMode | Items[StreamMode] = Field(default_factory=list)
     stream_subgraphs: bool = False
     stream_resumable: bool = False
     webhook: str | None = Field(default=None, max_length=2048)
@@ -84,7 +84,7 @@ class CronCount(Body):
 class CronSearch(CronCount, Paging):
     sort_by: CronOrder = "created_at"
     sort_order: Literal["asc", "desc"] = "desc"
-    select: list[CronField] = Field(default_factory=list)
+    select: Items[CronField] = Field(default_factory=list)
 
 
 def cron_json(cron: Cron) -> dict[str, Any]:

@@ -5,17 +5,19 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, RootModel, field_validator, model_validator
 
 from agentvisor.api.schemas.common import (
+    MAX_NAME,
     MAX_PAGE,
     Body,
     CheckpointRef,
     ExpectedHead,
+    Items,
     Lenient,
     Model,
     Paging,
 )
 from agentvisor.model.runs import Breakpoints, Durability, RunStatus, Strategy, StreamMode
 
-MAX_BATCH = 20
+MAX_BATCH = 250
 MAX_NOTE = 2000
 _MAX_DELAY_SECONDS = 366 * 86400
 
@@ -32,7 +34,7 @@ RunField = Literal[
 class Command(Lenient):
     resume: Any = None
     update: Any = None
-    goto: str | dict[str, Any] | list[str | dict[str, Any]] | None = None
+    goto: str | dict[str, Any] | Items[str | dict[str, Any]] | None = None
     graph: Any = Field(default=None, description="Not offered")
 
     @model_validator(mode="after")
@@ -56,12 +58,12 @@ class RunConfig(Model):
 
     configurable: dict[str, Any] = Field(default_factory=dict)
     metadata: dict[str, Any] = Field(default_factory=dict)
-    tags: list[str] = Field(default_factory=list)
+    tags: Items[str] = Field(default_factory=list)
     recursion_limit: int | None = Field(default=None, ge=1)
 
 
 class RunCreate(Lenient):
-    assistant_id: str
+    assistant_id: str = Field(max_length=MAX_NAME)
     input: Any = None
     command: Command = Field(default_factory=Command)
     config: RunConfig = Field(default_factory=RunConfig)
@@ -77,12 +79,13 @@ class RunCreate(Lenient):
     durability: Durability | None = None
     checkpoint_during: bool | None = None
     after_seconds: float = Field(default=0, ge=0, le=_MAX_DELAY_SECONDS)
-    stream_mode: list[StreamMode] = Field(default_factory=list)
+    stream_mode: Items[StreamMode] = Field(default_factory=list)
     stream_subgraphs: bool = False
     stream_resumable: bool = False
     on_disconnect: Literal["cancel", "continue"] = "continue"
     on_completion: Literal["delete", "keep"] | None = None
     webhook: str | None = Field(default=None, max_length=2048)
+    background: bool = Field(default=False, description="Wait in line, as a batch's runs do")
     strict_resume: bool = Field(default=True, description="Answers are always checked strictly")
     feedback_keys: Any = Field(default=None, description="Not offered")
     langsmith_tracer: Any = Field(default=None, description="Not offered")
@@ -112,12 +115,12 @@ class RunCreate(Lenient):
 class RunBatch(RootModel[Any]):  # a type argument would be built on import
     model_config = ConfigDict(defer_build=True)
 
-    root: list[RunCreate] = Field(min_length=1, max_length=MAX_BATCH)
+    root: Items[RunCreate] = Field(min_length=1, max_length=MAX_BATCH)
 
 
 class RunListing(Paging):
     status: RunStatus | None = None
-    select: list[RunField] = Field(default_factory=list)
+    select: Items[RunField] = Field(default_factory=list)
 
 
 class JoinOptions(Model):
@@ -125,13 +128,13 @@ class JoinOptions(Model):
 
 
 class RejoinOptions(JoinOptions):
-    stream_mode: list[StreamMode] = Field(default_factory=list)
+    stream_mode: Items[StreamMode] = Field(default_factory=list)
     checkpoint_id: str | None = Field(default=None, description="Not offered")
 
 
 class CancelMany(Body):
     thread_id: str | None = None
-    run_ids: list[str] = Field(default_factory=list, max_length=MAX_PAGE)
+    run_ids: Items[str] = Field(default_factory=list, max_length=MAX_PAGE)
     status: Literal["pending", "running", "all"] | None = None
 
 

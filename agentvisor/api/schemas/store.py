@@ -4,11 +4,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from agentvisor.api.schemas.common import MAX_PAGE, Body, Model, Paging
+from agentvisor.api.schemas.common import MAX_PAGE, Body, Items, Model, Paging
 
 
 class NamespaceRef(Body):
-    namespace: list[str]
+    namespace: Items[str]
 
 
 class ItemRef(NamespaceRef):
@@ -17,7 +17,7 @@ class ItemRef(NamespaceRef):
 
 class ItemPut(ItemRef):
     value: dict[str, Any]
-    index: Literal[False] | list[str] | None = Field(
+    index: Literal[False] | Items[str] | None = Field(
         default=None, description="The paths to embed. Defaults to store.index.fields"
     )
     ttl: float | None = Field(default=None, description="Minutes. Defaults to default_ttl")
@@ -30,15 +30,15 @@ class ItemOptions(Model):
 
 
 class ItemSearch(Body, Paging):
-    namespace_prefix: list[str] = Field(default_factory=list)
+    namespace_prefix: Items[str] = Field(default_factory=list)
     filter: dict[str, Any] | None = None
     query: str | None = None
     refresh_ttl: bool | None = None
 
 
 class NamespaceSearch(Body):
-    prefix: list[str] | None = None
-    suffix: list[str] | None = None
+    prefix: Items[str] | None = None
+    suffix: Items[str] | None = None
     max_depth: int | None = Field(default=None, ge=1)
     limit: int = Field(default=100, ge=1, le=MAX_PAGE)
     offset: int = Field(default=0, ge=0)

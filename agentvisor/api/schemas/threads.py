@@ -9,6 +9,7 @@ from agentvisor.api.schemas.common import (
     Body,
     CheckpointRef,
     ExpectedHead,
+    Items,
     Model,
     check_routable,
 )
@@ -60,7 +61,7 @@ class Update(Body):
 
 
 class Superstep(Body):
-    updates: list[Update] = Field(min_length=1)
+    updates: Items[Update] = Field(min_length=1)
 
 
 class ThreadCreate(Body):
@@ -68,16 +69,16 @@ class ThreadCreate(Body):
     metadata: dict[str, Any] = Field(default_factory=dict)
     if_exists: Literal["raise", "do_nothing"] = "raise"
     ttl: Ttl | None = None
-    supersteps: list[Superstep] = Field(default_factory=list)
+    supersteps: Items[Superstep] = Field(default_factory=list)
 
 
 class ThreadOptions(Model):
-    include: list[Literal["ttl"]] = Field(default_factory=list)
+    include: Items[Literal["ttl"]] = Field(default_factory=list)
 
 
 class ThreadStreamOptions(Model):
-    stream_mode: list[ThreadStreamMode] = Field(default_factory=list)
-    stream_modes: list[ThreadStreamMode] = Field(default_factory=list, description="The same")
+    stream_mode: Items[ThreadStreamMode] = Field(default_factory=list)
+    stream_modes: Items[ThreadStreamMode] = Field(default_factory=list, description="The same")
 
 
 class ThreadPatch(Body):
@@ -88,7 +89,7 @@ class ThreadPatch(Body):
 class ThreadCount(Body):
     status: ThreadStatus | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)
-    ids: list[str] | None = Field(default=None, max_length=MAX_PAGE)
+    ids: Items[str] | None = Field(default=None, max_length=MAX_PAGE)
     values: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -99,18 +100,18 @@ class ThreadSearch(ThreadCount):
         "created_at"
     )
     sort_order: Literal["asc", "desc"] = "desc"
-    select: list[ThreadField] = Field(default_factory=list)
+    select: Items[ThreadField] = Field(default_factory=list)
     extract: dict[str, Path] = Field(default_factory=dict, max_length=10)
 
 
 class Prune(Body):
-    thread_ids: list[str] = Field(max_length=MAX_PRUNED)
+    thread_ids: Items[str] = Field(max_length=MAX_PRUNED)
     strategy: Literal["delete", "keep_latest"] = "delete"
 
 
 class StateOptions(Model):
     subgraphs: bool = False
-    select: list[StateField] = Field(default_factory=list)
+    select: Items[StateField] = Field(default_factory=list)
 
 
 class StateAt(StateOptions, Body):
@@ -125,7 +126,7 @@ class StateEdit(Body):
     replace: dict[str, Any] | None = Field(
         default=None, description="Values that skip the reducers"
     )
-    goto: list[str] | None = Field(default=None, min_length=1, description="The nodes to run next")
+    goto: Items[str] | None = Field(default=None, min_length=1, description="The nodes to run next")
     expected_head: ExpectedHead = None
 
     @field_validator("goto", mode="before", json_schema_input_type=str | list[str] | None)
@@ -150,7 +151,7 @@ class HistoryPage(Model):
 
 
 class HistoryOptions(HistoryPage):
-    select: list[StateField] = Field(default_factory=list)
+    select: Items[StateField] = Field(default_factory=list)
 
 
 class HistorySearch(HistoryOptions, Body):

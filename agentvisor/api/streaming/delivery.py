@@ -13,7 +13,8 @@ from agentvisor.hosting.events import encode
 from agentvisor.hosting.leases import renew_lease
 from agentvisor.model.errors import AgentVisorError, NotFoundError, UnavailableError
 from agentvisor.runs.cancel import cancel_run
-from agentvisor.runs.read import Run, wait_for_run
+from agentvisor.runs.read import Run
+from agentvisor.runs.watching import Watch
 
 HEARTBEAT_SECONDS = 5.0
 UNCACHED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
@@ -61,7 +62,7 @@ class Delivery:
         if self.channel and not self.run.status.has_ended:
             query = "?cancel_on_disconnect=1" if self.cancel_on_disconnect else ""
             return self.streamed(self._awaited(join), "application/json", join + query)
-        run = wait_for_run(self.run, self.seconds_left)
+        run = Watch(self.run).wait(self.seconds_left)
         if not run.status.has_ended:
             # Not a 5xx, which the JS client would answer by starting the run again. The reference
             # is relative, since a redirect is not resolved against the gateway's stage.
@@ -80,9 +81,9 @@ class Delivery:
                     self._request.threads.delete(thread)
 
     def _awaited(self, join: str) -> Iterator[bytes]:
-        run, spoke_at = self.run, time.monotonic()
+        run, watch, spoke_at = self.run, Watch(self.run), time.monotonic()
         try:
-            while not (run := wait_for_run(run, _LOOK_UP_SECONDS)).status.has_ended:
+            while not (run := watch.wait(_LOOK_UP_SECONDS)).status.has_ended:
                 if self.seconds_left <= 0:
                     raise UnavailableError("the response has had its time")
                 is_due = time.monotonic() - spoke_at >= HEARTBEAT_SECONDS

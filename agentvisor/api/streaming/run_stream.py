@@ -41,7 +41,7 @@ class RunStream(EventStream):
 
     @property
     def _is_ending(self) -> bool:
-        return self._follower.run.status.has_ended
+        return self._follower.run.status.has_ended and not self._follower.is_stalled
 
     def _conclude(self) -> None:
         self._delivery.conclude()

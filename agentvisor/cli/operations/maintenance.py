@@ -75,13 +75,20 @@ def expire(dry_run: bool) -> None:
 
     That is retention.idle_ttl, retention.paused_ttl, or a thread's own ttl. By default none does.
     It also sweeps the store, which frees the items that have expired, and applies
-    retention.audit_ttl.
+    retention.audit_ttl and retention.archive_after.
     """
     from agentvisor.maintenance.approvals import expire_trail
+    from agentvisor.maintenance.parking import expired_while_parked, park_if_due, parking_clause
     from agentvisor.maintenance.retention import due_for_expiry, expire_if_due
 
     services = open_services()
     due = due_for_expiry(services, datetime.now(UTC))
+    parked = list(expired_while_parked(services, datetime.now(UTC)))
+    for thread_id in parked:
+        if dry_run:
+            say(f"{thread_id}: would expire from the archive")
+        elif services.workflows.revive(thread_id) and thread_id not in due:
+            due.append(thread_id)
     job = partial(expire_if_due, services, dry_run=dry_run)
     tally = _run("Expiring", due, job, "would expire" if dry_run else "expired")
     threads, freed = count(tally.changed, "thread"), bytes_in(tally.total.freed_bytes)
@@ -90,6 +97,11 @@ def expire(dry_run: bool) -> None:
         if dry_run
         else f"Expired {threads}, and freed {freed}."
     )
+    if where := parking_clause(services, datetime.now(UTC)):
+        job = partial(park_if_due, services, dry_run=dry_run)
+        idle = _run("Archiving", services.workflows.thread_ids(where), job)
+        tally.failures += idle.failures
+        click.echo(f"{'Would archive' if dry_run else 'Archived'} {count(idle.changed, 'thread')}.")
     if days := expire_trail(services, datetime.now(UTC), dry_run=dry_run):
         click.echo(
             f"{'Would expire' if dry_run else 'Expired'} {count(days, 'day')} of the audit trail."

@@ -73,7 +73,7 @@ def export(file: str, chosen: tuple[str, ...]) -> None:
 
     threads = Threads(open_services())
     thread_ids = [threads.get(thread_id).id for thread_id in dict.fromkeys(chosen)]
-    thread_ids = thread_ids or threads.services.workflows.thread_ids()
+    thread_ids = thread_ids or threads.all_ids()
     written, failed = [], 0
     with open_target(path_of(file)) as database:
         for thread_id in with_progress("Exporting", thread_ids, len(thread_ids)):

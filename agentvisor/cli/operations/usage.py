@@ -33,7 +33,7 @@ def usage(thread: str | None, store: bool, as_json: bool) -> None:
     threads = Threads(open_services())
     if store:
         raise SystemExit(0 if _show_store(threads.services.store, as_json) else 1)
-    chosen = [threads.get(thread).id] if thread else threads.services.workflows.thread_ids()
+    chosen = [threads.get(thread).id] if thread else threads.all_ids()
     usages, is_whole = [], True
     for thread_id in with_progress("Measuring", chosen, len(chosen)):
         try:

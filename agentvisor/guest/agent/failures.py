@@ -40,6 +40,8 @@ def failure_of(error: BaseException) -> Failure:
     while isinstance(error, BaseExceptionGroup):  # whose own text names no cause
         error = error.exceptions[0]
     message = str(traceback.TracebackException.from_exception(error))
+    if isinstance(error, MemoryError) and not message:
+        message = "the agent ran out of memory"
     if len(message) > MAX_MESSAGE_CHARACTERS:
         message = f"{message[:MAX_MESSAGE_CHARACTERS]}... ({len(message):,} characters in all)"
     lines = (line[:MAX_MESSAGE_CHARACTERS] for line in described.format())

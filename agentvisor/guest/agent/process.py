@@ -3,7 +3,7 @@
 import os
 from multiprocessing.connection import Connection
 
-from agentvisor import telemetry
+from agentvisor import aws, telemetry
 from agentvisor.environment import THREAD_ID_VARIABLE
 from agentvisor.guest.agent import own_api
 from agentvisor.guest.agent.attempt import AttemptRunner
@@ -37,6 +37,7 @@ from agentvisor.storage.log.retain import Limits
 
 def serve(loader: Loader, watch: ImportWatch, connection: Connection) -> None:
     job: RunJob | QueryJob = connection.recv()
+    aws.lent_keys = job.lent_keys
     loader.version.start()
     link = own_api.link = Link(connection)
     done: RunDone | QueryDone

@@ -14,6 +14,7 @@ from msgspec import structs
 from agentvisor.langgraph.saver.address import Address
 from agentvisor.langgraph.saver.codec import header_of
 from agentvisor.langgraph.transfer.source import MSGPACK, SavedThread, SaverSource, SourceCheckpoint
+from agentvisor.model.clock import now
 from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.pointer import Pointer
 from agentvisor.model.secrets import is_secret
@@ -23,7 +24,7 @@ from agentvisor.storage.blobs.folder import FolderStore
 from agentvisor.storage.delta import extents
 from agentvisor.storage.format.records import ROOT, Blob, Entry, Key
 from agentvisor.storage.log.changes import SaveCheckpoint, SaveWrites
-from agentvisor.storage.log.log import Log, Sighting, now
+from agentvisor.storage.log.log import Log, Sighting
 from agentvisor.storage.log.retain import Limits
 from agentvisor.temporal.pointers import UnpublishedPointers
 from agentvisor.threads.directory import Threads

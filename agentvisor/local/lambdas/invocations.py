@@ -34,7 +34,7 @@ class Function:
     """Asynchronous invocations at a time. More wait in a queue."""
     max_calls: int = 4
     """Synchronous invocations at a time, counted apart so that long events cannot starve them."""
-    max_event_age: float = 60
+    max_event_age: float = 900
     max_idle: float = 60
 
 

@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from functools import partial
 
+from agentvisor.client import Api
 from agentvisor.maintenance.doctor import bucket, functions, temporal
 from agentvisor.maintenance.doctor.checks import Check, Finding, run_checks
+from agentvisor.maintenance.doctor.live import LiveProbe
 from agentvisor.temporal.services import Services
 
 
-def examine(services: Services, stack: str | None = None) -> Iterator[Finding]:
-    """With `stack`, the deployed functions' configuration is examined too."""
+def examine(
+    services: Services, stack: str | None = None, api: Api | None = None
+) -> Iterator[Finding]:
+    """With `stack`, the functions' configuration is examined too. With `api`, a probe runs."""
     ready = ("Temporal", "bucket")
     checks = [
         Check("Temporal", partial(temporal.answers, services.temporal), temporal.CONNECT),
@@ -17,6 +21,12 @@ def examine(services: Services, stack: str | None = None) -> Iterator[Finding]:
             "search attributes",
             partial(temporal.has_attributes, services.temporal),
             "Run `agentvisor setup`.",
+            needs=("Temporal",),
+        ),
+        Check(
+            "version",
+            partial(temporal.reports_backlogs, services),
+            temporal.UPGRADE,
             needs=("Temporal",),
         ),
         Check("bucket", partial(bucket.keeps_objects, services.store), bucket.ACCESS),
@@ -42,5 +52,9 @@ def examine(services: Services, stack: str | None = None) -> Iterator[Finding]:
             Check(
                 "api", partial(deployed.refuses_strangers, services.settings.auth), functions.API
             ),
+            Check("concurrency", deployed.has_capacity, functions.QUOTA),
+            Check("reach", partial(functions.confines_agents, services.settings), functions.REACH),
         ]
+    if api:
+        checks += LiveProbe(api, services.settings).checks()
     return run_checks(checks)

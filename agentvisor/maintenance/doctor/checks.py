@@ -6,6 +6,10 @@ from typing import Literal, NamedTuple
 from agentvisor.model.errors import AgentVisorError
 
 
+class Advice(Exception):
+    """The stack works, and could be set up better."""
+
+
 class Check(NamedTuple):
     name: str
     run: Callable[[], str]
@@ -16,7 +20,7 @@ class Check(NamedTuple):
 
 class Finding(NamedTuple):
     name: str
-    verdict: Literal["ok", "FAILED", "skipped"]
+    verdict: Literal["ok", "advice", "FAILED", "skipped"]
     detail: str
     remedy: str = ""
 
@@ -31,6 +35,9 @@ def run_checks(checks: Iterable[Check]) -> Iterator[Finding]:
             detail = check.run()
         except AgentVisorError as error:
             yield Finding(check.name, "FAILED", str(error), check.remedy)
+        except Advice as advice:
+            passed.add(check.name)
+            yield Finding(check.name, "advice", str(advice), check.remedy)
         else:
             passed.add(check.name)
             yield Finding(check.name, "ok", detail)

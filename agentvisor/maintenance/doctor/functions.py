@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
+from agentvisor.aws import read_secret
+from agentvisor.maintenance.doctor.checks import Advice
 from agentvisor.model.errors import ConfigError
 from agentvisor.model.settings import AuthSettings, Settings, variable_for
 from agentvisor.temporal.services import Services
@@ -20,6 +22,19 @@ DRIFT = "Restore what template.yaml says: `sam deploy` does not undo a change ma
 API = (
     "Deploy with Auth set to api_key, iam, jwt or custom. If the function fails, its log says why."
 )
+QUOTA = (
+    "Ask Service Quotas for more concurrent executions of Lambda. Each run takes one, and so do "
+    "the worker and each open request."
+)
+REACH = "Deploy with GuestAccess=thread, unless agents call this stack with get_client()."
+
+_SMALL_QUOTA = 100
+
+
+def confines_agents(settings: Settings) -> str:
+    if not settings.storage.attempt_role:
+        raise Advice("an agent's code can read and overwrite every thread")
+    return "an attempt reaches only its own thread, and the store"
 
 
 def loads_agents(services: Services) -> str:
@@ -56,6 +71,23 @@ class Deployed:
         if faults:
             raise ConfigError("; ".join(faults))
         return "none is retried, throttled to zero or stopped by loop detection"
+
+    def has_capacity(self) -> str:
+        with self._reporting():
+            quota = self._lambda.get_account_settings()["AccountLimit"]["ConcurrentExecutions"]
+        if quota < _SMALL_QUOTA:
+            raise Advice(f"the account may run only {quota} functions at once")
+        return f"the account may run {quota:,} functions at once"
+
+    def entrance(self) -> tuple[str, str | None]:
+        """The API's URL, and its key if it takes one."""
+        with self._reporting():
+            stacks = boto3.Session().client("cloudformation").describe_stacks(StackName=self._stack)
+        outputs = {
+            each["OutputKey"]: each["OutputValue"] for each in stacks["Stacks"][0]["Outputs"]
+        }
+        secret = outputs.get("ApiKeySecret")
+        return outputs["ApiUrl"], secret and read_secret(secret, max_age=0)
 
     def refuses_strangers(self, auth: AuthSettings) -> str:
         if problem := "auth.mode is none" if auth.mode == "none" else auth.problem:

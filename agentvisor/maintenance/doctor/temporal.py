@@ -1,11 +1,14 @@
 """Temporal: the connection, the search attributes, and whether any worker takes a task."""
 
 import asyncio
+import re
 from datetime import timedelta
 
+from temporalio.api.workflowservice.v1 import GetSystemInfoRequest
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.service import RPCError, RPCStatusCode
 
+from agentvisor.maintenance.doctor.checks import Advice
 from agentvisor.model.errors import ConfigError, UnavailableError
 from agentvisor.storage.keys import new_generation
 from agentvisor.temporal.connection import Connection
@@ -24,7 +27,9 @@ WORKER = (
 
 WORKER_SECONDS = 40.0
 
-_EXAMPLES = {"Datetime": "2000-01-01T00:00:00Z"}
+UPGRADE = "Upgrade Temporal, or use a long-lived worker."
+
+_OLDEST_SERVER = (1, 28)
 
 
 def answers(temporal: Connection) -> str:
@@ -35,12 +40,24 @@ def answers(temporal: Connection) -> str:
     return temporal.call(count)
 
 
+def reports_backlogs(services: Services) -> str:
+    """Without that, the schedule has to poll for ten seconds in every minute."""
+    request = GetSystemInfoRequest()
+    info = services.temporal.call(lambda client: client.workflow_service.get_system_info(request))
+    version = tuple(map(int, re.findall(r"\d+", info.server_version)[:2]))
+    if version and version < _OLDEST_SERVER and services.settings.functions.worker:
+        raise Advice(
+            f"server {info.server_version} is before 1.28, so the worker never sleeps long"
+        )
+    return f"server {info.server_version or 'of Temporal Cloud'}"
+
+
 def missing_attributes(temporal: Connection) -> dict[str, str]:
     """Found by querying with each, since Temporal Cloud may refuse to list them."""
 
-    async def is_missing(client: Client, name: str, kind: str) -> bool:
+    async def is_missing(client: Client, name: str) -> bool:
         try:
-            await client.count_workflows(f"{name} = '{_EXAMPLES.get(kind, 'text')}'")
+            await client.count_workflows(f"{name} IS NOT NULL")
         except RPCError as error:
             if error.status is RPCStatusCode.INVALID_ARGUMENT:
                 return True
@@ -49,7 +66,7 @@ def missing_attributes(temporal: Connection) -> dict[str, str]:
 
     async def find(client: Client) -> dict[str, str]:
         wanted = SEARCH_ATTRIBUTES.items()
-        return {name: kind for name, kind in wanted if await is_missing(client, name, kind)}
+        return {name: kind for name, kind in wanted if await is_missing(client, name)}
 
     return temporal.call(find, timeout=30)
 

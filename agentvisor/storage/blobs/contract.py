@@ -12,6 +12,8 @@ R = TypeVar("R")
 class BlobInfo(NamedTuple):
     key: str
     size: int
+    written_at: float = 0
+    """Roughly, so it is only ever a hint."""
 
 
 class BlobStore(Protocol):

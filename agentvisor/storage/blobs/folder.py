@@ -1,5 +1,6 @@
 """A blob store in a local folder."""
 
+import errno
 import fcntl
 import os
 import secrets
@@ -14,6 +15,10 @@ from agentvisor.storage.blobs.contract import BlobInfo
 
 _PARTIAL = ".partial-"
 _ABANDONED_SECONDS = 60
+
+
+class DiskFullError(UnavailableError):
+    pass
 
 
 class FolderStore:
@@ -59,7 +64,8 @@ class FolderStore:
             for key in keys:
                 if key.startswith(prefix) and key > after:
                     with suppress(FileNotFoundError):
-                        yield BlobInfo(key, (self._folder / key).stat().st_size)
+                        found = (self._folder / key).stat()
+                        yield BlobInfo(key, found.st_size, found.st_mtime)
 
     def delete(self, keys: Iterable[str]) -> None:
         folders = set()
@@ -125,7 +131,10 @@ class FolderStore:
         try:
             yield
         except OSError as error:
-            raise UnavailableError(f"cannot {action} {self.url}{key}: {error.strerror}") from error
+            kind = (
+                DiskFullError if error.errno in (errno.ENOSPC, errno.EDQUOT) else UnavailableError
+            )
+            raise kind(f"cannot {action} {self.url}{key}: {error.strerror}") from error
 
 
 def _create_file(path: Path) -> int:

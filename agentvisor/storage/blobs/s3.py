@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import boto3
 from botocore.awsrequest import AWSRequest
 from botocore.config import Config
+from botocore.credentials import Credentials
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 from botocore.utils import determine_content_length
 
-from agentvisor.aws import reconnecting
-from agentvisor.model.errors import ConfigError, UnavailableError
+from agentvisor import aws
+from agentvisor.model.errors import BucketRefusalError, UnavailableError
 from agentvisor.storage.blobs.contract import BlobInfo
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ _MAX_KEYS_PER_DELETE = 1000
 _WORTH_ASKING = 2**20
 _RACE_PAUSES = (0.02, 0.1, 0.3, 1.0)
 _OUTRACED = ("PreconditionFailed", "ConditionalRequestConflict")
-_MISCONFIGURED = ("NoSuchBucket", "AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch")
+_REFUSALS = ("NoSuchBucket", "AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch")
 
 
 def s3_client() -> "S3Client":
@@ -39,7 +40,14 @@ def s3_client() -> "S3Client":
     client = boto3.Session().client("s3", config=config)
     client.meta.events.register("before-sign.s3.PutObject", _send_without_asking)
     client.meta.events.register_first("before-endpoint-resolution.s3", _stay_in_region)
-    return reconnecting(client)
+    client.meta.events.register("before-sign.s3", _sign_with_lent_keys)
+    return aws.reconnecting(client)
+
+
+def _sign_with_lent_keys(request: AWSRequest, **_: object) -> None:
+    if aws.lent_keys:
+        signing = request.context.setdefault("signing", {})
+        signing["request_credentials"] = Credentials(*aws.lent_keys)
 
 
 def _stay_in_region(context: dict[str, Any], **_: object) -> None:
@@ -130,7 +138,8 @@ class S3Store:
                 **start,
             ):
                 for item in listing.get("Contents", ()):
-                    yield BlobInfo(item["Key"].removeprefix(self.prefix), item["Size"])
+                    key = item["Key"].removeprefix(self.prefix)
+                    yield BlobInfo(key, item["Size"], item["LastModified"].timestamp())
 
     def delete(self, keys: Iterable[str]) -> None:
         remaining = iter(keys)
@@ -164,8 +173,8 @@ class S3Store:
         try:
             yield
         except (BotoCoreError, ClientError) as error:
-            lasting = isinstance(error, NoCredentialsError) or _code(error) in _MISCONFIGURED
-            kind = ConfigError if lasting else UnavailableError
+            is_refusal = isinstance(error, NoCredentialsError) or _code(error) in _REFUSALS
+            kind = BucketRefusalError if is_refusal else UnavailableError
             raise kind(f"cannot {action} {self.url}{key}: {error}") from error
 
 

@@ -1,7 +1,6 @@
 """A thread's log. A commit is one create-only put of the next number."""
 
 import math
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +9,7 @@ from functools import partial
 from typing import NamedTuple, Protocol, Self, TypeVar
 
 from agentvisor import telemetry
+from agentvisor.model.clock import now
 from agentvisor.model.errors import (
     AgentVisorError,
     ConflictError,
@@ -38,13 +38,6 @@ from agentvisor.storage.log.snapshot import Snapshot
 from agentvisor.storage.log.view import View
 
 T = TypeVar("T")
-
-# These clocks keep counting while the machine is suspended, so a pause cannot hide a lapse.
-_CLOCK = time.CLOCK_BOOTTIME if sys.platform == "linux" else time.CLOCK_MONOTONIC
-
-
-def now() -> float:
-    return time.clock_gettime(_CLOCK)
 
 
 class Pointers(Protocol):
@@ -322,7 +315,7 @@ class Log:
         It may contain a rival's instead, whose number was freed while this writer was paused.
         """
         has_saved = drafted.count > self._committed.count
-        self._staged = None
+        self._abandon_draft()
         self._reload()
         if self.position == drafted.position:
             is_ours: bool | None = self.snapshot.checksum == drafted.checksum
@@ -400,7 +393,13 @@ class Log:
         if self._staged and self._staged.base.position == snapshot.position:
             self._show(self._draft_on(snapshot), snapshot)
         else:  # what was staged on an earlier position can never be committed
-            self._staged, self.snapshot = None, snapshot
+            self._abandon_draft()
+            self.snapshot = snapshot
+        self._trim_live_bytes()
+
+    def _abandon_draft(self) -> None:
+        """Forget its bytes before a rival's commit is taken in, which has the same addresses."""
+        self._staged, self.snapshot = None, self._committed
         self._trim_live_bytes()
 
     def _trim_live_bytes(self) -> None:

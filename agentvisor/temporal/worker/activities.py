@@ -1,6 +1,5 @@
-"""What the workflows ask of a worker. Each is safe to repeat, except `dispatch`, which never is."""
+"""What the workflows ask of a worker. Each is safe to repeat."""
 
-import base64
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -13,17 +12,19 @@ from temporalio.exceptions import ApplicationError
 from agentvisor.hosting import marks
 from agentvisor.model.attempts import Ending, Kind, Report, Ticket
 from agentvisor.model.classify import Evidence
-from agentvisor.model.errors import DamageError
+from agentvisor.model.errors import AgentVisorError, DamageError
 from agentvisor.model.pointer import Proposal
 from agentvisor.model.runs import Failure, RunRecord
+from agentvisor.model.threads import Parked
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.events import EventLog
 from agentvisor.storage.log.snapshot import AttemptMark
-from agentvisor.storage.run_documents import read_request
+from agentvisor.storage.run_documents import read_request, write_record
 from agentvisor.temporal.invoker import InvokeError
 from agentvisor.temporal.pointers import AttemptPointers
 from agentvisor.temporal.services import Services
+from agentvisor.temporal.tokens import address_of
 from agentvisor.temporal.worker import erasure, webhooks
 from agentvisor.temporal.worker.reporting import report_attempt
 from agentvisor.workflow.messages import (
@@ -31,11 +32,15 @@ from agentvisor.workflow.messages import (
     Discard,
     Generation,
     Notice,
+    Place,
     Purge,
     Recording,
     Rollback,
     Settlement,
+    Unparking,
 )
+
+_TRIES_FOR_EACH_COPY = 8
 
 
 class Activities:
@@ -49,26 +54,64 @@ class Activities:
 
     def all(self) -> list[Callable[..., Any]]:
         for_runs: list[Callable[..., Any]] = [
+            self.line_up,
             self.dispatch,
             self.settle,
             self.record_run,
             self.roll_back,
             self.notify,
         ]
-        return [*for_runs, self.erase, self.free, self.discard]
+        return [*for_runs, self.erase, self.free, self.discard, self.park, self.unpark]
 
     @activity.defn(name="dispatch", no_thread_cancel_exception=True)
     def dispatch(self, ticket: Ticket) -> Report:
-        """Start the guest and return at once. The guest completes this activity by its token."""
-        token = base64.b64encode(activity.info().task_token).decode()
-        try:
-            self._services.functions.send_to_guest(
-                {"ticket": ticket.model_dump(mode="json"), "token": token}
+        """Start the guest and return at once. The guest completes this activity.
+
+        Temporal tries it again when no heartbeat has come. If the attempt has yet to begin, its
+        event is waiting for a sandbox, and keeps its place. Or it is lost, so copies follow.
+        """
+        info, services = activity.info(), self._services
+        if info.attempt > 1 and not self._is_yet_to_begin(ticket, info.started_time):
+            silence = Evidence(temporal_timeout="heartbeat")
+            raise ApplicationError(
+                "no heartbeat", silence, *info.heartbeat_details, type=GUEST_LOST
             )
-        except InvokeError as error:
-            evidence = Evidence(lambda_error=error.error_type)
-            raise ApplicationError(str(error), evidence, type=GUEST_LOST) from None
+        try:
+            if info.attempt in (1, 2, 4) or info.attempt % _TRIES_FOR_EACH_COPY == 0:
+                event = {"ticket": ticket.model_dump(mode="json"), **address_of(info)}
+                services.functions.send_to_guest(event | services.access_to(ticket.thread_id))
+        except AgentVisorError as error:
+            cause = error.error_type if isinstance(error, InvokeError) else type(error).__name__
+            raise ApplicationError(
+                str(error), Evidence(lambda_error=cause), type=GUEST_LOST
+            ) from None
         activity.raise_complete_async()
+
+    def _is_yet_to_begin(self, ticket: Ticket, tried_at: datetime) -> bool:
+        """Or its guest began only now, and so has reached this try with a heartbeat."""
+        target = Generation(thread_id=ticket.thread_id, generation=ticket.generation)
+        pointers = AttemptPointers(self._services.workflows, ticket.thread_id)
+        with suppress(AgentVisorError):  # which settling will meet, and outwait
+            log = self._services.open_log(target, pointers)
+            if (mark := log.snapshot.attempt) is None or mark.number < ticket.number:
+                return True
+            is_new = (mark.began_at or 0) >= tried_at.timestamp()
+            return is_new and not marks.has_ended(log, ticket)
+        return False
+
+    @activity.defn(name="line_up", no_thread_cancel_exception=True)
+    def line_up(self, workflow_id: str) -> None:
+        max_runs = self._services.settings.background.max_runs
+        self._services.background.join(Place(workflow_id=workflow_id, max_runs=max_runs))
+
+    @activity.defn(name="park", no_thread_cancel_exception=True)
+    def park(self, copy: Parked) -> None:
+        self._services.parked.add(copy)
+
+    @activity.defn(name="unpark", no_thread_cancel_exception=True)
+    def unpark(self, target: Unparking) -> None:
+        prefix = keys.generation_prefix(target.thread_id, target.generation)
+        self._services.parked.remove(prefix, target.parked_at)
 
     @activity.defn(name="settle", no_thread_cancel_exception=True)
     def settle(self, settlement: Settlement) -> Report:
@@ -114,7 +157,7 @@ class Activities:
                 earlier = documents.require(store, key, RunRecord).attempts
                 attempts = (*earlier[: recording.earlier_attempts], *record.attempts)
                 record = record.evolve(attempts=attempts)
-        documents.write(store, key, record)
+        write_record(store, record)
         if recording.is_new_attempt:
             report_attempt(recording)
         if due and not record.status.has_ended:

@@ -5,8 +5,9 @@ import base64
 import binascii
 import logging
 import ssl
+import threading
 from contextlib import closing, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from standardwebhooks import Webhook
@@ -29,6 +30,10 @@ _SECONDS = 5
 _SECRET_PREFIX = "whsec_"
 _MIN_KEY_BYTES = 24
 _GONE = 410
+_NEXT_CHANCE = timedelta(seconds=_SECONDS)
+
+# A quarter of a worker's slots, so that slow receivers leave the rest to runs.
+_deliveries = threading.Semaphore(16)
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +56,8 @@ def notify(services: Services, notice: Notice) -> None:
 def send(url: str, secret: str, message_id: str, payload: dict[str, Any]) -> None:
     body = documents.to_json(payload)
     headers = _signed(secret, message_id, body)
+    if not _deliveries.acquire(blocking=False):
+        raise ApplicationError("other deliveries are under way", next_retry_delay=_NEXT_CHANCE)
     try:
         status = post(url, headers, body)
     except Exception as error:  # its text may quote the URL
@@ -59,6 +66,8 @@ def send(url: str, secret: str, message_id: str, payload: dict[str, Any]) -> Non
         if 200 <= status < 300 or status == _GONE:
             return
         problem = f"the webhook answered {status}"
+    finally:
+        _deliveries.release()
     logger.warning("message %s: %s", message_id, problem)
     raise ApplicationError(problem)
 

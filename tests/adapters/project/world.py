@@ -24,7 +24,7 @@ def act(step, order):
     if _springs(journal, step, "raise"):
         raise RuntimeError(f"{step} went wrong")
     if _springs(journal, step, "late"):
-        hosts.current.attempt.pace._cut_at = time.monotonic()  # Lambda's deadline draws near
+        hosts.current.attempt.pace.run_out()  # Lambda's deadline draws near
     if (step, topic(order)) == ("pay", "later"):
         return f"{step} of {wait_for('price')}"
     return f"{step} of {topic(order)}"

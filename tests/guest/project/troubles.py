@@ -3,6 +3,7 @@
 import ctypes
 import os
 import signal
+import subprocess
 import sys
 import time
 
@@ -25,6 +26,7 @@ _TROUBLES = {
     "kill fork server": lambda: (os.kill(os.getppid(), signal.SIGKILL), time.sleep(60)),
     "unsaveable": lambda: object(),
     "huge integer": lambda: 2**64,
+    "daemon": lambda: subprocess.Popen(["sleep", "60"], start_new_session=True).pid,
     "hang": lambda: time.sleep(600),
 }
 
