@@ -77,7 +77,6 @@ Parameters:
     Type: String
     Description: The URL that is told of each question, such as Slack's incoming webhook
     Default: ""
-    NoEcho: true
   ApprovalsTopic:
     Type: String
     Description: The ARN of an SNS topic that is told of each question, in place of a webhook

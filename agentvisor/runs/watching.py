@@ -91,7 +91,10 @@ class Watch:
             spans[keys.STATUS_VIEW] = _SMALL_NOTE
         if self._looked_at >= self._checked_at + _UPSET_CHECK_SECONDS:
             spans, self._checked_at = spans | {request: range(1), stop: None}, self._looked_at
-        read = in_parallel(store, lambda key: store.get(key, spans[key]), list(spans))
+        try:
+            read = in_parallel(store, lambda key: store.get(key, spans[key]), list(spans))
+        except DamageError:  # of the archive, which may hold the record: only Temporal can tell
+            return True
         found = dict(zip(spans, read, strict=True))
         self._take_note(found.get(keys.STATUS_VIEW))
         if (

@@ -111,7 +111,7 @@ def test_what_is_unknown_and_let_through_is_named(http, thread):
         ("/threads/search", {"limit": 1001}, 422, "1000"),
         ("/threads/search", {"offset": 10_001}, 422, "10000"),
         ("/threads/prune", {"thread_ids": ["a"] * 101}, 422, "100"),
-        ("/runs/batch", [{"assistant_id": "ask"}] * 21, 422, "20"),
+        ("/runs/batch", [{"assistant_id": "ask"}] * 251, 422, "250"),
         ("/runs", {"assistant_id": "ask"} | dict.fromkeys(map(str, range(21)), 1), 422, "20"),
         ("/threads", {"metadata": {"a": "a" * 70_000}}, 413, "65,536"),
         ("/threads", {"metadata": {"a": list(range(129))}}, 422, "128"),

@@ -67,7 +67,7 @@ def test_doctor_passes_what_works_and_leaves_nothing_behind(environment, s3_url,
     monkeypatch.setenv("AGENTVISOR_STORAGE_URL", s3_url)
     with WorkflowHarness().working():
         *passed, guest, remedy = run("doctor", status=1).splitlines()
-    assert [line.split()[0] for line in passed] == ["ok"] * 6
+    assert [line.split()[0] for line in passed] == ["ok"] * 7
     assert guest.startswith("FAILED  guest: functions.guest is not set")
     assert "--stack" in remedy
     assert list(open_store(s3_url).list()) == []

@@ -158,11 +158,10 @@ def test_a_guest_that_never_began_is_sent_again_even_with_no_restarts(rig, threa
     with rig.settings(NO_RESTARTS):
         run = thread.run("line", {"log": []})
 
-    assert kinds(run) == ["not_started", "not_started", "finished"]
-    throttled, expired, _ = run["attempts"]
+    assert kinds(run) == ["not_started", "finished"]  # an expired event is sent again as it was
+    throttled, _ = run["attempts"]
     assert "TooManyRequests" in throttled["reason"]
-    assert "EventAgeExceeded" in expired["reason"]
-    assert (expired["started_at"], thread.effects()) == (None, ["one", "two"])
+    assert (throttled["started_at"], thread.effects()) == (None, ["one", "two"])
 
 
 def test_a_guest_function_that_cannot_load_is_not_sent_again(rig, thread):

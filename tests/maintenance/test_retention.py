@@ -124,7 +124,7 @@ def test_a_writer_that_beats_the_tombstone_keeps_the_thread(configure):
     samples.store.hook = once("before", "create", "log/", samples.turn)
     assert expire(samples) is None
     assert len(next(iter(samples.contents().values()))[1]["notes"]) == 2
-    assert samples.start().status == "running"
+    assert samples.start().id == samples.summary().active_run
 
 
 def test_a_commit_that_temporal_never_heard_of_is_activity(configure):

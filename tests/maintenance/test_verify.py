@@ -145,7 +145,7 @@ def test_a_run_that_was_under_way_fails_and_its_guest_is_fenced(samples):
     assert get_run(samples.threads.get("t"), run.id).status == samples.summary().status == "error"
     resumed = samples.start()
     assert samples.delivery().begin().log.snapshot.head_id == "1"
-    assert resumed.status == "running"
+    assert get_run(samples.threads.get("t"), resumed.id).status == "running"
 
 
 def test_a_paused_thread_is_still_paused_if_its_answer_never_became_a_run(samples):

@@ -146,7 +146,7 @@ def _call(request):
 
 
 class Notary:
-    """Two rivals add to one list. After a conflict each tries again, as `ThreadState.update` does."""
+    """Two rivals add to one list. After a conflict each retries, as `ThreadState.update` does."""
 
     def __init__(self, services, thread_id):
         self.id, self._threads = thread_id, Threads(services)

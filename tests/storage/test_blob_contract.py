@@ -78,7 +78,8 @@ def test_a_listing_is_ordered_and_sized(store):
     for key in ("log/2", "log/10", "logs/1", "a", "log/1"):
         store.put(key, key.encode())
     assert keys(store) == ["a", "log/1", "log/10", "log/2", "logs/1"]
-    assert list(store.list("log/", after="log/1")) == [("log/10", 6), ("log/2", 5)]
+    sizes = [(info.key, info.size) for info in store.list("log/", after="log/1")]
+    assert sizes == [("log/10", 6), ("log/2", 5)]
     assert keys(store, "log/1") == ["log/1", "log/10"]
     assert keys(store, "nothing/") == []
 

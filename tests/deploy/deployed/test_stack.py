@@ -10,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 
@@ -193,6 +194,24 @@ def test_a_cron_fires_while_the_worker_sleeps(stack, http):
     assert http.delete(f"/assistants/{assistant}").is_success
 
 
+def doctor(cloud, stack, *options):
+    command = [sys.executable, "-m", "agentvisor", "doctor", "--stack", stack.name, *options]
+    env = os.environ | cloud.variables
+    result = subprocess.run(command, env=env, cwd=cloud.folder, capture_output=True, text=True)
+    return result.returncode, result.stdout + result.stderr
+
+
+def verdicts(output):
+    return Counter(line.split()[0] for line in output.splitlines() if not line.startswith(" "))
+
+
+def test_the_live_probe_passes_and_cleans_up(cloud, stack, http):
+    threads = body_of(http.post("/threads/count", json={}))
+    status, output = doctor(cloud, stack, "--live", "--url", str(http.base_url))
+    assert (status, output.count(" live: "), verdicts(output)["skipped"]) == (0, 9, 0), output
+    wait_for(lambda: body_of(http.post("/threads/count", json={})) <= threads)
+
+
 def test_each_schedule_has_its_function(cloud, stack):
     events = cloud.client("events")
     rates = {
@@ -246,6 +265,12 @@ def test_retention_removes_idle_threads_and_spares_a_paused_one(stack, http):
     assert paused.read("/state")["next"] == ["close_account"]
 
 
+def test_retention_keeps_an_unused_guest_from_going_inactive(stack):
+    before = stack.invocations("guest", "end")
+    stack.invoke("retention", {"exercise": True})
+    wait_for(lambda: stack.invocations("guest", "end") > before)
+
+
 def test_the_logs_follow_a_run_through_every_function_and_hold_no_content(stack):
     stack.wait_until_idle("worker")  # ministack writes a log when its invocation ends
     text = stack.logs()
@@ -278,20 +303,15 @@ def test_a_function_makes_every_call_that_its_role_allows_and_no_other(stack, fu
 
 
 def test_doctor_passes_the_stack_until_it_is_changed_by_hand(cloud, stack):
-    def doctor():
-        command = [sys.executable, "-m", "agentvisor", "doctor", "--stack", stack.name]
-        env = os.environ | cloud.variables
-        result = subprocess.run(command, env=env, cwd=cloud.folder, capture_output=True, text=True)
-        return result.returncode, result.stdout + result.stderr
-
-    status, output = doctor()
-    assert (status, [line.split()[0] for line in output.splitlines()]) == (0, ["ok"] * 9), output
+    status, output = doctor(cloud, stack)
+    assert (status, verdicts(output)["ok"], verdicts(output)["advice"]) == (0, 11, 1), output
+    assert "GuestAccess" in output
 
     guest = stack.outputs["GuestFunction"]
     stack.lambdas.put_function_event_invoke_config(
         FunctionName=guest, Qualifier="$LATEST", MaximumRetryAttempts=2
     )
-    status, output = doctor()
+    status, output = doctor(cloud, stack)
     assert status == 1
     assert f"{guest} is retried by Lambda; {guest} has no on-failure destination" in output
 
