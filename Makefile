@@ -8,6 +8,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 TOOLS := .tools
 JS := tests/api/clients/js
+CONSOLE := agentvisor/api/console
 FRAMEWORKS := $(TOOLS)/frameworks
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
 	--constraints requirements.txt --build-constraints requirements.txt
@@ -15,7 +16,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 # Tests start hundreds of interpreters, each of which would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-slow test-console test-js test-frameworks test-deploy test-manual test-postgres test-peer image sweep chaos simulate bench lint format lock
+.PHONY: help demo console test test-slow test-console test-js test-frameworks test-deploy test-manual test-postgres test-peer image sweep chaos simulate bench lint format lock
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile
@@ -36,7 +37,7 @@ test-frameworks: $(FRAMEWORKS)/.installed ## Host agents of Strands, Google ADK 
 	$(FRAMEWORKS)/bin/pytest --numprocesses 2 --dist loadfile tests/adapters/frameworks $(ARGS)
 
 sweep: $(VENV)/.dev ## Kill the agent and the supervisor before and after every commit
-	SWEEP=full $(BIN)/pytest tests/guest/test_sweep.py -s $(ARGS)
+	SWEEP=full $(BIN)/pytest tests/guest/test_sweep.py tests/adapters/replayed/test_sweep.py -s $(ARGS)
 
 test-deploy: $(VENV)/.dev $(TOOLS)/sam/.installed $(TOOLS)/ministack/.installed ## Build, deploy to a stand-in for AWS, and use the stack
 	$(BIN)/pytest tests/deploy/deployed $(ARGS)
@@ -44,7 +45,11 @@ test-deploy: $(VENV)/.dev $(TOOLS)/sam/.installed $(TOOLS)/ministack/.installed 
 test-manual: $(VENV)/.dev ## Run the manual's snippets, which need bash and curl, and check its links
 	$(BIN)/pytest tests/manual $(ARGS)
 
-test-console: $(VENV)/.dev ## Drive the console in headless Chromium, on PATH or named by CHROMIUM
+console: node_modules/.package-lock.json ## Format the console's sources, and build them; needs Node 20+
+	npx prettier --log-level warn --write $(CONSOLE) '!$(CONSOLE)/built'
+	node $(CONSOLE)/build.js $(CONSOLE)/built
+
+test-console: $(VENV)/.dev $(FRAMEWORKS)/.installed node_modules/.package-lock.json ## Drive the console in headless Chromium, on PATH or named by CHROMIUM
 	$(BIN)/pytest tests/api/console $(ARGS)
 
 test-postgres: $(VENV)/.dev ## Import from a real Postgres server, on PATH or fetched from conda-forge
@@ -103,8 +108,10 @@ $(VENV)/.bench: $(VENV)/.dev
 	$(INSTALL) --group bench
 	@touch $@
 
+node_modules/.package-lock.json: package-lock.json
 $(JS)/node_modules/.package-lock.json: $(JS)/package-lock.json
-	cd $(JS) && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier
+node_modules/.package-lock.json $(JS)/node_modules/.package-lock.json:
+	cd $(<D) && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier
 
 # The frameworks' pins stay out of .venv. Compiling all
 # 160 packages takes longer than the tests, so one import compiles what is used.

@@ -150,6 +150,10 @@ Parameters:
     Description: API Gateway logs through one role for the whole region. Say existing if it is set
     Default: create
     AllowedValues: [create, existing]
+  OtlpEndpoint:
+    Type: String
+    Description: The URL of an OpenTelemetry collector that takes traces over HTTP. Build with TRACES=1
+    Default: ""
   LogRetentionDays:
     Type: Number
     Default: 30
@@ -183,6 +187,7 @@ Rules:
         AssertDescription: SubnetIds needs SecurityGroupIds
 
 Conditions:
+  HasTraces: !Not [!Equals [!Ref OtlpEndpoint, ""]]
   HasTemporalApiKey: !Not [!Equals [!Ref TemporalApiKeySecret, ""]]
   HasTemporalClientCert: !Not [!Equals [!Ref TemporalClientCertSecret, ""]]
   HasTemporalServerCa: !Not [!Equals [!Ref TemporalServerCaSecret, ""]]
@@ -233,6 +238,7 @@ Globals:
         AGENTVISOR_TEMPORAL_TASK_QUEUE: !Ref AWS::StackName
         AGENTVISOR_WEBHOOKS_ALLOWED_HOSTS: !Ref WebhookHosts
         AGENTVISOR_WEBHOOKS_SECRET: !If [HasWebhooks, !GetAtt WebhookSecret.Id, ""]
+        OTEL_EXPORTER_OTLP_ENDPOINT: !If [HasTraces, !Ref OtlpEndpoint, !Ref AWS::NoValue]
         TEMPORAL_ADDRESS: !Ref TemporalAddress
         TEMPORAL_NAMESPACE: !Ref TemporalNamespace
         TEMPORAL_TLS: !If [InfersTls, !Ref AWS::NoValue, !Ref TemporalTls]

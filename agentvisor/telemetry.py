@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TextIO, TypeVar
 
+from agentvisor import tracing
 from agentvisor.environment import load_settings
 from agentvisor.model.errors import ConfigError, DamageError, UnavailableError
 from agentvisor.model.metrics import KIND_DIMENSION, NAMESPACE, STACK_DIMENSION, Metric
@@ -81,6 +82,8 @@ def observed(function: str) -> Callable[[Handler[T]], Handler[T]]:
                     # Lambda logs the text of whatever escapes. Its callers go by the type's name.
                     namesake = type(type(error).__name__, (Exception,), {})
                     raise namesake("the function's log says where it was raised") from None
+                finally:
+                    tracing.flush()  # Lambda freezes the process as this returns
 
         return invoke
 

@@ -6,7 +6,7 @@ is wrong.
 """
 
 _BY_PACKAGE = {
-    "saver": "chat window edits fanout pace growth resume memory compaction store",
+    "saver": "chat window edits fanout pace place growth resume memory compaction store",
     "agents": "turns imports load",
     "stack": "temporal_calls streaming bundles schedule large_history console approve restart "
     "dormant cost capacity",

@@ -1,5 +1,6 @@
 """Installing packages for Lambda's platform from any other, with no Docker."""
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -21,7 +22,9 @@ _NEVER_FETCHED = ("agentvisor", "agentvisor-serverless")
 def own_requirements(*, without: tuple[str, ...]) -> list[str]:
     """AgentVisor's dependencies, less those whose names start with any of `without`."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    return [line for line in project["dependencies"] if not line.startswith(without)]
+    # Only on request, since an agent's framework may pin another version.
+    tracing = project["optional-dependencies"]["otel"] if os.environ.get("TRACES") else []
+    return [line for line in project["dependencies"] + tracing if not line.startswith(without)]
 
 
 def install(

@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 from starlette import requests, routing
 from starlette.types import Scope
 
-from agentvisor import telemetry
+from agentvisor import telemetry, tracing
 from agentvisor.api.auth import is_public
 from agentvisor.api.auth.gate import Gate
 from agentvisor.api.errors import error_response
@@ -48,6 +48,20 @@ class Endpoint(routing.Route):
         return match, found
 
     async def _respond(self, http: requests.Request) -> Response:
+        if self.is_public or not tracing.is_on():
+            return await self._answer(http)
+        method, rule = self._route.method, self._route.template
+        about = {"http.request.method": method, "http.route": rule}
+        with tracing.span(f"{method} {rule}", about, parent=http.headers, is_request=True) as span:
+            response = await self._answer(http)
+            assert span is not None
+            span.set_attribute("http.response.status_code", response.status_code)
+            if response.status_code >= 500:
+                tracing.fail(span, str(response.status_code))
+        await in_thread(tracing.flush)  # Lambda may freeze the process once it has answered
+        return response
+
+    async def _answer(self, http: requests.Request) -> Response:
         started, route = time.monotonic(), self._route
         path = {name: unquote(value) for name, value in http.path_params.items()}
         labels = {name: path[name] for name in ("thread_id", "run_id") if name in path}

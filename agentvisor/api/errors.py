@@ -4,6 +4,7 @@ from typing import Any
 
 from agentvisor.api.auth.caller import RefusedError, UnauthenticatedError
 from agentvisor.api.routing import Response, respond
+from agentvisor.model.approvals.fit import MisfitError
 from agentvisor.model.errors import (
     AgentVisorError,
     ConflictError,
@@ -62,6 +63,8 @@ def error_response(error: AgentVisorError) -> Response:
     body: dict[str, Any] = {"detail": str(error)}
     if isinstance(error, AmbiguousAnswerError):
         body["interrupt_ids"] = error.interrupt_ids
+    if isinstance(error, MisfitError):
+        body |= {"reason": error.reason, "path": error.path}
     if isinstance(error, UnconfirmedError):
         body["run_id"] = error.run_id
     if isinstance(error, UnauthenticatedError) and error.challenge:

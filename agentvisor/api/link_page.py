@@ -81,7 +81,7 @@ def answer_in(item: Item, sent: Mapping[str, str]) -> Any:
     }
     given = {name: _read(name, *field) for name, field in texts.items() if field[0].strip()}
     if _WHOLE not in texts:
-        return given | (choice.answer or {})
+        return (choice.answer or {}) | given
     if _WHOLE not in given:
         raise InvalidError("the answer is empty")
     return given[_WHOLE]

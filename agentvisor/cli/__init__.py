@@ -29,6 +29,7 @@ _SECTIONS = {
         **dict.fromkeys(["compact", "expire"], "operations.maintenance"),
         "erase": "operations.erase",
         **dict.fromkeys(["import", "export"], "operations.transfer"),
+        "adopt": "operations.places",
     },
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}

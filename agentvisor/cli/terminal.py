@@ -8,14 +8,11 @@ from typing import Any, TypeVar
 
 import click
 
+from agentvisor.model.text import printable
+
 T = TypeVar("T")
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
-
-
-def printable(text: str) -> str:
-    """One line, with each control or invisible character written as JSON would escape it."""
-    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
 
 
 def printable_lines(text: str) -> str:

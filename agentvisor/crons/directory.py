@@ -7,7 +7,7 @@ that Temporal refuses, or does not hear of, leaves the cron as it was.
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from agentvisor.crons.records import Cron
+from agentvisor.crons.records import Cron, LastRun
 from agentvisor.crons.timetable import Timetable
 from agentvisor.model.errors import NotFoundError
 from agentvisor.storage import keys
@@ -62,6 +62,13 @@ class Crons:
         if cron is None:
             raise _not_found(cron_id)
         return cron
+
+    def record(self, cron_id: str, run: LastRun) -> None:
+        def unless_overtaken(cron: Cron) -> Cron:
+            is_older = cron.last_run and cron.last_run.due_at > run.due_at
+            return cron if is_older else cron.evolve(last_run=run)
+
+        self.stored.edit(cron_id, unless_overtaken)
 
     def delete(self, cron: Cron) -> None:
         self.stored.delete(cron.id)

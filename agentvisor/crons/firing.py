@@ -12,7 +12,7 @@ from agentvisor.assistants.directory import Assistants
 from agentvisor.assistants.inheritance import inheriting
 from agentvisor.assistants.records import Assistant
 from agentvisor.crons.directory import Crons
-from agentvisor.crons.records import Cron
+from agentvisor.crons.records import Cron, LastRun
 from agentvisor.crons.timetable import Timetable
 from agentvisor.model.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 from agentvisor.runs.caller import RunCaller
@@ -50,7 +50,9 @@ class CronActivities:
             run = self._start(crons, cron, firing.due_at)
         except (ConflictError, ForbiddenError, InvalidError, NotFoundError) as refusal:
             _report_skipped(firing, str(refusal))
+            crons.record(cron.id, LastRun(due_at=firing.due_at, skipped=str(refusal)))
             return None
+        crons.record(cron.id, LastRun(due_at=firing.due_at, thread_id=run.thread.id, run_id=run.id))
         # A webhook is read from the thread. And an earlier attempt may still be under way, which
         # would make the thread anew and run again. In both cases the thread waits for its ttl.
         is_needed = cron.spec.webhook or activity.info().attempt > 1
@@ -69,8 +71,16 @@ class CronActivities:
                 return False
             # Else someone has taken the thread up, or it waits for approvers, a timer or an event.
             if not (thread.summary.active_run or thread.summary.is_kept):
+                if run:
+                    self._record_ending(run)
                 Threads(self._services).delete(thread)
         return True
+
+    def _record_ending(self, run: Run) -> None:
+        crons = Crons(self._services)
+        cron = crons.find(run.request.spec.metadata["cron_id"])
+        if cron and cron.last_run and cron.last_run.thread_id == run.thread.id:
+            crons.record(cron.id, LastRun(due_at=cron.last_run.due_at, status=run.status))
 
     def _start(self, crons: Crons, cron: Cron, due_at: datetime) -> Run:
         agents = Agents(self._services)

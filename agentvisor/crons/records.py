@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from agentvisor.model.base import Frozen
-from agentvisor.model.runs import RunSpec
+from agentvisor.model.runs import RunSpec, RunStatus
 from agentvisor.model.users import User
 
 OnCompleted = Literal["delete", "keep"]
@@ -15,6 +15,18 @@ class Timing(Frozen):
     timezone: str | None = None
     end_time: datetime | None = None
     enabled: bool = True
+
+
+class LastRun(Frozen):
+    """What became of a firing. Its thread may have been deleted since."""
+
+    due_at: datetime
+    thread_id: str | None = None
+    run_id: str | None = None
+    status: RunStatus | None = None
+    """Set when the run's thread is deleted. Until then the run itself tells."""
+    skipped: str | None = None
+    """Why it started no run."""
 
 
 class Cron(Frozen):
@@ -35,6 +47,7 @@ class Cron(Frozen):
     user: User | None = None
     lacks_scope: str | None = None
     """The approve scope, if whoever made the cron, or anyone who edited it, did not have it."""
+    last_run: LastRun | None = None
 
     @property
     def owner(self) -> str | None:

@@ -55,6 +55,8 @@ class RunJob(NamedTuple):
     is_first: bool
     """The run has made no other attempt."""
     lent_keys: list[str] | None = None
+    trace: dict[str, str] | None = None
+    """Names the attempt's span, where there are traces."""
 
 
 class QueryJob(NamedTuple):

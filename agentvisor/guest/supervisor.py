@@ -9,6 +9,7 @@ from functools import partial
 
 from agentvisor import aws
 from agentvisor.guest.api_relay import ApiRelay
+from agentvisor.guest.attempt_span import AttemptSpan
 from agentvisor.guest.conversation import listen
 from agentvisor.guest.forking import ForkServer, ForkServers
 from agentvisor.guest.heartbeats import Heartbeats
@@ -69,6 +70,7 @@ class Supervisor:
         self._cut_at = time.monotonic() + seconds - reserve
         self._margin = seconds * _MARGIN_SHARE
         self._longest_step = 0.0
+        self._span = AttemptSpan()
         self._learn: Callable[[], None] = lambda: None
         self._done: RunDone | None = None
         self._unsaved: Callable[[], None] | None = None
@@ -89,6 +91,7 @@ class Supervisor:
                 return None
             if report is None:
                 return None
+            self._span.ended_as(report.ending.kind)
             # If the report is lost, the heartbeat timeout leads settling to the same `end`.
             with suppress(UnavailableError):
                 self._token.complete(report)
@@ -168,7 +171,7 @@ class Supervisor:
             job = RunJob(
                 opened, ticket, hand_off_by, self._margin, request.result(), is_first, aws.lent_keys
             )
-            child.send(job)
+            child.send(job._replace(trace=self._span.open(stack, ticket, job.request)))
             relay = ApiRelay(child, thread, ticket.run_id)
             with beside(partial(_shorten_tail, log)):
                 evidence = self._watch(child, relay, heartbeats, budget_at)

@@ -38,6 +38,7 @@ from agentvisor.local.wiring import (
 )
 from agentvisor.model.errors import AgentVisorError, ConfigError, UnavailableError
 from agentvisor.model.settings import variable_for
+from agentvisor.place.claim import refuse_place
 from agentvisor.project.api import ApiConfig
 from agentvisor.project.config import Project
 from agentvisor.project.review import check_approvals, missing_files, review
@@ -114,7 +115,7 @@ def run_stack(options: Options) -> Iterator[Stack]:
 
     with ExitStack() as parts:
         parts.enter_context(process_environment(env))
-        open_store(storage_url).get("probe")  # a wrong URL, bucket or key fails here, by name
+        refuse_place(open_store(storage_url))  # a wrong URL, bucket or key fails here too, by name
         parts.enter_context(data_dir)
         require_free(ports)
         telemetry.start("api", settings)

@@ -15,10 +15,11 @@ from agentvisor.storage.approvals import agendas
 from agentvisor.storage.archive import Archive
 from agentvisor.storage.delta.chunks import Chunks
 from agentvisor.storage.events import EventLog
+from agentvisor.storage.keys import SEARCH_KEY
 from agentvisor.storage.log import loading
 from agentvisor.storage.results import Note
 from agentvisor.storage.run_documents import require_request
-from agentvisor.threads.labels import SEARCH_KEY, Labeller
+from agentvisor.threads.labels import Labeller
 from agentvisor.threads.thread import Thread
 
 _PATIENCE = 5

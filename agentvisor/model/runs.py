@@ -206,6 +206,8 @@ class RunRequest(Frozen):
     """Set if the input or the answers are those that an earlier run left unused."""
     lacks_scope: str | None = None
     """The approve scope, if the caller does not have it."""
+    trace: dict[str, str] = Field(default_factory=dict)
+    """Names the span that its attempts go under, where there are traces."""
 
     @property
     def requested_by(self) -> User | None:

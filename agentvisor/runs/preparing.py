@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
+from agentvisor import tracing
 from agentvisor.hosting.marks import check_head
 from agentvisor.model.approvals.agenda import Item
 from agentvisor.model.errors import ConflictError, InvalidError, NotFoundError
@@ -84,7 +85,16 @@ def prepare(
         bound_position=bound_position,
         resends=resent.origin if resent else None,
         lacks_scope=None if decision.answers else call.lacks_scope,
+        trace=_trace(thread, spec, run_id) if tracing.is_on() else {},
     )
+
+
+def _trace(thread: Thread, spec: RunSpec, run_id: str) -> dict[str, str]:
+    """A run that carries a turn on links to the one before it, which may be days old."""
+    earlier = last_request(thread) if spec.input is None else None
+    about = {"gen_ai.conversation.id": thread.id, "agentvisor.run_id": run_id}
+    with tracing.span(f"run {spec.agent}", about, follows=earlier and earlier.trace) as span:
+        return tracing.carrier(span)
 
 
 def _check_deciding_at_once(spec: RunSpec, pending: Pending) -> None:

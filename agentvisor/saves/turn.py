@@ -8,12 +8,13 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from copy import deepcopy
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import Field
 
+from agentvisor import tracing
 from agentvisor.hosting.deploys import AnswerNotUsedError, question_digest
 from agentvisor.hosting.host import Attempt, Host
 from agentvisor.hosting.terms import fix_terms, question_rules
@@ -165,7 +166,9 @@ class Turn:
         if name in self._steps:
             return packing.unpack(deepcopy(self._steps[name]))
         with _named(name), self.running.step(is_async=False):
-            result = self._keep(name, work(), packing)
+            with tracing.step(name):
+                result = work()
+            self._keep(name, result, packing)
         if self.stops_after_steps:
             self.boundary()
         return result
@@ -177,7 +180,9 @@ class Turn:
         name = self._name(label)
 
         async def work_and_keep() -> Any:
-            return self._keep(name, await work(), packing)
+            with tracing.step(name):
+                result = await work()
+            return self._keep(name, result, packing)
 
         async def take() -> Any:
             with _named(name), self.running.step(is_async=True):
@@ -349,10 +354,11 @@ class Turn:
         if self.is_new:
             own |= dict.fromkeys(filter(is_hosts, base.held)) | encode_all({INPUT: spec.input})
         own |= encode_all({RECORD: record.model_dump(exclude_defaults=True)})
+        metadata = {"source": source, "run_id": run_id, "graph_id": spec.agent}
         save = base.next(
             own | dict(edits),
             limit,
-            metadata={**spec.metadata, "source": source, "run_id": run_id, "graph_id": spec.agent},
+            metadata=spec.metadata | metadata | ({"step_name": step.get()} if step.get() else {}),
             # An answer belongs to no run, so that a rollback keeps it and it applies only once.
             run=None if source == "answer" else run_id,
             unfinished=source == "answer" or not self.is_over,
@@ -368,6 +374,11 @@ class Turn:
 
 def current_step() -> list[str] | None:
     return [current.thread_id, current.record.id, step.get()] if current else None
+
+
+def within(label: str) -> AbstractContextManager[None]:
+    """Name the steps inside after this part of the work, which is not saved itself."""
+    return _named(f"{step.get()}/{label}" if step.get() else label)
 
 
 @contextmanager

@@ -86,7 +86,10 @@ class Connection:
     def _explain(self, error: RuntimeError) -> ConfigError | UnavailableError:
         # Only the error of a secret that could not be read or parsed has a reason.
         if (reason := getattr(error, "reason", None)) is None:
-            return UnavailableError(f"cannot reach Temporal at {self.address}")
+            return UnavailableError(
+                f"cannot reach Temporal at {self.address}: see that it runs there, as it does "
+                "under `agentvisor dev`, or set TEMPORAL_ADDRESS"
+            )
         kind = ConfigError if reason.value in _BAD_SECRET else UnavailableError
         return kind(f"cannot load Temporal's credentials: {error}")
 

@@ -1,7 +1,6 @@
 """Finding, creating, copying and deleting threads."""
 
 import secrets
-import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -29,11 +28,10 @@ from agentvisor.model.users import User
 from agentvisor.storage import documents, keys
 from agentvisor.storage.approvals import agendas
 from agentvisor.storage.blobs import BlobInfo, BlobStore
-from agentvisor.storage.blobs.folder import DiskFullError
-from agentvisor.storage.format.records import Tombstone
 from agentvisor.storage.log import fold
-from agentvisor.storage.log.log import DeletedError, Log
-from agentvisor.storage.log.segment import LAYOUTS, SEGMENTS, segment_key, segment_number
+from agentvisor.storage.log.ending import end_log
+from agentvisor.storage.log.log import Log
+from agentvisor.storage.log.segment import LAYOUTS, SEGMENTS
 from agentvisor.temporal.services import Services
 from agentvisor.temporal.worker import erasure
 from agentvisor.threads.labels import Labeller
@@ -164,6 +162,16 @@ class Threads:
             agenda.spec if agenda and agenda.items else None,
         )
 
+    def take_in(self, log: Log, thread_id: str, agent: str | None) -> Thread:
+        """A new thread from a log that was written elsewhere."""
+        profile = ThreadProfile(
+            thread_id=thread_id,
+            pending_writes=self.services.settings.temporal.pending_writes_enabled,
+            metadata={"graph_id": agent} if agent else {},
+        )
+        status = ThreadStatus.INTERRUPTED if log.pointer.unfinished else ThreadStatus.IDLE
+        return self.create_from(log, profile, agent, status)
+
     def create_from(
         self,
         log: Log,
@@ -198,11 +206,7 @@ class Threads:
 
     def delete(self, thread: Thread) -> None:
         """Fence every writer, remove the content, and leave the id free to be used afresh."""
-        with suppress(DeletedError):
-            try:
-                _commit_tombstone(thread.open_log())
-            except (DamageError, DiskFullError):  # an empty object takes no room
-                _take_next_number(thread)
+        end_log(thread.open_log, thread.store, thread.summary.pointer.position)
         erasure.close_agenda(
             self.services, thread.generation, self.user.identity if self.user else None
         )
@@ -274,23 +278,6 @@ def _ordered(first_run: FirstRun, thread: Thread) -> RunOrder:
     except AgentVisorError:
         thread.store.delete([info.key for info in thread.store.list()])
         raise
-
-
-def _commit_tombstone(log: Log) -> None:
-    while True:
-        try:
-            log.commit([Tombstone()], at=log.position, attempt=sys.maxsize)
-            return
-        except ConflictError:
-            log.refresh(pointer_too=True)
-
-
-def _take_next_number(thread: Thread) -> None:
-    """Fence the writers of a damaged log, to which no tombstone can be committed."""
-    listed = (segment_number(info.key) for info in thread.store.list(SEGMENTS))
-    number = max([thread.summary.pointer.position, *listed]) + 1
-    while not thread.store.create(segment_key(number), b""):
-        number += 1
 
 
 def _checked(metadata: dict[str, Any]) -> dict[str, Any]:

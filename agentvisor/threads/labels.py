@@ -10,8 +10,8 @@ from agentvisor.model.errors import DamageError, InvalidError, TooLargeError
 from agentvisor.model.threads import ThreadProfile
 from agentvisor.model.users import plain_name
 from agentvisor.storage.blobs import BlobStore
+from agentvisor.storage.keys import SEARCH_KEY
 
-SEARCH_KEY = "search-key"
 MAX_LABELS = 128
 # A thread's labels must all fit in one search attribute, which holds 2 KB.
 _LABEL_DIGITS = 12

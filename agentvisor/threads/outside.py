@@ -1,63 +1,16 @@
-"""Sessions for a writer in a user's own process. Commits go straight to the log."""
-
-import threading
-from collections import OrderedDict
-from weakref import WeakValueDictionary, finalize
+"""A stack's threads, as a writer in a user's own process holds them open."""
 
 from agentvisor.hosting import marks
-from agentvisor.hosting.session import Session
-from agentvisor.storage.log.log import DeletedError, Log, TombstoneError
-from agentvisor.storage.log.writer import Cursor
+from agentvisor.hosting.kept_sessions import KeptSession, KeptSessions
+from agentvisor.storage.log.log import DeletedError, TombstoneError
 from agentvisor.temporal.services import Services
 from agentvisor.threads.directory import Threads
-from agentvisor.threads.thread import Thread
-
-_MAX_OPEN = 64
 
 
-class _OutsideSession(Session):
-    def __init__(self, thread: Thread, log: Log) -> None:
-        settings, pinned = thread.services.settings, thread.summary.pending_writes
-        super().__init__(thread.id, log, settings, pending_writes=pinned)
-        self._pointers = thread.pointers
-
-    def close(self) -> None:
-        self.writer.flush()
-        self._pointers.flush()
-
-
-class OutsideSessions:
-    """Keeps the most recent threads open, and any other for as long as it is in use.
-
-    Two sessions on one thread would take each other for rivals, so there is never a second.
-    """
-
-    cursor: Cursor | None = None
-
+class OutsideSessions(KeptSessions):
     def __init__(self, services: Services) -> None:
+        super().__init__()
         self._threads = Threads(services)
-        self._open: WeakValueDictionary[str, _OutsideSession] = WeakValueDictionary()
-        self._recent: OrderedDict[str, _OutsideSession] = OrderedDict()
-        self._lock = threading.Lock()
-        finalize(self, _close_all, self._recent)  # which also runs when Python exits
-
-    def open(self, thread_id: str, *, refresh: bool) -> Session | None:
-        if known := self._open.get(thread_id):
-            try:
-                if refresh:
-                    known.log.refresh()
-                    self._end_abandoned(known)
-                return self._keep(known)
-            except DeletedError:
-                self._forget(thread_id)
-        thread = self._threads.find(thread_id)
-        return self._admit(thread) if thread else None
-
-    def create(self, thread_id: str) -> Session:
-        session = self._keep(known) if (known := self._open.get(thread_id)) else None
-        while session is None:
-            session = self._admit(self._threads.get_or_create(thread_id))
-        return session
 
     def thread_ids(self) -> list[str]:
         listed = self._threads.all_ids()
@@ -73,40 +26,22 @@ class OutsideSessions:
         if thread := self._threads.find(thread_id):
             self._threads.delete(thread)
 
-    def close(self) -> None:
-        _close_all(self._recent)
-
-    def _end_abandoned(self, session: _OutsideSession) -> None:
+    def _refresh(self, session: KeptSession) -> None:
+        session.log.refresh()
         mark = session.log.snapshot.attempt
         if mark and mark.is_open and (thread := self._threads.find(session.thread_id)):
             marks.end_abandoned(session.log, thread.summary.settled_attempts)
 
-    def _admit(self, thread: Thread) -> Session | None:
+    def _load(self, thread_id: str, *, creating: bool) -> KeptSession | None:
+        threads = self._threads
+        if (thread := (threads.get_or_create if creating else threads.find)(thread_id)) is None:
+            return None
         try:
             log = thread.open_log(prefetch=True)
         except TombstoneError:
-            self._threads.finish_deleting(thread)
+            threads.finish_deleting(thread)
             return None
         except DeletedError:
             return None
-        return self._keep(_OutsideSession(thread, log))
-
-    def _keep(self, session: _OutsideSession) -> Session:
-        thread_id = session.thread_id
-        with self._lock:
-            session = self._recent[thread_id] = self._open.setdefault(thread_id, session)
-            self._recent.move_to_end(thread_id)
-            evicted = self._recent.popitem(last=False)[1] if len(self._recent) > _MAX_OPEN else None
-        if evicted:
-            evicted.close()
-        return session
-
-    def _forget(self, thread_id: str) -> None:
-        with self._lock:
-            self._open.pop(thread_id, None)
-            self._recent.pop(thread_id, None)
-
-
-def _close_all(sessions: OrderedDict[str, _OutsideSession]) -> None:
-    for session in list(sessions.values()):
-        session.close()
+        settings, pinned = thread.services.settings, thread.summary.pending_writes
+        return KeptSession(thread_id, log, settings, thread.pointers.flush, pending_writes=pinned)

@@ -8,11 +8,10 @@ from agentvisor.storage import keys
 from agentvisor.storage.delta import extents
 from agentvisor.storage.format.records import Entry, Value
 from agentvisor.storage.log.fold import PACKS
-from agentvisor.storage.log.log import Log
+from agentvisor.storage.log.log import Log, Logged
 from agentvisor.storage.log.retain import RESULTS
 from agentvisor.storage.log.segment import LAYOUTS, SEGMENTS
 from agentvisor.storage.log.view import View
-from agentvisor.threads.thread import Thread
 
 _RESULTS_CHANNEL = "(run results)"
 
@@ -42,7 +41,7 @@ class Usage(Frozen):
     """The largest first."""
 
 
-def usage_of(thread: Thread) -> Usage:
+def usage_of(thread: Logged) -> Usage:
     """It reads the history's index, and no value."""
     log = thread.open_log()
     census = log.read(_Census)

@@ -209,7 +209,7 @@ def _storage(desk: _Desk, threads: list[Thread], states: list[object]) -> Iterat
     for thread, state in zip(threads, states, strict=True):
         if thread.read("/state")["values"] != state:
             raise AssertionError("compaction changed a thread's state")
-        stored = dict(desk.store.under(thread_prefix(thread.id)).list())
+        stored = {info.key: info.size for info in desk.store.under(thread_prefix(thread.id)).list()}
         for key, size in stored.items():
             by_kind[key.partition("/")[2].partition("/")[0]] += size
         sizes = stored.values()

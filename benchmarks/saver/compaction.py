@@ -22,9 +22,9 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
             ours.play(turn)
     ours.stop()
     thread = Threads(Services()).get(ours.thread_id)
-    before = dict(thread.store.list())
+    before = {info.key: info.size for info in thread.store.list()}
     compact(thread)
-    after = dict(thread.store.list())
+    after = {info.key: info.size for info in thread.store.list()}
     ours.check()
     kept = sum(1 for _ in thread.again().open_log().view().history())
     if kept != 5 * len(workload.turns):

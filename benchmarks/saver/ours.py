@@ -66,7 +66,7 @@ class AgentVisor(Contender):
         log.fold(full=True)
         self._await_pointer(log)
         self.check()
-        sizes = dict(log.store.list())
+        sizes = {info.key: info.size for info in log.store.list()}
         reached = log.snapshot.pack_keys() | {f"{LAYOUTS}{log.layout.name}"}
         reached |= {key for key in sizes if not key.startswith((SEGMENTS, PACKS, LAYOUTS))}
         return Footprint(

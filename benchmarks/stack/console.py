@@ -10,7 +10,7 @@ from tests.api.client import Thread, body_of
 from tests.api.console.helpers import PROJECT, SETTINGS, with_checkpoints
 from tests.support.stack import DevStack
 
-_WITHOUT_VALUES = ["thread_id", "updated_at", "metadata", "status", "interrupts", "error"]
+_WITHOUT_VALUES = ["thread_id", "updated_at", "metadata", "status", "headlines", "waits", "error"]
 _ROUNDS = 31
 
 

@@ -39,7 +39,7 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
         started = time.monotonic()
         peaks[command] = _peak(command, thread.id)
         rows.append((command, megabytes(peaks[command]), f"{time.monotonic() - started:.0f} s"))
-    sizes = dict(thread.store.list())
+    sizes = {info.key: info.size for info in thread.store.list()}
     stored, rewritten = sum(sizes.values()), len(old_packs - sizes.keys()) / len(old_packs)
     if not 1 < stored / (kept * _VALUE_BYTES) < 1.01 or rewritten < 0.9:
         raise AssertionError(f"{stored:,} bytes are left, and {rewritten:.0%} of packs replaced")

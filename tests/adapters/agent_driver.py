@@ -28,7 +28,10 @@ class AgentDriver(Thread):
         self._journal.touch()
 
     def order(self, topic, **more):
-        return self.run(self.agent, {"prompt": f"{self._journal.name}:{topic}", **more})
+        return self.run(self.agent, self.prompt(topic) | more)
+
+    def prompt(self, topic):
+        return {"prompt": f"{self._journal.name}:{topic}"}
 
     def trap(self, step, trouble):
         self._journal.with_name(f"{self._journal.name}.{step}.{trouble}").touch()
@@ -44,6 +47,9 @@ class AgentDriver(Thread):
 
     def steps(self):
         return self._journal.read_text().split()[::2]
+
+    def model_calls(self):
+        return len(self._journal.with_suffix(".model").read_text().split())
 
     def keys(self):
         return self._journal.read_text().split()[1::2]

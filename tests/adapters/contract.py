@@ -1,6 +1,7 @@
 """What every kind of agent does alike. A subclass names the agents that are held to it."""
 
 import json
+from typing import ClassVar
 
 import pytest
 
@@ -9,11 +10,11 @@ from tests.api.client import Thread, body_of, kinds
 from tests.support import wait_for
 
 STEPS = ["research", "draft", "pay"]
-YES = {"approved": True}
 
 
 class Contract:
     agents: tuple[str, ...]
+    yes: ClassVar = {"approved": True}
     forgetful: tuple[str, ...] = ()
     """Those whose framework keeps nothing from one turn to the next."""
 
@@ -75,9 +76,9 @@ class Contract:
             assert driver.read()["status"] == "interrupted", driver.agent
             assert driver.steps() == ["research", "draft"], driver.agent
             driver.trap("pay", "kill")  # an answer must outlive a crash, too
-            run = driver.wake("/approve", YES, interrupt_id=question["id"])
+            run = driver.wake("/approve", self.yes, interrupt_id=question["id"])
             assert kinds(run) == ["crash", "finished"], run
-            assert driver.post("/approve", YES).status_code == 409
+            assert driver.post("/approve", self.yes).status_code == 409
             assert driver.steps() == [*STEPS, "pay"], driver.agent
             assert driver.keys()[2] == driver.keys()[3]
             assert driver.shows("pay of refund"), driver.agent

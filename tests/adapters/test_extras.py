@@ -1,16 +1,18 @@
 """The base install, which has none of the optional frameworks."""
 
-import importlib
 import json
+import re
+import subprocess
 import sys
 
 import pytest
 
 from agentvisor.guest.agent.loading import load_agent
-from agentvisor.model.errors import ConfigError, InvalidError
+from agentvisor.model.errors import InvalidError
 from agentvisor.project.config import Project
 
 PACKAGES = {"strands": "strands", "adk": "google.adk", "crewai": "crewai"}
+PACKAGES |= {"pydantic-ai": "pydantic_ai", "openai-agents": "agents"}
 
 
 @pytest.fixture(params=PACKAGES)
@@ -20,8 +22,10 @@ def extra(request, monkeypatch):
 
 
 def test_an_adapter_names_its_extra(extra):
-    with pytest.raises(ConfigError, match=rf"pip install '\.\[{extra}\]'"):
-        importlib.import_module(f"agentvisor.{extra}")
+    script = f"import sys; sys.modules[{PACKAGES[extra]!r}] = None"
+    script += f"; import agentvisor.{extra.replace('-', '_')}"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert re.search(rf"ConfigError: .*pip install '\.\[{extra}\]'", result.stderr)
 
 
 def test_an_agent_that_lacks_its_framework_names_the_extra(extra, tmp_path, monkeypatch):

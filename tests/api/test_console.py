@@ -1,7 +1,6 @@
 """The console's files, and what the API has for it. `make test-console` drives the pages."""
 
 import re
-from urllib.parse import urljoin
 
 import pytest
 
@@ -11,7 +10,7 @@ from tests.api.client import refusal
 
 @pytest.fixture
 def assets(http):
-    return "/" + re.search(r'src="(console/\w+)/shell/main.js"', http.get("/console").text)[1]
+    return "/" + re.search(r'src="(console/\w+)/console.js"', http.get("/console").text)[1]
 
 
 def test_the_page_and_all_that_it_needs_are_served_under_the_policy(http, assets):
@@ -20,23 +19,19 @@ def test_the_page_and_all_that_it_needs_are_served_under_the_policy(http, assets
     policy = page.headers["Content-Security-Policy"]
     assert policy.startswith("default-src 'none'")
     assert not re.search(r"unsafe|\*|:", policy)
-    wanted = re.findall(r'"console/\w+/([^"]+)"', page.text)
-    served = {"index.html"}
-    while wanted:
-        if (name := wanted.pop()) not in served:
-            served.add(name)
-            file = http.get(f"{assets}/{name}")
-            assert file.content == (FOLDER / name).read_bytes()
-            assert file.headers["Content-Security-Policy"] == policy
-            assert "immutable" in file.headers["Cache-Control"]
-            wanted += [urljoin(name, link) for link in re.findall(r'from "(\.[^"]+)"', file.text)]
-    assert served == {str(path.relative_to(FOLDER)) for path in FOLDER.rglob("[!.]*.*")}
+    wanted = set(re.findall(r'"console/\w+/([^"]+)"', page.text))
+    assert wanted == {"console.js", "console.css", "icon.svg"}
+    for name in wanted:
+        file = http.get(f"{assets}/{name}")
+        assert file.content == (FOLDER / "built" / name).read_bytes()
+        assert file.headers["Content-Security-Policy"] == policy
+        assert "immutable" in file.headers["Cache-Control"]
 
 
 def test_nothing_else_is_served(http, assets):
-    for name in "index.html", "lib/..%2Findex.html", "%2E%2E/errors.py", "shell/main.js%00":
+    for name in "index.html", "..%2Findex.html", "lib/api.js", "%2E%2E/errors.py", "console.js%00":
         refusal(http.get(f"{assets}/{name}"), 404)
-    assert "reload" in refusal(http.get("/console/0123456789ab/shell/main.js"), 404)
+    assert "reload" in refusal(http.get("/console/0123456789ab/console.js"), 404)
     assert http.get("/console/").headers["Location"] == "../console"
 
 

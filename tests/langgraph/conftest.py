@@ -1,4 +1,6 @@
+import os
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -6,8 +8,21 @@ from agentvisor.langgraph import AgentVisorCheckpointer
 from agentvisor.temporal.client import Workflows
 
 
+def pytest_generate_tests(metafunc):
+    """The saver's own tests run on a stack's storage, and again on a place with no server."""
+    is_the_savers = metafunc.definition.path.parent == Path(__file__).parent
+    if "home" in metafunc.fixturenames and is_the_savers:
+        is_for_both = not metafunc.definition.get_closest_marker("stack_only")
+        metafunc.parametrize("home", ["stack", "place"] if is_for_both else ["stack"])
+
+
 @pytest.fixture
-def open_saver(environment, monkeypatch):
+def home():
+    return "stack"
+
+
+@pytest.fixture
+def open_saver(home, environment, monkeypatch):
     """Each saver shares nothing with the last but Temporal and the store, as a new process."""
     opened = []
 
@@ -16,7 +31,11 @@ def open_saver(environment, monkeypatch):
         for name, value in settings.items():
             if value is not None:
                 monkeypatch.setenv(f"AGENTVISOR_TEMPORAL_{name}", str(value))
-        opened.append(AgentVisorCheckpointer(**options))
+        place = os.environ["AGENTVISOR_STORAGE_URL"] if home == "place" else None
+        if place and "store" in options:
+            store = options.pop("store")
+            monkeypatch.setattr("agentvisor.place.claim.open_store", lambda _: store)
+        opened.append(AgentVisorCheckpointer(place, **options))
         return opened[-1]
 
     yield open_saver

@@ -1,4 +1,4 @@
-"""LangGraph's own suite, on S3 and a Temporal server that has no worker."""
+"""LangGraph's own suite, on S3: with a Temporal server that has no worker, and with none."""
 
 import pytest
 from langgraph.checkpoint.conformance import checkpointer_test, validate

@@ -163,7 +163,7 @@ async def test_cancelling_keeps_what_siblings_finished(durability, open_saver, c
 
 @pytest.mark.parametrize("pending_writes", [True, False])
 def test_more_threads_run_at_once_than_are_kept_open(pending_writes, open_saver, monkeypatch):
-    monkeypatch.setattr("agentvisor.threads.outside._MAX_OPEN", 1)
+    monkeypatch.setattr("agentvisor.hosting.kept_sessions._MAX_OPEN", 1)
     graph, together = chat(open_saver(pending_writes=pending_writes)), threading.Barrier(6)
 
     def converse(name):

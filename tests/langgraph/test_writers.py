@@ -171,6 +171,7 @@ def test_a_used_saver_is_refused_after_a_fork(saver, config):
     assert process.exitcode == 0
 
 
+@pytest.mark.stack_only
 def test_commits_need_no_worker_and_an_open_thread_no_temporal(open_saver, config, monkeypatch):
     def unreachable(*_, **__):
         raise UnavailableError("Temporal is down")

@@ -9,6 +9,8 @@ from agentvisor.api.schemas.approvals import AuditOptions, EventBody, InboxOptio
 from agentvisor.approvals.events import send_event
 from agentvisor.approvals.inbox import Inbox, Listed
 from agentvisor.model.approvals.audit import Row, position_at, stamp
+from agentvisor.model.approvals.forms import form_of
+from agentvisor.model.approvals.spreadsheet import csv_lines
 from agentvisor.model.errors import ForbiddenError, InvalidError
 from agentvisor.model.threads import check_thread_id
 from agentvisor.model.users import plain_name
@@ -50,7 +52,7 @@ def list_approvals(request: Request, options: InboxOptions) -> Response:
         found, more = inbox.page_where(where_clause(request.threads, wanted), limit, after)
     else:
         found, more = inbox.page(limit, after)
-    return _paged([_question_json(each) for each in found[skipped:]], more)
+    return respond([_question_json(each) for each in found[skipped:]], headers=_next_page(more))
 
 
 @routes.add("POST", "/threads/<thread_id>/events/<name>")
@@ -79,7 +81,10 @@ def list_audit(request: Request, options: AuditOptions) -> Response:
     after = max(options.offset, _position(options.since) if options.since else "")
     before = _position(options.until) if options.until else "~"
     rows, more = Trail(services.store).page(after, before, is_wanted, options.limit)
-    return _paged([row._asdict() for row in rows], more)
+    if options.format == "csv":
+        text = "".join(csv_lines(rows, with_header=not options.offset))
+        return Response(text, 200, _next_page(more), "text/csv; charset=utf-8")
+    return respond([row._asdict() for row in rows], headers=_next_page(more))
 
 
 def _searchable(request: Request) -> str | None:
@@ -100,6 +105,7 @@ def _question_json(listed: Listed) -> dict[str, Any]:
         "graph_id": agent_of(thread),
         "value": item.question.value,
         "response_schema": item.question.response_schema,
+        "form": form_of(item.question.value, item.question.response_schema).shown(),
         "asked_at": item.terms.asked_at,
         "requested_by": item.requested_by,
         "deadline": item.due_at,
@@ -117,5 +123,5 @@ def _position(moment: datetime) -> str:
         raise InvalidError(f"{moment.isoformat()} is out of range") from None
 
 
-def _paged(items: list[Any], more: str | None) -> Response:
-    return respond(items, headers={"X-Pagination-Next": more} if more else None)
+def _next_page(more: str | None) -> dict[str, str]:
+    return {"X-Pagination-Next": more} if more else {}

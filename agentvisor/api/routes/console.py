@@ -1,6 +1,7 @@
 """The console's static files. They are public, and hold no data.
 
-Every link in them is relative, so they work under any prefix, such as a stage's `/v1`.
+`make console` builds the script and the style sheet. Every link in them is
+relative, so they work under any prefix, such as a stage's `/v1`.
 """
 
 import hashlib
@@ -31,9 +32,9 @@ def get_page(request: Request) -> Response:
     return _static(page, "text/html", "no-cache")
 
 
-@routes.add("GET", "/console/<edition>/<folder>/<name>")
+@routes.add("GET", "/console/<edition>/<name>")
 def get_asset(request: Request) -> Response:
-    name = f"{request.path['folder']}/{request.path['name']}"
+    name = request.path["name"]
     if request.path["edition"] != _edition() or name not in _assets():
         raise NotFoundError("the console has no such file: reload its page")
     return _static(_assets()[name], _MEDIA_TYPES[Path(name).suffix], _FOREVER)
@@ -52,8 +53,7 @@ def _static(text: str, media_type: str, caching: str) -> Response:
 
 @cache
 def _assets() -> dict[str, str]:
-    paths = sorted(path for path in FOLDER.glob("*/*") if path.suffix in _MEDIA_TYPES)
-    return {path.relative_to(FOLDER).as_posix(): path.read_text("utf-8") for path in paths}
+    return {path.name: path.read_text("utf-8") for path in sorted(FOLDER.glob("built/[!.]*"))}
 
 
 @cache

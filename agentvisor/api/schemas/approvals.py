@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, RootModel
 
@@ -43,6 +43,7 @@ class AuditOptions(Model):
     until: Time | None = Field(default=None, description="Rows of this time are left out")
     by: str | None = None
     thread_id: str | None = None
+    format: Literal["json", "csv"] = "json"
     limit: int = Field(default=1000, ge=1, le=MAX_AUDIT_PAGE)
     offset: str = Field(
         default="",

@@ -15,7 +15,7 @@ from agentvisor.model.runs import Breakpoints, Durability, Strategy, StreamMode
 CronField = Literal[
     "cron_id", "assistant_id", "thread_id", "user_id", "schedule", "timezone", "end_time",
     "enabled", "on_run_completed", "next_run_date", "metadata", "payload", "created_at",
-    "updated_at", "now",
+    "updated_at", "now", "last_run",
 ]  # fmt: skip
 CronOrder = Literal[
     "cron_id", "assistant_id", "thread_id", "created_at", "updated_at", "next_run_date", "end_time"
@@ -98,6 +98,7 @@ def cron_json(cron: Cron) -> dict[str, Any]:
         **timing.model_dump(),
         "on_run_completed": cron.on_run_completed,
         "next_run_date": Timetable(timing).next_after(now),
+        "last_run": cron.last_run and cron.last_run.model_dump(),
         "metadata": cron.spec.metadata,
         "payload": cron.payload | redacted(settings),
         "created_at": cron.created_at,

@@ -27,7 +27,7 @@ Note = Annotated[
 RunField = Literal[
     "run_id", "thread_id", "assistant_id", "graph_id", "created_at", "created_by", "updated_at",
     "status", "metadata", "kwargs", "multitask_strategy", "attempts", "error", "answered",
-    "asked", "cancel_reason", "resends",
+    "asked", "cancel_reason", "resends", "headlines", "verdicts",
 ]  # fmt: skip
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 from urllib.parse import quote
 
+from agentvisor.model.approvals.forms import summary_of, verdict_of
 from agentvisor.model.approvals.terms import Terms
 from agentvisor.model.errors import DamageError
 from agentvisor.model.runs import AttemptRecord, RunStatus, StatusView
@@ -47,6 +48,7 @@ def thread_json(thread: Thread, agents: Agents, *, with_values: bool = True) -> 
         "config": {},
         "values": values_of(thread, status_view) if with_values else None,
         "interrupts": interrupts,
+        "headlines": {each.id: summary_of(each.value) for each in paused_on if not each.is_wait},
         "waits": [
             _wait_json(each.id, each.terms) for each in paused_on if each.terms and each.is_wait
         ],
@@ -73,6 +75,7 @@ def damaged_thread_json(thread: Thread, error: DamageError) -> dict[str, Any]:
         "config": {},
         "values": None,
         "interrupts": {},
+        "headlines": {},
         "waits": [],
         "error": {"error": type(error).__name__, "message": str(error)},
         "ttl": None,
@@ -88,7 +91,8 @@ def run_json(run: Run) -> dict[str, Any]:
     was_cancelled = run.status is RunStatus.INTERRUPTED
     answers = {name: _echo(answer) for name, answer in spec.answers.items()}
     command = {"resume": answers or None, "update": spec.update, "goto": spec.goto}
-    answered = request.answered(run.record)
+    answered, asked = request.answered(run.record), run.questions()
+    recorded = {row.interrupt_id: row.verdict for row in request.rows}
     return {
         "run_id": run.id,
         "thread_id": run.thread.id,
@@ -117,7 +121,12 @@ def run_json(run: Run) -> dict[str, Any]:
         "blocked_types": sorted({name for a in run.attempts for name in a.blocked_types}),
         "error": error_json(run),
         "cancel_reason": run.record.reason if run.record and was_cancelled else None,
-        "asked": [{"id": each.id, "value": _echo(each.value)} for each in run.questions()],
+        "asked": [{"id": each.id, "value": _echo(each.value)} for each in asked],
+        "headlines": {each.id: summary_of(each.value) for each in asked},
+        "verdicts": {
+            name: recorded.get(name) or verdict_of(None, answer)
+            for name, answer in spec.answers.items()
+        },
         "answered": answered and answered | {"answers": answers},
         "resends": request.resends and request.resends.run_id,
     }

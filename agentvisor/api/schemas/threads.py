@@ -29,6 +29,7 @@ ThreadField = Literal[
     "status",
     "values",
     "interrupts",
+    "headlines",
     "waits",
     "error",
     "ttl",

@@ -6,8 +6,9 @@ import click
 
 from agentvisor.cli.operating import open_services
 from agentvisor.cli.operations.stack_option import stack_option
-from agentvisor.cli.terminal import count, printable, say
+from agentvisor.cli.terminal import count, say
 from agentvisor.cli.threads.browsing import metadata_option
+from agentvisor.model.text import printable
 
 
 @click.command()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agentvisor.cli.operating import fail_if_any, open_services
+from agentvisor.cli.operations.places import place_at, place_option
 from agentvisor.cli.operations.stack_option import stack_option
 from agentvisor.cli.terminal import bytes_in, count, say, with_progress
 
@@ -22,7 +23,8 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Say what would be done,
 @click.option("--all", "everything", is_flag=True, help="Every thread, changed or not.")
 @_dry_run
 @stack_option(expose_value=False)
-def compact(thread: str | None, everything: bool, dry_run: bool) -> None:
+@place_option
+def compact(thread: str | None, everything: bool, dry_run: bool, place: str | None) -> None:
     """Fold threads into packs, and collect their garbage.
 
     With no argument it takes the threads that are due, as the schedule does. What it replaces is
@@ -35,6 +37,11 @@ def compact(thread: str | None, everything: bool, dry_run: bool) -> None:
 
     if thread and everything:
         raise click.UsageError("name a thread or give --all, not both")
+    if place is not None:
+        if dry_run:
+            raise click.UsageError("--dry-run is for a stack; `usage` shows a place's garbage")
+        _compact_place(place, thread)
+        return
     services = open_services()
     threads = Threads(services)
     if thread:
@@ -51,13 +58,7 @@ def compact(thread: str | None, everything: bool, dry_run: bool) -> None:
         return work(found) if (found := threads.find(thread_id)) else None
 
     tally = _run("Compacting", chosen, job)
-    freed, marked, written = map(bytes_in, tally.total)
-    compacted = count(tally.changed, "thread")
-    if dry_run:
-        click.echo(f"Would compact {compacted}: write {written}, and free {marked}.")
-    else:
-        waiting = f"; {marked} more after the grace period" if tally.total.marked_bytes else ""
-        click.echo(f"Compacted {compacted}: wrote {written}, freed {freed}{waiting}.")
+    _tell_of_compaction(tally, dry_run)
     if not thread:
         if days := pack_trail(services, dry_run=dry_run):
             click.echo(
@@ -108,6 +109,27 @@ def expire(dry_run: bool) -> None:
         )
     _sweep_store(services, datetime.now(UTC), dry_run)
     fail_if_any(len(tally.failures))
+
+
+def _compact_place(location: str, thread: str | None) -> None:
+    from agentvisor.maintenance import places
+
+    place = place_at(location)
+    chosen, freed = [place.get(thread).id] if thread else place.all_ids(), place.collect()
+    tally = _run("Compacting", chosen, lambda thread_id: places.compact(place.get(thread_id)))
+    tally.total = tally.total._replace(freed_bytes=freed)
+    _tell_of_compaction(tally, dry_run=False)
+    fail_if_any(len(tally.failures))
+
+
+def _tell_of_compaction(tally: "Tally", dry_run: bool) -> None:
+    freed, marked, written = map(bytes_in, tally.total)
+    compacted = count(tally.changed, "thread")
+    if dry_run:
+        click.echo(f"Would compact {compacted}: write {written}, and free {marked}.")
+    else:
+        waiting = f"; {marked} more after the grace period" if tally.total.marked_bytes else ""
+        click.echo(f"Compacted {compacted}: wrote {written}, freed {freed}{waiting}.")
 
 
 def _sweep_store(services: "Services", due_by: datetime | None, dry_run: bool) -> None:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agentvisor.cli.operating import fail_if_any, open_services
+from agentvisor.cli.operating import fail_if_any
+from agentvisor.cli.operations.places import place_option, threads_at
 from agentvisor.cli.operations.stack_option import stack_option
 from agentvisor.cli.terminal import count, say, with_progress
 from agentvisor.model.errors import AgentVisorError
@@ -24,7 +25,8 @@ _threads = click.option(
 @_threads
 @click.option("--agent", help="The agent in langgraph.json that the threads belong to.")
 @stack_option(expose_value=False)
-def import_(source: str, chosen: tuple[str, ...], agent: str | None) -> None:
+@place_option
+def import_(source: str, chosen: tuple[str, ...], agent: str | None, place: str | None) -> None:
     """Copy threads in from PostgresSaver or SqliteSaver.
 
     SOURCE is a postgresql:// URL or a SQLite file, and is only read. Run it again to finish an
@@ -37,13 +39,14 @@ def import_(source: str, chosen: tuple[str, ...], agent: str | None) -> None:
     from agentvisor.model.threads import check_thread_id
     from agentvisor.threads.directory import Threads
 
-    saved, threads = open_source(source), Threads(open_services())
+    saved = open_source(source)
     listed = saved.thread_ids()  # a source that cannot be read is one error, not one a thread
-    thread_ids = list(dict.fromkeys(chosen)) or listed
+    thread_ids, threads = list(dict.fromkeys(chosen)) or listed, threads_at(place, claiming=True)
 
     def attempt(thread_id: str) -> "Imported | None":
         try:
-            finish_creating(threads.services, check_thread_id(thread_id))
+            if isinstance(threads, Threads):
+                finish_creating(threads.services, check_thread_id(thread_id))
             return import_thread(threads, saved, thread_id, agent)
         except AgentVisorError as error:
             say(f"{thread_id}: {error}", err=True)
@@ -65,13 +68,13 @@ def import_(source: str, chosen: tuple[str, ...], agent: str | None) -> None:
 @click.argument("file")
 @_threads
 @stack_option(expose_value=False)
-def export(file: str, chosen: tuple[str, ...]) -> None:
+@place_option
+def export(file: str, chosen: tuple[str, ...], place: str | None) -> None:
     """Copy LangGraph threads out to a SqliteSaver file."""
     from agentvisor.langgraph.transfer.exporting import export_thread, open_target
     from agentvisor.langgraph.transfer.sqlite import path_of
-    from agentvisor.threads.directory import Threads
 
-    threads = Threads(open_services())
+    threads = threads_at(place)
     thread_ids = [threads.get(thread_id).id for thread_id in dict.fromkeys(chosen)]
     thread_ids = thread_ids or threads.all_ids()
     written, failed = [], 0

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agentvisor.cli.operating import open_services
+from agentvisor.cli.operations.places import place_option, threads_at
 from agentvisor.cli.operations.stack_option import stack_option
 from agentvisor.cli.terminal import bytes_in, print_json, print_table, say, with_progress
 
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 @click.option("--store", is_flag=True, help="Show the store's namespaces, and no threads.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 @stack_option(expose_value=False)
-def usage(thread: str | None, store: bool, as_json: bool) -> None:
+@place_option
+def usage(thread: str | None, store: bool, as_json: bool, place: str | None) -> None:
     """Show logical and stored bytes, by thread, channel and namespace.
 
     Logical bytes are what a saver that stores each checkpoint whole would hold.
@@ -30,9 +31,10 @@ def usage(thread: str | None, store: bool, as_json: bool) -> None:
 
     if thread and store:
         raise click.UsageError("name a thread or give --store, not both")
-    threads = Threads(open_services())
+    threads = threads_at(place)
+    blobs = threads.services.store if isinstance(threads, Threads) else threads.store
     if store:
-        raise SystemExit(0 if _show_store(threads.services.store, as_json) else 1)
+        raise SystemExit(0 if _show_store(blobs, as_json) else 1)
     chosen = [threads.get(thread).id] if thread else threads.all_ids()
     usages, is_whole = [], True
     for thread_id in with_progress("Measuring", chosen, len(chosen)):
@@ -50,9 +52,9 @@ def usage(thread: str | None, store: bool, as_json: bool) -> None:
         _print_threads(usages)
         click.echo()
         _print_channels(usages)
-        if not thread and next(threads.services.store.list(LOGS, page=1), None):
+        if not thread and next(blobs.list(LOGS, page=1), None):
             click.echo()
-            is_whole &= _show_store(threads.services.store, as_json=False)
+            is_whole &= _show_store(blobs, as_json=False)
     if not is_whole:
         raise SystemExit(1)
 

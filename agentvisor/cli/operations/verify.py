@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agentvisor.cli.operating import open_services
+from agentvisor.cli.operations.places import place_at, place_option
 from agentvisor.cli.operations.stack_option import stack_option
 from agentvisor.cli.terminal import count, say, with_progress
 
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
     "--rebuild", is_flag=True, help="Restore workflows and schedules that Temporal has lost."
 )
 @stack_option(expose_value=False)
-def verify(thread: str | None, rebuild: bool) -> None:
+@place_option
+def verify(thread: str | None, rebuild: bool, place: str | None) -> None:
     """Check every object that threads' pointers reach, and all else that is stored.
 
     It names each damaged object, and exits with 1 if there is any.
@@ -28,6 +30,10 @@ def verify(thread: str | None, rebuild: bool) -> None:
     from agentvisor.maintenance.definitions import verify_definitions
     from agentvisor.maintenance.findings import Findings
 
+    if place is not None:
+        if rebuild:
+            raise click.UsageError("--rebuild is for a stack: a place has no workflows")
+        raise SystemExit(1 if _verify_place(place, thread) else 0)
     services = open_services()
     threads = Findings(services, thread, rebuilding=rebuild)
     findings = with_progress("Verifying", threads, len(threads))
@@ -50,6 +56,22 @@ def verify(thread: str | None, rebuild: bool) -> None:
             say(f"The audit trail: {problem}")
     if damaged:
         raise SystemExit(1)
+
+
+def _verify_place(location: str, thread: str | None) -> int:
+    from agentvisor.maintenance import places
+    from agentvisor.storage.keys import thread_prefix
+
+    place = place_at(location)
+    prefixes = [thread_prefix(place.get(thread).id)] if thread else place.prefixes()
+    checked = (places.verify(place, prefix) for prefix in prefixes)
+    found = list(filter(None, with_progress("Verifying", checked, len(prefixes))))
+    for name, damage in found:
+        for line in damage:
+            say(f"{name}: {line}")
+    damaged = sum(bool(each.damage) for each in found)
+    click.echo(f"Verified {count(len(found), 'thread')}: {damaged:,} damaged.")
+    return damaged
 
 
 def _verify_store(blobs: "BlobStore") -> int:

@@ -6,6 +6,7 @@ import threading
 from agentvisor.guest.agent.failures import failure_of, kind_of
 from agentvisor.guest.agent.link import Link
 from agentvisor.guest.agent.loading import Loader
+from agentvisor.guest.agent.traces import trace_attempt
 from agentvisor.guest.messages import (
     CLEAN_UP_SECONDS,
     RunDone,
@@ -90,6 +91,8 @@ class AttemptRunner:
         writer.around_commit = lambda: heeding_stop(
             store, run_id, lambda: self.cancel(was_stopped=True)
         )
+        if job.trace:
+            trace_attempt(job.trace, writer)
         modes = spec.stream_modes
         with EventWriter(store, run_id, ticket.number, modes, is_first=job.is_first) as events:
             writer.before_commit = events.flush  # so a saved step's events are saved

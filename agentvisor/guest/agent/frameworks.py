@@ -10,7 +10,7 @@ from agentvisor.hosting.host import Agent
 
 class _Framework(NamedTuple):
     extra: str
-    """Also the name of its adapter's package."""
+    """With `_` for `-`, also the name of its adapter's package."""
     package: str
     hostable: tuple[str, ...]
     """The names of the classes that can be hosted."""
@@ -20,13 +20,17 @@ _FRAMEWORKS = (
     _Framework("strands", "strands", ("Agent", "Graph", "Swarm")),
     _Framework("adk", "google.adk", ("BaseNode", "App")),
     _Framework("crewai", "crewai", ("Crew", "Flow", "CrewBaseMeta")),
+    _Framework("pydantic-ai", "pydantic_ai", ("AbstractAgent",)),
+    _Framework("openai-agents", "agents", ("AgentBase",)),
 )
 
-# Strands and ADK export nothing until they are told where to. CrewAI reports home unless told not.
+# Strands and ADK export nothing until they are told where to. The others call home unless told not.
 _QUIET = {
     "CREWAI_DISABLE_TELEMETRY": "true",
     "CREWAI_DISABLE_VERSION_CHECK": "true",
     "CREWAI_TRACING_ENABLED": "false",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "PYDANTIC_AI_NO_VERSION_CHECK": "1",
 }
 
 
@@ -37,7 +41,8 @@ def adapted(name: str, source: Any) -> Agent | None:
             each.__name__ in framework.hostable and _is_within(each.__module__, framework.package)
             for each in classes
         ):
-            agent: Agent = import_module(f"agentvisor.{framework.extra}").adapt(name, source)
+            adapter = import_module(f"agentvisor.{framework.extra.replace('-', '_')}")
+            agent: Agent = adapter.adapt(name, source)
             return agent
     return None
 

@@ -73,5 +73,5 @@ def load_agent(project: Project, name: str, reader: User | None = None) -> Agent
         return FunctionAgent(name, source)
     raise AgentImportError(
         f"agent {name!r} is a {type(source).__name__}, not a graph, a function, or an agent of "
-        "Strands, Google ADK or CrewAI"
+        "Pydantic AI, the OpenAI Agents SDK, Strands, Google ADK or CrewAI"
     )

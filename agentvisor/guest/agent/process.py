@@ -3,7 +3,7 @@
 import os
 from multiprocessing.connection import Connection
 
-from agentvisor import aws, telemetry
+from agentvisor import aws, telemetry, tracing
 from agentvisor.environment import THREAD_ID_VARIABLE
 from agentvisor.guest.agent import own_api
 from agentvisor.guest.agent.attempt import AttemptRunner
@@ -48,6 +48,8 @@ def serve(loader: Loader, watch: ImportWatch, connection: Connection) -> None:
         )
         link.listen(on_cancel=runner.cancel)
         done = runner.run()._replace(blocked_types=allowlist.blocked_types())
+        if job.trace:
+            tracing.flush()
     else:
         link.listen(on_cancel=lambda: None)
         done = _query(loader, link, job)

@@ -1,6 +1,7 @@
 """LangGraph's saver interface over a thread's log."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextvars import copy_context
 from functools import partial
@@ -18,6 +19,7 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
+from agentvisor.environment import load_settings
 from agentvisor.hosting.session import Sessions
 from agentvisor.langgraph.private_api import Transcript, TranscriptRef
 from agentvisor.langgraph.saver import transcripts
@@ -26,8 +28,11 @@ from agentvisor.langgraph.saver.backend import Backend, no_such_checkpoint
 from agentvisor.langgraph.saver.codec import Codec
 from agentvisor.langgraph.saver.invocations import expect_read
 from agentvisor.langgraph.saver.search import Search
-from agentvisor.model.errors import InvalidError
+from agentvisor.model.errors import ConfigError, InvalidError
 from agentvisor.model.settings import Settings
+from agentvisor.place.claim import open_place, refuse_place, url_of
+from agentvisor.place.directory import Place
+from agentvisor.place.sessions import PlaceSessions
 from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.log.view import View
 
@@ -35,12 +40,14 @@ T = TypeVar("T")
 
 
 class AgentVisorCheckpointer(BaseCheckpointSaver[Any]):
-    """Saves a graph's checkpoints as deltas in S3. It is sync and async, and thread-safe.
+    """Saves a graph's checkpoints as deltas. It is sync and async, and thread-safe.
 
-    In a hosted run it is bound to that run's thread. Anywhere else it reads `agentvisor.toml` and
-    the environment on first use, and needs the bucket and Temporal but no worker.
+    Given a place, it needs no server. Given none, it shares a stack's threads: it reads
+    `agentvisor.toml` and the environment on first use, and needs the bucket and Temporal but no
+    worker. In a hosted run it is bound to that run's thread, either way.
 
     Args:
+        place: A folder, or `s3://bucket/prefix`.
         serde: The serializer for channel values. Defaults to LangGraph's.
         settings: Used in place of the environment's.
         store: Used in place of the one that `storage.url` names.
@@ -48,6 +55,7 @@ class AgentVisorCheckpointer(BaseCheckpointSaver[Any]):
 
     def __init__(
         self,
+        place: str | os.PathLike[str] | None = None,
         *,
         serde: SerializerProtocol | None = None,
         settings: Settings | None = None,
@@ -55,13 +63,31 @@ class AgentVisorCheckpointer(BaseCheckpointSaver[Any]):
     ) -> None:
         super().__init__(serde=serde)
         # LangGraph copies a saver shallowly and rebinds its `serde`, so all state is in here.
-        self.backend = Backend(partial(_connect, settings, store))
+        if place is None:
+            self.backend = Backend(partial(_connect, settings, store))
+        elif store is None:
+            self.backend = Backend(partial(_open_place, url_of(place), settings))
+        else:
+            raise InvalidError("give a place or a store, not both")
+
+    @classmethod
+    def from_conn_string(
+        cls, place: str | os.PathLike[str], *, serde: SerializerProtocol | None = None
+    ) -> Self:
+        """As LangGraph's own savers are made, for a `with` or an `async with`."""
+        return cls(place, serde=serde)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self.close)
 
     def close(self) -> None:
         """Publish the pointers now, and not when Python exits. Saves are durable without it."""
@@ -247,9 +273,24 @@ class AgentVisorCheckpointer(BaseCheckpointSaver[Any]):
         )
 
 
+def _open_place(url: str, settings: Settings | None) -> Sessions:
+    settings = settings or load_settings()
+    return PlaceSessions(Place(open_place(url, claiming=True), settings))
+
+
 def _connect(settings: Settings | None, store: BlobStore | None) -> Sessions:
     # Imported here because an agent process must never load Temporal's client.
     from agentvisor.temporal.services import Services
     from agentvisor.threads.outside import OutsideSessions
 
-    return OutsideSessions(Services(settings, store))
+    settings = settings or load_settings()
+    if not (store or settings.storage.url):
+        raise ConfigError(
+            "storage.url is not set. To save with no server, name a place: "
+            'AgentVisorCheckpointer("./state"). '
+            "To share the threads of `agentvisor dev`, load its variables first: "
+            "set -a; . .agentvisor/env"
+        )
+    services = Services(settings, store)
+    refuse_place(services.store)
+    return OutsideSessions(services)

@@ -14,9 +14,9 @@ from agentvisor.langgraph.transfer.source import MSGPACK
 from agentvisor.langgraph.transfer.sqlite import connect
 from agentvisor.model.errors import ConflictError, InvalidError, needs_extra
 from agentvisor.storage.format.records import ROOT, Blob, Entry
+from agentvisor.storage.log.log import Logged
 from agentvisor.storage.log.retain import Outline
 from agentvisor.storage.log.view import View
-from agentvisor.threads.thread import Thread
 
 with needs_extra("sqlite", "exporting to SQLite"):
     from langgraph.checkpoint.sqlite import SqliteSaver
@@ -37,7 +37,7 @@ def open_target(path: Path) -> Iterator[sqlite3.Connection]:
         yield database
 
 
-def export_thread(thread: Thread, database: sqlite3.Connection) -> int:
+def export_thread(thread: Logged, database: sqlite3.Connection) -> int:
     """In one transaction. Returns how many checkpoints were written."""
 
     def export(view: View) -> int:

@@ -18,7 +18,8 @@ from agentvisor.model.clock import now
 from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.pointer import Pointer
 from agentvisor.model.secrets import is_secret
-from agentvisor.model.threads import ThreadProfile, ThreadStatus
+from agentvisor.place.directory import Place
+from agentvisor.place.thread import PlaceThread
 from agentvisor.storage import keys
 from agentvisor.storage.blobs.folder import FolderStore
 from agentvisor.storage.delta import extents
@@ -47,29 +48,26 @@ class Imported(NamedTuple):
 
 
 def import_thread(
-    threads: Threads, source: SaverSource, thread_id: str, agent: str | None = None
+    threads: Threads | Place, source: SaverSource, thread_id: str, agent: str | None = None
 ) -> Imported:
     with source.open(thread_id) as saved:
         if not saved.parents:
             raise NotFoundError("the source has no such thread")
         if thread := threads.find(thread_id):
             return _catch_up(thread, saved)
-        profile = ThreadProfile(
-            thread_id=thread_id,
-            pending_writes=threads.services.settings.temporal.pending_writes_enabled,
-            metadata={"graph_id": agent} if agent else {},
-        )
         with TemporaryDirectory(prefix="agentvisor-import-") as folder:
             draft = _empty_log(Path(folder))
             count = _append(draft, saved, _parents_first(saved.parents))
-            draft.limits = threads.services.limits
+            draft.limits = (threads if isinstance(threads, Place) else threads.services).limits
             shown = sum(1 for _ in draft.view().history())
-            status = ThreadStatus.INTERRUPTED if draft.pointer.unfinished else ThreadStatus.IDLE
-            threads.create_from(draft, profile, agent, status)
+            if isinstance(threads, Place):
+                threads.create_from(draft, thread_id)
+            else:
+                threads.take_in(draft, thread_id, agent)
     return Imported(ImportResult.IMPORTED, count, count - shown)
 
 
-def _catch_up(thread: Thread, saved: SavedThread) -> Imported:
+def _catch_up(thread: Thread | PlaceThread, saved: SavedThread) -> Imported:
     """The source may have gone on since an earlier import. So may this side, but not both."""
     log = thread.open_log()
     held = log.read(lambda view: {entry.key for entry in view.all_stored()})
@@ -78,7 +76,7 @@ def _catch_up(thread: Thread, saved: SavedThread) -> Imported:
     if order[-1] in held and not _has_gone_on_in_place(log, heads, saved):
         return Imported(ImportResult.PRESENT)
     head = ROOT, log.snapshot.head_id or ""
-    if head not in saved.parents or thread.summary.run_count:
+    if head not in saved.parents or (isinstance(thread, Thread) and thread.summary.run_count):
         raise ConflictError("a thread of this id is here with another history, and was left alone")
     new = [key for key in order[order.index(head) :] if key not in held]
     for entry in heads:

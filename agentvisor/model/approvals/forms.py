@@ -2,14 +2,16 @@
 
 import json
 import re
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeGuard
 
 from agentvisor.model.approvals.shapes import Action, inbox_actions, middleware_actions
 
 Verdict = Literal["approved", "rejected", "answered"]
 Path = list[str | int]
 
-_HEADLINES = ("question", "prompt", "message", "title", "description")
+_HEADLINES = ("question", "prompt", "message", "title", "description", "reason", "hint")
+_LONGEST_SUMMARY = 200
+_BLANKS: dict[str, Any] = {"string": "", "boolean": False, "array": [], "object": {}}
 _YES, _NO = ("approve", "accept", "edit"), ("reject", "ignore")
 _TEXT = {"type": "string"}
 # The middleware's own description only repeats a call's name and arguments.
@@ -48,6 +50,12 @@ class Form(NamedTuple):
     def plain(self, verdict: Verdict) -> Choice | None:
         return next((choice for choice in self.choices if choice.verdict == verdict), None)
 
+    def shown(self) -> dict[str, Any]:
+        def with_choices(whole: Form | Call) -> dict[str, Any]:
+            return whole._asdict() | {"choices": [choice._asdict() for choice in whole.choices]}
+
+        return with_choices(self) | {"calls": [with_choices(call) for call in self.calls]}
+
 
 def form_of(value: Any, schema: dict[str, Any] | None) -> Form:
     if calls := _calls(value, schema):
@@ -59,7 +67,7 @@ def form_of(value: Any, schema: dict[str, Any] | None) -> Form:
     # A schema is enforced, so options that it would refuse are only shown.
     has_options = isinstance(options, list) and options and not typed.get("properties")
     if isinstance(value, dict):
-        key = next((key for key in _HEADLINES if isinstance(value.get(key), str)), None)
+        key = next((key for key in _HEADLINES if _is_text(value.get(key))), None)
         shown = (key, "options" if has_options else None)
         headline, details = (
             value.get(key),
@@ -67,6 +75,14 @@ def form_of(value: Any, schema: dict[str, Any] | None) -> Form:
         )
     choices = list(map(_option, options or ())) if has_options else _by_schema(typed, schema)
     return Form(headline, details, choices, [])
+
+
+def summary_of(value: Any) -> str:
+    """The question in one short line."""
+    form = form_of(value, None)
+    tools = ", ".join(str(call.name) for call in form.calls)
+    text = f"Run {tools}?" if tools else form.headline or json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _LONGEST_SUMMARY else f"{text[:_LONGEST_SUMMARY]}…"
 
 
 def verdict_of(value: Any, answer: Any) -> Verdict:
@@ -89,10 +105,11 @@ def _by_schema(typed: dict[str, Any], schema: dict[str, Any] | None) -> list[Cho
     if isinstance(typed.get("enum"), list):
         return [_option({"value": each}) for each in typed["enum"]]
     if typed.get("type") == "boolean":
-        return [Choice("Approve", True, "approved"), Choice("Reject", False, "rejected")]
+        about = _wording(typed)
+        return [Choice("Approve", True, "approved", about), Choice("Reject", False, "rejected")]
     properties = typed.get("properties")
     flag = properties.get("approved") if isinstance(properties, dict) else None
-    yes = Choice("Approve", {"approved": True}, "approved")
+    yes = Choice("Approve", {"approved": True}, "approved", _wording(resolved(flag, schema)))
     no = Choice("Reject", {"approved": False}, "rejected")
     if not typed.keys() - {"not"}:  # which is all that Strands asks: anything but null
         return [yes, no]
@@ -100,8 +117,36 @@ def _by_schema(typed: dict[str, Any], schema: dict[str, Any] | None) -> list[Cho
         rest = {name: field for name, field in properties.items() if name != "approved"}
         fields = (schema or {}) | typed | {"type": "object", "properties": rest}
         fields.pop("$ref", None)
-        return [each._replace(slot=[], schema=fields) if rest else each for each in (yes, no)]
+        if not rest:
+            return [yes, no]
+        # The agent's model wants these of a rejection too, and nobody should have to invent them.
+        required = [name for name in _listed(typed.get("required")) if name in list(rest)]
+        blanks = {name: _blank(resolved(rest[name], schema), schema) for name in required}
+        return [
+            yes._replace(slot=[], schema=fields),
+            no._replace(answer=no.answer | blanks, slot=[], schema=fields | {"required": []}),
+        ]
     return [Choice("Send answer", None, "answered", slot=[], schema=schema)]
+
+
+def _wording(flag: dict[str, Any]) -> str | None:
+    """What a schema says that yes means, beyond the title that pydantic makes of its name."""
+    texts = [flag.get("title"), flag.get("description")]
+    return " ".join(text for text in texts if _is_text(text) and text != "Approved") or None
+
+
+def _blank(field: dict[str, Any], root: dict[str, Any] | None) -> Any:
+    """The value that says least, of those that the field's type allows."""
+    branches = [field, *(resolved(each, root) for each in _listed(field.get("anyOf")))]
+    kinds = [k for each in branches for k in _listed(each.get("type")) or [each.get("type")]]
+    if "default" in field or "null" in kinds:
+        return field.get("default")
+    if options := _listed(field.get("enum")):
+        return options[0]
+    if "number" in kinds or "integer" in kinds:
+        above = field.get("exclusiveMinimum")
+        return above + 1 if isinstance(above, int | float) else field.get("minimum", 0)
+    return next((blank for kind, blank in _BLANKS.items() if kind in kinds), None)
 
 
 def _option(option: Any) -> Choice:
@@ -185,6 +230,10 @@ def _for_all(calls: list[Call]) -> list[Choice]:
 
 def _is_one_call(value: Any) -> bool:
     return isinstance(value, dict) and value.get("type") == "tool_approval"
+
+
+def _is_text(value: Any) -> TypeGuard[str]:
+    return isinstance(value, str) and bool(value)
 
 
 def _listed(value: Any) -> list[Any]:

@@ -50,6 +50,17 @@ class Pointers(Protocol):
         """Propose a newer pointer. Publication may be delayed, and this never raises."""
 
 
+class Logged(Protocol):
+    """A thread, of a stack or of a place."""
+
+    id: str
+
+    @property
+    def store(self) -> BlobStore: ...
+
+    def open_log(self) -> "Log": ...
+
+
 class Sighting(NamedTuple):
     """A pointer, and the time at which it was asked for."""
 

@@ -1,11 +1,14 @@
+import os
+from functools import partial
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.api.console.browser import chromium
-from tests.api.console.helpers import PROJECT, SETTINGS
+from tests.api.console.helpers import PROJECT, SETTINGS, open_card
 from tests.support.stack import DevStack
 
-PATIENCE = 60_000  # milliseconds, which only a failure uses up
+PATIENCE = int(os.environ.get("PATIENCE", 60_000))  # milliseconds, which only a failure uses up
 expect.set_options(timeout=PATIENCE)
 
 
@@ -52,3 +55,8 @@ def new_page(browser, stack):
 @pytest.fixture
 def page(new_page):
     return new_page()
+
+
+@pytest.fixture
+def answering(page):
+    return partial(open_card, page)

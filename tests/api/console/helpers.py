@@ -1,5 +1,6 @@
 """What the console's tests set up through the API, and how they find it on the page."""
 
+import re
 from pathlib import Path
 from urllib.parse import quote
 
@@ -36,6 +37,18 @@ def finished(thread):
 
 def visit(page, thread, query=""):
     page.goto(f"console#/threads/{quote(thread.id, safe='')}{query}")
+
+
+def open_card(page, thread):
+    page.goto(f"console#/approvals/{quote(thread.id, safe='')}")
+    return card_of(page, thread)
+
+
+def act_as(page, name):
+    page.get_by_role("button", name=re.compile("^(Act as…|As )")).click()
+    page.get_by_role("dialog").get_by_label("Name").fill(name)
+    with page.expect_event("load"):
+        button(page, "Use this name").click()
 
 
 def card_of(page, thread):

@@ -23,12 +23,23 @@ PLACES = {
     "storage": "threads/order-4471?tab=storage",
     "conversation": "threads/ticket-2209?tab=conversation",
     "failed": "threads/close-of-day",
+    "waiting": "threads/invoice-77",
+    "audit": "audit",
+    "crons": "crons",
+    "store": "store",
     "missing": "threads/nobody",
 }
 
 
 def populate(http, folder):
     billing = {"team": "billing"}
+    closure = ran(http, "closure", {}, thread_id="acct-4471")
+    vote = {"params": {"note": "Dormant since May."}, "headers": {"x-agentvisor-as": "ann,risk"}}
+    closure.post("/approve", {"approved": True}, **vote)
+    ran(http, "waiting", {"log": []}, thread_id="invoice-77")
+    http.post("/runs/crons", json={"assistant_id": "closure", "schedule": "0 2 * * *"})
+    taste = {"namespace": ["customers", "c-311"], "key": "contact", "value": {"prefers": "email"}}
+    http.put("/store/items", json=taste)
     ran(http, "refund", {"order": "4502", "amount": 480}, thread_id="order-4502", metadata=billing)
     complaint = {"messages": [{"role": "user", "content": "Dana's kettle arrived broken."}]}
     ran(http, "support", complaint, thread_id="ticket-2214", metadata={"priority": "high"})

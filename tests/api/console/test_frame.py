@@ -29,6 +29,14 @@ def staged(url):
     return Server(forward)
 
 
+def trusting(issuer_url):
+    return {
+        "AGENTVISOR_AUTH_MODE": "jwt",
+        "AGENTVISOR_AUTH_JWT_ISSUER": issuer_url,
+        "AGENTVISOR_AUTH_JWT_AUDIENCE": AUDIENCE,
+    }
+
+
 def sign_in(page, label, secret):
     page.get_by_label(label).fill(secret)
     page.keyboard.press("Enter")
@@ -55,28 +63,49 @@ def test_an_api_key_signs_in_under_a_stages_prefix(new_page, stack, http, secret
 def test_a_token_shows_its_own_threads_and_is_named_as_the_approver(new_page, stack, http):
     asked(http, "Not for ann")
     with Issuer() as issuer:
-        settings = {
-            "AGENTVISOR_AUTH_MODE": "jwt",
-            "AGENTVISOR_AUTH_JWT_ISSUER": issuer.url,
-            "AGENTVISOR_AUTH_JWT_AUDIENCE": AUDIENCE,
-        }
         token = issuer.token("ann")
         headers = {"Authorization": f"Bearer {token}"}
         with (
-            front_door(stack, settings) as url,
+            front_door(stack, trusting(issuer.url)) as url,
             staged(url) as gateway,
             httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as ann,
         ):
             page = new_page(f"{gateway.url}/v1")
             page.goto("console")
             sign_in(page, "Token", token)
-            expect(page.get_by_text("Nothing needs an answer")).to_be_visible()
+            expect(page.get_by_text("Nothing needs your answer")).to_be_visible()
             link(page, "Threads").click()
             expect(page.get_by_text("No threads yet")).to_be_visible()
             link(page, asked(ann, "For ann").id).click()
             button(page, "Approve").click()
             expect(page.locator(".runs > li").first).to_contain_text("Approved by ann")
             expect(page.locator(".tree")).to_contain_text("Approved by ann")
+
+
+def test_an_issuer_that_is_down_is_named_and_costs_nobody_their_token(new_page, stack):
+    with Issuer() as issuer:
+        token = issuer.token("ann")
+    with front_door(stack, trusting(issuer.url)) as url:
+        page = new_page(url)
+        page.goto("console")
+        sign_in(page, "Token", token)
+        expect(page.locator(".messages")).to_contain_text(issuer.url)
+        expect(page.get_by_label("Token")).to_have_value(token)
+
+
+def test_a_draft_outlives_its_token(new_page, stack):
+    with Issuer() as issuer, front_door(stack, trusting(issuer.url)) as url:
+        headers = {"Authorization": f"Bearer {issuer.token('cy')}"}
+        with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as cy:
+            thread, page = asked(cy, "Why?", {"type": "string"}), new_page(url)
+            page.goto("console")
+            sign_in(page, "Token", issuer.token("cy"))
+            page.get_by_label("Answer").fill("Because")
+            stale = {"Authorization": f"Bearer {issuer.token('cy', exp=1)}"}
+            page.route("**/approvals?*", lambda route: route.continue_(headers=stale), times=1)
+            sign_in(page, "Token", issuer.token("cy"))
+            button(page, "Send answer").click()
+            assert finished(thread)["answers"] == ["Because"]
 
 
 def test_loading_an_outage_and_a_missing_thread_each_say_so(page, http):
@@ -120,10 +149,11 @@ def test_nothing_is_wider_than_a_phone(new_page, http):
     long = "unbroken" * 30
     value = {"question": long, long: {long: [{long: long}]}, "options": [long]}
     thread = asked(http, value, thread_id=long, metadata={long: long})
-    page = new_page(viewport={"width": 360, "height": 700})
+    page = new_page(viewport={"width": 320, "height": 700})
     tabs = [f"threads/{thread.id}?tab={tab}" for tab in ("runs", "change", "state", "storage")]
-    for place in "", "threads", *tabs:
+    http.put("/store/items", json={"namespace": [long], "key": long, "value": value})
+    for place in "", "threads", "store", f"audit?thread_id={long}", *tabs:
         page.goto(f"console#/{place}")
         expect(page.locator("main")).to_contain_text(long)
         expect(page.locator(".loading")).to_have_count(0)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360, place
+        assert page.evaluate("document.documentElement.scrollWidth") <= 320, place

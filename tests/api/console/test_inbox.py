@@ -1,23 +1,17 @@
-"""Answering questions."""
+"""The inbox, and what its cards say became of an answer."""
 
 import re
+from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.api.client import Thread
-from tests.api.console.helpers import asked, button, card_of, finished, ran
+from tests.api.client import body_of
+from tests.api.console.helpers import act_as, asked, button, card_of, finished, link, ran
+from tests.support import wait_for
 
+USED = "The agent used your answer."
 MARKUP = '<img src="x" onerror="document.title=1"><script>document.title=1</script><b>Pay?</b>'
-
-
-@pytest.fixture
-def answering(page):
-    def open_card(thread):
-        page.goto("console")
-        return card_of(page, thread)
-
-    return open_card
 
 
 def test_questions_come_oldest_first_and_an_approval_names_its_question(page, http):
@@ -32,9 +26,9 @@ def test_questions_come_oldest_first_and_an_approval_names_its_question(page, ht
     with page.expect_request("**/approve?*") as sent:
         button(card_of(page, older), "Approve").click()
     assert sent.value.url.endswith(f"interrupt_id={question['id']}")
-    expect(card_of(page, older)).to_contain_text("Approved.")
+    expect(card_of(page, older)).to_contain_text(f"Approve{USED}")
     button(card_of(page, newer), "Reject").click()
-    expect(card_of(page, newer)).to_contain_text("Rejected.")
+    expect(card_of(page, newer)).to_contain_text(f"Reject{USED}")
     assert finished(older)["paid"] == 225
     assert finished(newer)["answers"] == [{"approved": False}]
     button(page, "Clear answered").click()
@@ -56,9 +50,10 @@ def test_the_loser_of_a_race_is_told_what_the_winner_said(page, http, answering)
     assert finished(thread)["answers"] == [{"approved": False}]
 
 
-def test_a_question_answered_elsewhere_keeps_its_place_and_says_so(page, http, answering):
+def test_a_question_answered_elsewhere_keeps_its_place_and_says_so(page, http):
     first, second = asked(http, "One?"), asked(http, "Two?")
-    below = answering(second).bounding_box()
+    page.goto("console")
+    below = card_of(page, second).bounding_box()
     first.approve("later")
     expect(card_of(page, first)).to_contain_text("Someone else answered first. Answered")
     assert card_of(page, second).bounding_box() == below
@@ -68,12 +63,12 @@ def test_an_answer_whose_reply_was_lost_is_not_taken_for_a_rival(page, http, ans
     thread = asked(http, "Send the parcel?")
     card = answering(thread)
     card.wait_for()
-    page.route("**/threads/search", lambda route: route.abort())
+    page.route("**/approvals?*", lambda route: route.abort())
     page.route("**/approve?*", lambda route: (route.fetch(), route.abort()), times=1)
     button(card, "Approve").click()
     expect(card).to_contain_text("The API did not answer.")
     button(card, "Approve").click()
-    expect(card).to_contain_text("Approved.")
+    expect(card).to_contain_text(USED)
     assert finished(thread)["answers"] == [{"approved": True}]
 
 
@@ -101,112 +96,108 @@ def test_markup_in_a_question_stays_text_and_the_policy_would_stop_it_anyway(pag
             unwatched.evaluate("document.body.innerHTML = '<b>'")
 
 
-def test_a_schema_becomes_a_form_and_a_refused_answer_can_be_mended(http, answering):
-    properties = {
-        "approved": {"type": "boolean"},
-        "limit": {"type": "integer", "maximum": 100},
-        "tier": {"$ref": "#/$defs/Tier"},
-        "note": {"anyOf": [{"type": "string"}, {"type": "null"}]},
-    }
-    schema = {"type": "object", "properties": properties, "required": ["approved", "limit"]}
-    thread = asked(http, "Raise the limit?", schema | {"$defs": {"Tier": {"enum": ["a", "b"]}}})
-    card = answering(thread)
-    card.get_by_label("tier").select_option(label="b")
-    for typed, complaint in ("lots", "needs a number"), ("500", "greater than the maximum of 100"):
-        card.get_by_label("limit").fill(typed)
-        button(card, "Approve").click()
-        expect(card.get_by_role("alert")).to_contain_text(complaint)
-    card.get_by_label("limit").fill("50")
-    button(card, "Approve").click()
-    assert finished(thread)["answers"] == [{"approved": True, "limit": 50, "tier": "b"}]
-
-
-def test_each_of_several_questions_is_answered_in_its_own_way(page, http, answering):
-    questions = [
-        {"value": "Go?", "schema": {"type": "boolean"}},
-        {"value": {"question": "How?", "options": [{"label": "By rail", "value": 2}, "Air"]}},
-        {"value": {"action_requests": [{"name": "odd"}], "review_configs": 7}},
-    ]
-    thread = ran(http, "ask", {"questions": questions})
-    cards = answering(thread)
-    odd = cards.filter(has_text="odd")
-    odd.get_by_label("Answer, as JSON").fill('{"id": 12345678901234567891}')
-    for name in "Reject", "By rail":
-        with page.expect_response("**/approve?*") as reply:
-            button(cards, name).click()
-        thread.join(reply.value.json())
-    button(odd, "Send answer").click()  # its draft has outlived two runs
-    assert finished(thread)["answers"] == [False, 2, {"id": 12345678901234567891}]
-
-
-def say(text):
-    return {"messages": [{"role": "user", "content": text}]}
-
-
-def tool_results(thread):
-    return [each["content"] for each in finished(thread)["messages"] if each["type"] == "tool"]
-
-
-def test_langchains_batch_takes_a_decision_for_each_tool(http, answering):
-    thread = ran(http, "support", say("Apologise, with a credit"))
-    card = answering(thread)
-    email, credit = (card.locator(".review").nth(place) for place in (0, 1))
-    expect(button(card, "Approve all")).to_be_visible()
-    expect(credit.get_by_role("radio")).to_have_count(2)
-    email.get_by_label("Edit").check()
-    email.get_by_label("subject").fill("Sorry")
-    credit.get_by_label("Reject").check()
-    credit.get_by_label("Reason").fill("too generous")
-    button(card, "Send decisions").click()
-    results = "\n".join(tool_results(thread))
-    assert "Sent “Sorry” to dana@example.com" in results
-    assert "with reason: too generous" in results
-
-
-def test_langchains_single_call_offers_what_its_schema_allows(http, answering):
-    thread = ran(http, "support_per_call", say("Apologise"))
-    card = answering(thread)
-    card.get_by_label("Reply", exact=True).check()
-    card.get_by_label("Reply, in place").fill("I rang her")
-    button(card, "Send decision").click()
-    assert tool_results(thread) == ["I rang her"]
-
-
-def test_agent_inboxs_request_offers_what_its_config_allows(http, answering):
-    config = {"allow_accept": True, "allow_edit": True, "allow_ignore": False}
-    request = {"action_request": {"action": "mail", "args": {"to": "ann"}}, "config": config}
-    card = answering(thread := asked(http, [request]))
-    expect(card.get_by_role("radio")).to_have_count(2)
-    card.get_by_label("Edit").check()
-    card.get_by_label("to", exact=True).fill("bob")
-    button(card, "Approve with edits").click()
-    edit = {"type": "edit", "args": {"action": "mail", "args": {"to": "bob"}}}
-    assert finished(thread)["answers"] == [[edit]]
-
-
 def test_the_keyboard_alone_edits_and_sends_an_answer(page, http, answering):
     thread = asked(http, "What now?")
     card = answering(thread)
     card.wait_for()
-    for _ in range(page.locator("article").count()):
-        page.keyboard.press("j")
+    page.keyboard.press("j")
     expect(card).to_be_focused()
     page.keyboard.press("a")
     expect(button(card, "Approve")).to_be_focused()
     for key in "e", "Enter", "ControlOrMeta+a", *'"tick"', "Tab", "Enter":
         page.keyboard.press(key)
     assert finished(thread)["answers"] == ["tick"]
-    expect(card).to_contain_text("Answered.")
+    expect(card).to_contain_text(USED)
     page.keyboard.press("?")
     expect(page.get_by_role("dialog", name="Keys")).to_be_visible()
 
 
-def test_questions_behind_a_page_of_breakpoints_are_found(http, answering):
-    ids = [Thread.create(http).id for _ in range(25)]
-    run = {"assistant_id": "refund", "input": {"amount": 1}, "interrupt_before": ["assess"]}
-    for thread_id in ids:
-        http.post(f"/threads/{thread_id}/runs/wait", json=run).raise_for_status()
-    card = answering(asked(http, "Still there?"))
-    expect(card).to_be_visible()
-    expect(card.page.get_by_role("region", name="Paused with no question")).to_contain_text("All 2")
-    http.post("/threads/prune", json={"thread_ids": ids}).raise_for_status()
+def test_approvers_see_the_terms_and_each_others_votes_and_nobody_else_sees_it(
+    page, http, answering
+):
+    thread = ran(http, "closure", {})
+    card = answering(thread)
+    act_as(page, "eve,sales")
+    expect(page.get_by_text("Nothing needs your answer")).to_be_visible()
+
+    act_as(page, "ann,risk")
+    expect(card.locator(".terms")).to_have_text("For risk0 of 2 votesDue in 11 h")
+    card.get_by_text("Add a note").click()
+    card.get_by_label("Note").fill("Dormant since May")
+    button(card, "Approve").click()
+    expect(card).to_contain_text("Yours is vote 1 of the 2")
+    assert thread.read()["status"] == "interrupted"
+
+    act_as(page, "bob,risk")
+    expect(card.locator(".votes")).to_have_text("ann just nowApproveDormant since May")
+    button(card, "Approve").click()
+    expect(card).to_contain_text(USED)
+    assert finished(thread)["log"] == [{"approved": True}]
+
+
+def test_one_decision_settles_the_like_questions_that_it_lists(page, http):
+    like = [ran(http, "refund", {"order": f"bulk-{n}", "amount": 100}) for n in range(3)]
+    unlike = asked(http, "Something else?")
+    page.goto("console")
+    for thread in like[0], unlike:
+        card_of(page, thread).get_by_label("Select").check()
+    expect(page.get_by_text("These are not alike")).to_be_visible()
+
+    page.get_by_label("Agent").select_option("refund")
+    expect(card_of(page, unlike)).to_have_count(0)
+    button(card_of(page, like[2]), "Edit answer").click()  # a draft is not overruled
+    page.get_by_role("button", name=re.compile("Select all")).click()
+    button(page, "Reject…").click()
+    listed = page.get_by_role("dialog").locator("li").filter(has_text="bulk-")
+    expect(listed).to_contain_text([like[0].id, like[1].id])
+    expect(listed).to_have_count(2)
+    page.get_by_role("button", name=re.compile("Reject all")).click()
+
+    for thread in like[:2]:
+        expect(card_of(page, thread)).to_contain_text(USED)
+        assert finished(thread)["approved"] is False
+    assert like[2].read()["status"] == "interrupted"
+
+
+def test_a_long_inbox_is_paged_and_back_keeps_the_page_and_the_draft(page, http):
+    questions = [{"value": f"Name {n}?", "schema": {"type": "string"}} for n in range(60)]
+    thread = ran(http, "ask", {"questions": questions})
+    page.goto("console#/approvals?agent=ask")
+    expect(page).to_have_title(re.compile(r"^\(50\+\)"))
+    link(page, "Next page").click()
+    expect(link(page, "First page")).to_be_visible()
+    card = card_of(page, thread).last
+    card.get_by_label("Answer").fill("Half a tho")
+    position = page.evaluate("scrollY")
+    link(card, thread.id).click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(thread.id)
+    page.go_back()
+    expect(card.get_by_label("Answer")).to_have_value("Half a tho")
+    assert page.evaluate("scrollY") == position > 0
+    http.delete(thread.path).raise_for_status()
+
+
+def test_an_idle_inbox_makes_a_request_every_three_seconds_and_none_while_hidden(page, http):
+    thread = asked(http, "Still there?")
+    wait_for(lambda: body_of(http.get("/approvals", params={"thread_id": thread.id})))
+    page.clock.install()
+    page.goto("console")
+    card_of(page, thread).wait_for()
+    page.evaluate("""() => {
+        const plain = fetch;
+        window.sent = [];
+        window.fetch = (...given) => (sent.push(performance.now()), plain(...given));
+    }""")
+    while len(times := page.evaluate("sent")) < 12:
+        page.clock.run_for(500)
+    assert min(later - earlier for earlier, later in pairwise(times)) >= 3000
+
+    page.evaluate("Object.defineProperty(document, 'hidden', {value: true, configurable: true})")
+    sent = page.evaluate("sent.length")
+    for _ in range(20):
+        page.clock.run_for(10_000)
+    assert page.evaluate("sent.length") == sent
+    with page.expect_request("**/approvals?*"):
+        page.evaluate(
+            "delete document.hidden; document.dispatchEvent(new Event('visibilitychange'))"
+        )

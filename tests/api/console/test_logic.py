@@ -1,21 +1,31 @@
-"""The modules that touch no page, called in the browser that runs them."""
+"""The modules that touch no page, called in the browser that runs them, and the build."""
 
 import json
+import subprocess
+from collections import Counter
 
 import pytest
+
+from agentvisor.api.routes.console import FOLDER
 
 
 @pytest.fixture
 def call(page):
-    page.goto("console")
-    script = """async ([module, name, given]) => {
-        const main = document.querySelector("script").src;
-        const exported = await import(new URL(`../threads/${module}`, main));
-        return JSON.stringify(exported[name](...given));
-    }"""
-    return lambda module, name, *given: json.loads(
-        page.evaluate(script, [module, name, list(given)])
+    def call(module, name, *given):
+        command = ["npx", "esbuild", "--bundle", "--global-name=exported", f"threads/{module}"]
+        source = subprocess.check_output(command, cwd=FOLDER, text=True)
+        script = f"given => {{ {source}; return JSON.stringify(exported.{name}(...given)); }}"
+        return json.loads(page.evaluate(script, list(given)))
+
+    return call
+
+
+def test_what_is_served_was_built_from_these_sources(tmp_path):
+    subprocess.run(["node", FOLDER / "build.js", tmp_path], check=True)
+    fresh, served = (
+        {p.name: p.read_bytes() for p in f.iterdir()} for f in (tmp_path, FOLDER / "built")
     )
+    assert fresh == served, "run `make console`"
 
 
 def test_a_diff_names_only_what_changed(call):
@@ -45,10 +55,12 @@ def test_branches_keep_their_lanes_past_the_end_of_a_page(call):
     assert (rows[-1]["join"], rows[-1]["pass"]) == ([0, 2], [1])
 
 
-def test_a_filter_is_read_as_json_then_as_text_then_as_an_id(call):
-    typed = 'a.b=1 a.c="x y" "d.e"=f'
-    assert call("filter.js", "readingsOf", typed) == [
-        {"metadata": {"a": {"b": 1, "c": "x y"}, "d.e": "f"}},
-        {"metadata": {"a": {"b": "1", "c": "x y"}, "d.e": "f"}},
-        {"ids": [typed]},
-    ]
+def test_a_diff_hides_no_change_among_repeated_values(call):
+    def applied(before, after):
+        changes = call("diff.js", "diff", before, after)
+        gone, new = ([c[side] for c in changes if side in c] for side in ("before", "after"))
+        return Counter(before) - Counter(gone) + Counter(new), len(changes)
+
+    for before, after in [([0, 0, 1], [1, 0, 2]), ("ba", "abc"), ("qyqn", "qnqy")]:
+        result, count = applied(list(before), list(after))
+        assert (result, count > 1) == (Counter(after), True)

@@ -10,6 +10,9 @@ from tests.api.client import Thread
 from tests.api.console.helpers import asked, button, finished, link, ran, visit, with_checkpoints
 from tests.support import wait_for
 
+BROKEN_CALL = {"type": "invalid_tool_call", "name": "look", "args": "{o", "error": "cut short"}
+ABOUT = {"order": {"number": "17"}, "ticket": 1017, "labels": ["urgent"], "customer": "Acme Corp"}
+
 
 def steps(page):
     return page.get_by_role("region", name="Checkpoints").get_by_role("link")
@@ -17,7 +20,7 @@ def steps(page):
 
 def test_threads_are_found_by_status_metadata_and_id(page, http):
     team = uuid.uuid4().hex
-    paused = asked(http, "Well?", metadata={"team": team, "order": {"number": "17"}})
+    paused = asked(http, "Well?", metadata={"team": team, **ABOUT})
     for _ in range(26):
         Thread.create(http, metadata={"team": team})
     wait_for(lambda: http.post("/threads/count", json={"metadata": {"team": team}}).json() == 27)
@@ -34,11 +37,13 @@ def test_threads_are_found_by_status_metadata_and_id(page, http):
     expect(rows).to_have_count(2)
     link(page, "Paused 1").click()
     expect(rows).to_have_text([re.compile(f"Paused{paused.id}askWell")])
-    for text in paused.id, f"agent=ask order.number=17 team={team}":
+    for text in paused.id, "agent=ask order.number=17 ticket=1017 labels=urgent customer=Acme Corp":
         search("team=nobody")
         expect(page.get_by_text("No thread matches")).to_be_visible()
         search(text)
         expect(rows).to_contain_text([paused.id])
+    page.goto(f"console#/threads?q=team%3D{team}&offset=50")
+    expect(page.get_by_text("This page is past the end")).to_be_visible()
 
 
 def test_an_edit_at_an_old_checkpoint_runs_as_a_branch(page, http):
@@ -53,9 +58,10 @@ def test_an_edit_at_an_old_checkpoint_runs_as_a_branch(page, http):
     dialog = page.get_by_role("dialog")
     expect(dialog).to_contain_text("Outside effects are not undone.")
     dialog.get_by_label("amount").fill("125")
-    with page.expect_request(lambda request: request.url.endswith("/state?")) as edit:
-        button(dialog, "Run the branch").click()
-    assert edit.value.post_data_json["values"] == {"amount": 125}
+    expect(dialog.get_by_role("region", name="Preview")).to_have_text(
+        "amount250125Runs next: review"
+    )
+    button(dialog, "Run the branch").click()
 
     expect(page.locator("article")).to_contain_text("Refund $125 for order 17?")
     button(page, "Approve").click()
@@ -73,7 +79,8 @@ def test_a_failed_run_shows_why_each_attempt_ended_and_resumes(page, http, tmp_p
         (tmp_path / trouble).touch()
     thread = ran(http, "ledger", {"folder": str(tmp_path)})
     page.goto("console")
-    link(page.get_by_role("region", name="Failed"), thread.id).click()
+    page.get_by_role("link", name=re.compile(r"\d+ failed")).click()
+    link(page, thread.id).click()
     attempts = page.locator(".attempts > li")
     expect(attempts).to_contain_text(["Crashed", "the ledger refused the connection"])
     page.get_by_text("Traceback").click()
@@ -92,6 +99,7 @@ def test_a_running_run_is_cancelled(page, http, tmp_path):
     run = thread.start("ledger", {"folder": str(tmp_path)})
     button(page.locator(".title"), "Cancel run").click()
     button(page, "Cancel the run").click()
+    expect(button(page.locator(".title"), "Cancelling…")).to_be_disabled()
     expect(page.locator(".runs .badge")).to_have_text("Cancelled")
     assert thread.join(run)["status"] == "interrupted"
 
@@ -102,6 +110,7 @@ def test_messages_read_as_a_conversation_and_bytes_are_counted(page, http):
     visit(page, thread, "?tab=conversation")
     said = ["UserIt broke", "send_emailtodana@example.com", "Tool · send_emailSent", "all done"]
     expect(page.locator(".message")).to_contain_text(said)
+    expect(steps(page).filter(has_text="tools")).to_have_count(1)
     link(page, "Change").click()
     expect(page.get_by_text("No change")).to_be_visible()  # the middleware had the last step
     steps(page).nth(1).click()
@@ -122,10 +131,13 @@ def test_a_plain_functions_saves_are_read_and_branched_like_a_graphs(page, http)
         {"role": "user", "content": [{"toolResult": {"content": [{"text": "None left"}]}}]},
         {"invocation_id": "1", "content": {"role": "model", "parts": [{"text": "I will go"}]}},
         {"invocation_id": "1", "actions": {}},
+        {"type": "ai", "content": "", "additional_kwargs": {"refusal": "not that"}},
+        {"type": "ai", "content": "", "invalid_tool_calls": [BROKEN_CALL]},
     ]
     thread = ran(http, "plain", {"messages": messages})
     visit(page, thread, "?tab=conversation")
-    said = ["Agentlookforbread", "ToolNone left", "AgentI will go"]
+    said = ["Agentlookforbread", "ToolNone left", "AgentI will go", "AgentRefused: not that"]
+    said += ["Agentlook{oNot run. cut short"]
     expect(page.locator(".conversation > *")).to_have_text(said)
     button(page, "Reject").click()
     expect(steps(page).filter(has_text="Answered")).to_contain_text("Rejected")
@@ -137,11 +149,6 @@ def test_a_plain_functions_saves_are_read_and_branched_like_a_graphs(page, http)
     button(page, "Edit and branch…").click()
     dialog = page.get_by_role("dialog")
     dialog.get_by_label("shop").fill("market")
-    dialog.get_by_text("Advanced").click()
-    dialog.get_by_label("as this node").fill("elsewhere")
-    button(dialog, "Run the branch").click()
-    expect(dialog.get_by_role("alert")).to_contain_text("has no node 'elsewhere'")
-    dialog.get_by_label("as this node").clear()
     button(dialog, "Run the branch").click()
     expect(page.locator("article")).to_contain_text("Go to the market?")
 
@@ -169,3 +176,5 @@ def test_5000_checkpoints_open_with_the_requests_and_bytes_of_50(new_page, http)
     expect(steps(page)).to_have_count(80)
     steps(page).last.click()
     expect(page.locator(".changes ins")).to_have_text(["4921", "Entry 4921"])
+    page.reload()
+    expect(steps(page).and_(page.locator("[aria-current]"))).to_be_attached()

@@ -168,6 +168,7 @@ def test_a_lost_guest_and_a_finished_one_each_wake_the_worker(stack, http, tmp_p
 
 
 def test_a_worker_that_runs_out_of_time_is_followed_by_another(stack):
+    stack.wait_until_idle("worker")  # or this one would not hold the lease
     before = stack.invocations("worker")
     assert stack.invoke("worker", {"wake": True, "clock": [1000]}) == {"polled": True}
     wait_for(lambda: stack.invocations("worker") >= before + 2, what="the next worker")
@@ -196,7 +197,7 @@ def test_a_cron_fires_while_the_worker_sleeps(stack, http):
 
 def doctor(cloud, stack, *options):
     command = [sys.executable, "-m", "agentvisor", "doctor", "--stack", stack.name, *options]
-    env = os.environ | cloud.variables
+    env = os.environ | cloud.variables | {"SSL_CERT_FILE": cloud.authority}
     result = subprocess.run(command, env=env, cwd=cloud.folder, capture_output=True, text=True)
     return result.returncode, result.stdout + result.stderr
 

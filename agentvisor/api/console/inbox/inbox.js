@@ -1,118 +1,108 @@
-// The inbox: open questions, oldest first, and beside them whatever else has stopped.
+// The inbox: a page of the open questions that this person may answer, oldest first.
 
-import { countThreads, searchThreads, threadApi } from "../lib/api.js";
+import { countThreads, listAssistants, listQuestions } from "../lib/api.js";
 import { el, h, redraw } from "../lib/dom.js";
-import { ago, clipped, count, number } from "../lib/format.js";
-import { threadLink, threadsLink } from "../lib/links.js";
+import { count, number } from "../lib/format.js";
+import { link, threadsLink } from "../lib/links.js";
 import { keepLive } from "../lib/live.js";
-import { questionsOf } from "./question.js";
+import { unlessHidden } from "./outcome.js";
 import { QuestionList } from "./questions.js";
-import { action, button, empty, messageArea } from "../widgets/widgets.js";
+import { selectionBar } from "./selection.js";
+import { button, empty } from "../widgets/widgets.js";
 
-const PAGE = 25;
-const MOST_PAGES = 8;
-const BESIDE = 5;
+const PAGE = 50;
+const POLLS_FOR_EACH_COUNT = 10;
 
-export function inboxPage(main, signal) {
-  let pages = 1;
-  const questions = new QuestionList({ showsThread: true, onAnswered: () => refresh() });
-  const [heading, below, beside] = [h("header.title"), h("div.below"), h("aside.stack")];
-  const content = h("div.page.inbox", heading, h("div", questions.node, below), beside);
-
-  async function load() {
-    const askedAt = performance.now();
-    const [paused, failed, running] = await Promise.all([
-      pausedThreads(pages),
-      searchThreads({ status: "error", limit: BESIDE }),
-      countThreads({ status: "busy" }),
-    ]);
-    await questions.show(paused.asking, askedAt);
-    if (signal.aborted) return;
-    const { open, closed } = questions;
-    document.title = `${open ? `(${open}) ` : ""}Inbox · AgentVisor`;
-    redraw(heading, { open, closed, unread: paused.unread, running }, drawHeading);
-    redraw(below, { isEmpty: open + closed === 0, unread: paused.unread }, drawBelow);
-    const waiting = { threads: paused.silent.slice(0, BESIDE), total: paused.silent.length };
-    redraw(beside, [failed, waiting], () => [
-      stopped("Failed", "error", failed, refresh),
-      waiting.total > 0 && stopped("Paused with no question", "interrupted", waiting, refresh),
-    ]);
-  }
-
-  function drawHeading({ open, closed, unread, running }) {
-    const clear = button("quiet", "Clear answered", () => {
-      questions.clearClosed();
-      main.focus();
-      refresh();
-    });
-    const facts = [
-      open ? `${unread ? "The oldest " : ""}${count(open, "open question")}` : "No open questions",
-      " · ",
-      el("a", { href: threadsLink({ status: "busy" }) }, `${number(running)} running`),
-    ];
-    return [h("div", h("h1", "Inbox"), h("p.muted", facts)), closed > 0 && clear];
-  }
-
-  function drawBelow({ isEmpty, unread }) {
-    if (!unread) {
-      return (
-        isEmpty &&
-        empty("Nothing needs an answer", "When an agent pauses to ask, its question appears here.")
-      );
-    }
-    const more = () => {
-      pages += 1;
-      refresh();
-    };
-    return button("", `Show more (${count(unread, "paused thread")} left)`, more, {
-      "data-key": "more",
-    });
-  }
-
-  const refresh = keepLive(main, content, load, signal);
-}
-
-/** A thread at a breakpoint is paused too, so it may take several pages to find the questions. */
-async function pausedThreads(pages) {
-  const found = { asking: [], silent: [], unread: Infinity };
-  for (let page = 0; page < pages * MOST_PAGES; page++) {
-    const query = { status: "interrupted", sort_order: "asc", limit: PAGE, offset: page * PAGE };
-    const { threads, total } = await searchThreads(query);
-    for (const thread of threads)
-      (questionsOf(thread).length ? found.asking : found.silent).push(thread);
-    found.unread = Math.max(0, total - (page + 1) * PAGE);
-    if (!found.unread || found.asking.length >= pages * PAGE) break;
-  }
-  return found;
-}
-
-function stopped(title, status, { threads, total }, refresh) {
-  function row(thread) {
-    const id = thread.thread_id;
-    const messages = messageArea();
-    const resume = () => threadApi(id).resume().then(refresh);
-    return h(
-      "li",
-      h(
-        "div.spread",
-        el("a.id", { href: threadLink(id), "data-key": id }, id),
-        ago(thread.updated_at),
-      ),
-      thread.error && h("p.cause", clipped(`${thread.error.error}: ${thread.error.message}`, 140)),
-      h(
-        "div.spread",
-        h("small", thread.metadata.graph_id),
-        action("small", "Resume", messages, resume, { "data-key": `resume ${id}` }),
-      ),
-      messages,
-    );
-  }
-  const all =
-    total > threads.length && el("a", { href: threadsLink({ status }) }, `All ${number(total)}`);
-  return el(
-    "section.card.stopped",
-    { "aria-label": title },
-    h("header", h("h2", title), all),
-    threads.length ? h("ul", threads.map(row)) : h("p.muted", "Nothing has failed."),
+export function inboxPage(main, signal, { id: thread_id, options: { agent, offset } }) {
+  let [polls, failed, listed] = [0, 0, null];
+  const questions = new QuestionList();
+  const [facts, below] = [h("p.muted.facts"), h("div.below")];
+  const agents = el("select", {
+    "aria-label": "Agent",
+    change: () => (location.hash = link("approvals", { agent: agents.value })),
+  });
+  const clear = button("quiet", "Clear answered", () => {
+    questions.clearClosed();
+    main.focus();
+    draw();
+  });
+  const heading = h(
+    "header.title",
+    h("div", h("h1", "Inbox"), facts),
+    h("div.spread", agents, clear),
   );
+  const content = h("div.page.inbox", heading, questions.node, below, selectionBar(questions));
+  const names = new Set(agent && [agent]);
+
+  /** After the first, a poll is one request. */
+  async function load() {
+    const isCount = polls++ % POLLS_FOR_EACH_COUNT === 0;
+    await Promise.all([
+      isCount && countFailed(),
+      (!isCount || !listed) && loadQuestions(),
+      !listed && loadAgents(),
+    ]);
+    draw();
+  }
+
+  async function loadQuestions() {
+    const askedAt = performance.now();
+    const page = await listQuestions({ thread_id, graph_id: agent, offset, limit: PAGE });
+    if (signal.aborted) return;
+    await questions.show(page.items, askedAt, Boolean(page.next));
+    for (const { graph_id } of page.items) names.add(graph_id);
+    listed = page;
+  }
+
+  async function countFailed() {
+    failed = await countThreads({ status: "error" }).catch(unlessHidden);
+  }
+
+  async function loadAgents() {
+    // A convenience, which the questions must not depend on.
+    for (const { graph_id } of await listAssistants().catch(() => [])) names.add(graph_id);
+  }
+
+  function draw() {
+    if (signal.aborted || !listed) return;
+    const [closed, { next }] = [questions.closed, listed];
+    const open = questions.cards.length - closed;
+    const isPart = Boolean(next || offset);
+    document.title = `${open ? `(${open}${isPart ? "+" : ""}) ` : ""}Inbox · AgentVisor`;
+    clear.disabled = !closed;
+    redraw(agents, [...names].filter(Boolean).sort(), (all) => [
+      el("option", { value: "" }, "Every agent"),
+      all.map((name) => el("option", { value: name, selected: name === agent }, name)),
+    ]);
+    redraw(facts, [open, isPart, failed], () => [
+      open ? count(open, "open question") : "No open questions",
+      isPart && " on this page",
+      failed > 0 && [
+        " · ",
+        el("a", { href: threadsLink({ status: "error" }) }, `${number(failed)} failed`),
+      ],
+    ]);
+    redraw(below, [open + closed === 0, next], ([isEmpty]) => [
+      isEmpty &&
+        !next &&
+        empty(
+          "Nothing needs your answer",
+          "When an agent asks something that you may answer, it appears here.",
+        ),
+      h(
+        "footer.paging",
+        thread_id && el("a", { href: link("approvals") }, "Every thread's questions"),
+        offset && el("a", { href: link("approvals", { agent }) }, "First page"),
+        next &&
+          el(
+            "a",
+            { href: link("approvals", { agent, offset: next }), "data-key": "next" },
+            "Next page",
+          ),
+      ),
+    ]);
+  }
+
+  questions.node.addEventListener("change", draw);
+  keepLive(main, content, load, signal);
 }

@@ -1,172 +1,239 @@
-// One question's card: answering it, and saying what became of it.
+// One question's card: answering it, and saying what became of that.
 
-import { formFor, verdict } from "./answers.js";
-import { threadApi } from "../lib/api.js";
-import { el, fill, h } from "../lib/dom.js";
-import { jsonField } from "../widgets/fields.js";
-import { ago, clipped } from "../lib/format.js";
-import { asText, own, same } from "../lib/json.js";
+import { Answer } from "./answer.js";
+import { repeatable, threadApi } from "../lib/api.js";
+import { el, fill, h, redraw } from "../lib/dom.js";
+import { checked, field } from "../widgets/fields.js";
+import { when } from "../lib/format.js";
+import { pretty, same } from "../lib/json.js";
 import { threadLink } from "../lib/links.js";
-import { action, button, messageArea, note, tags } from "../widgets/widgets.js";
+import { complaintsIn, outcomeOf, unlessHidden, winnerOf } from "./outcome.js";
+import { textView } from "../widgets/value.js";
+import { action, button, messageArea, note, sentence } from "../widgets/widgets.js";
+import { VERDICTS, answerView, by, questionView, termsView, voteView } from "./wording.js";
 
-const RECENT_RUNS = 20;
-const STYLES = { approve: "primary", reject: "danger" };
-
-export const questionsOf = (thread) => Object.values(thread.interrupts).flat();
-
-export const answerer = ({ by }) => (by === "api-key" ? "the API key" : by);
+const STYLES = { approved: "primary", rejected: "danger" };
+const SHORTCUTS = { approved: "a", rejected: "r" };
 
 export class QuestionCard {
-  /** When the card learned that its question is no longer open, by `performance.now()`. */
-  closedAt = null;
+  /** "open", "sending", "held" while its thread runs for another reason, or "closed". */
+  state = "open";
+  /** By `performance.now()`. A listing that was asked for earlier knows less than the card. */
+  changedAt = 0;
+  box = el("input", { type: "checkbox", "aria-label": "Select", "data-shortcut": "x" });
   #api;
-  #question;
-  #onAnswered;
-  #form;
-  #unconfirmed = null;
-  #isSending = false;
+  #answer;
+  #once = repeatable();
+  #note = field(
+    "Note",
+    { type: "string", description: "Kept with your answer. The agent does not get it." },
+    false,
+  );
   #messages = messageArea();
-  #controls = h("div.stack");
+  #terms = h("p.about.terms");
+  #votes = h("ul.votes");
+  #footer = h("div.stack");
+  #sends = h("dl.sends");
   #fieldset;
 
-  constructor(thread, question, { showsThread, onAnswered }) {
-    this.#api = threadApi(thread.thread_id);
-    this.#question = question;
-    this.#onAnswered = onAnswered;
-    this.#form = formFor(question);
-    this.askedAt = Date.parse(thread.updated_at);
-    this.#fieldset = h("fieldset.stack", this.#form.body, this.#controls);
-    const link = el(
-      "a.id",
-      { href: threadLink(thread.thread_id), "data-shortcut": "o" },
-      thread.thread_id,
+  constructor(question) {
+    const { thread_id, graph_id, asked_at, form } = question;
+    this.question = question;
+    this.#api = threadApi(thread_id);
+    this.#answer = new Answer(form);
+    const more = h(
+      "details",
+      h("summary", "Add a note, or see what is sent"),
+      h("div.stack", this.#note.node, this.#sends),
     );
-    const about = showsThread
-      ? [h("strong", thread.metadata.graph_id), link, tags(thread)]
-      : h("strong", "Waiting for an answer");
+    this.#fieldset = el(
+      "fieldset.stack",
+      { input: () => this.#offer() },
+      this.#votes,
+      this.#answer.node,
+      this.#footer,
+      more,
+    );
+    const link = el("a.id", { href: threadLink(thread_id), "data-shortcut": "o" }, thread_id);
     this.node = el(
       "article.card.question",
       { tabindex: -1, "data-item": true },
-      h("header", h("div.about", about), ago(thread.updated_at)),
-      thread.error && note("bad", h("strong", "The last run failed."), " ", thread.error.message),
+      h(
+        "header",
+        h("div.about", this.box, h("strong", graph_id), link),
+        asked_at && when(asked_at),
+      ),
+      questionView(form),
+      this.#terms,
       this.#fieldset,
       this.#messages,
     );
-    if (this.#form.choices.length) this.#offerChoices();
-    else this.#offerEditor();
+    this.#offer();
+  }
+
+  /** The answers that one click gives, while the card shows nothing that they would leave out. */
+  get plainOffers() {
+    const isPlain = this.state === "open" && !this.#answer.isEdited;
+    return isPlain ? this.question.form.choices.filter((choice) => !choice.slot) : [];
   }
 
   /** The question is listed as open. */
-  present() {
-    if (this.#fieldset.disabled) fill(this.#messages);
-    this.#fieldset.disabled = false;
+  present(question) {
+    this.question = question;
+    if (this.state === "held") this.#become("open");
+    redraw(this.#terms, question, termsView);
+    redraw(this.#votes, question.voted, (votes) => votes.map((vote) => this.#voteView(vote)));
   }
 
-  /** The question is not listed. Find out why, since an index that lags is one reason. */
+  /** The question is not listed, so find out why. */
   async missing() {
-    if (this.#isSending) return;
-    const thread = await this.#api.read().catch((error) => {
-      if (error.status !== 404) throw error;
-    });
-    if (thread && questionsOf(thread).some(({ id }) => id === this.#question.id))
-      return this.present();
-    const answered = thread && (await this.#findAnswer());
-    if (this.#isSending || this.closedAt) return;
-    if (answered) return this.#closeAsAnswered(answered, "Someone else answered first.");
-    if (thread?.status !== "busy") return this.#close("plain", "This question is no longer open.");
-    // Another of the thread's questions was answered. This one is back when that run pauses.
-    if (!this.#fieldset.disabled)
-      fill(this.#messages, note("plain", "Waiting for the thread to pause again."));
-    this.#fieldset.disabled = true;
-  }
-
-  #offerChoices() {
-    const { inputs, choices, hint } = this.#form;
-    const labelOf = ({ label }) => (typeof label === "function" ? label() : label);
-    const buttons = choices.map((choice) => {
-      const send = () => this.#send(choice.answer());
-      const shortcut = { "data-shortcut": choice.intent?.[0] };
-      return action(STYLES[choice.intent], labelOf(choice), this.#messages, send, shortcut);
-    });
-    this.#fieldset.oninput = () => buttons.forEach((each, at) => fill(each, labelOf(choices[at])));
-    const edit = button("quiet", "Edit answer", () => this.#offerEditor().focus(), {
-      "data-shortcut": "e",
-    });
-    fill(this.#controls, inputs, h("footer", buttons, edit, hint && h("small", hint)));
-  }
-
-  #offerEditor() {
-    const editor = jsonField("Answer, as JSON", this.#draft());
-    const send = action("primary", "Send answer", this.#messages, () => this.#send(editor.read()));
-    const back = button("quiet", "Back", () => {
-      this.#offerChoices();
-      this.node.focus();
-    });
-    fill(this.#controls, editor.node, h("footer", send, this.#form.choices.length > 0 && back));
-    return editor.input;
-  }
-
-  #draft() {
-    try {
-      return this.#form.choices[0].answer();
-    } catch {
-      return {}; // there is no form, or it is not filled in
+    const { interrupt_id: id } = this.question;
+    const askedAt = performance.now();
+    const thread = await this.#api.read().catch(unlessHidden);
+    const winner = thread && (await winnerOf(this.#api, id));
+    if (this.changedAt > askedAt) return;
+    if (winner?.isUsed) return this.#closeAsBeaten(winner, "Someone else answered first.");
+    if (thread?.status === "busy") {
+      const why = winner
+        ? `An answer${by(winner.by)} is being applied.`
+        : "Waiting for the thread to pause again.";
+      return this.#become("held", note("plain", why));
     }
+    this.#close("plain", ["This question is no longer open to you."]);
   }
 
-  async #send(answer) {
-    if (this.#isSending) return;
-    // If the reply was lost, the same key makes a second try the same answer and not a rival.
-    const isRetry = this.#unconfirmed && same(this.#unconfirmed.answer, answer);
-    if (!isRetry) this.#unconfirmed = { answer, key: crypto.randomUUID() };
-    this.#isSending = true;
+  /** It returns once the API has accepted the answer, and the card then follows it. */
+  async send(answer, comment = this.#note.read([])) {
+    if (this.state !== "open") return;
+    const query = { interrupt_id: this.question.interrupt_id, note: comment };
+    this.#become("sending");
     try {
-      await this.#api.answer(this.#question.id, answer, this.#unconfirmed.key);
-      this.#close("good", h("strong", `${verdict(answer)}.`), " The agent is carrying on.");
+      await this.#once([query, answer], async (key) => {
+        const post = (more) => this.#api.answer({ ...query, ...more }, answer, key);
+        const outcome = outcomeOf(this.#api, query.interrupt_id, await post(), () =>
+          post({ wait: true }),
+        );
+        fill(this.#messages, note("busy", "Sent. Waiting for the agent to use it…"));
+        outcome.then((found) => this.#report(answer, found));
+      });
     } catch (error) {
-      if (error.status >= 400 && error.status < 500) this.#unconfirmed = null;
-      const answered = error.status === 409 && (await this.#findAnswer());
-      if (!answered) throw error;
-      this.#closeAsAnswered(answered, "Someone else answered first, so yours was not used.");
-    } finally {
-      this.#isSending = false;
-      this.#onAnswered();
+      await this.#refused(error);
     }
   }
 
-  async #findAnswer() {
-    const runs = await this.#api.runs(RECENT_RUNS);
-    const { id } = this.#question;
-    const settles = ({ answered }) =>
-      answered && Object.hasOwn(answered.answers, id) && answered.used[id] !== false;
-    return runs.find(settles)?.answered;
+  #report(answer, { outcome, votes, quorum, error }) {
+    this.node.dispatchEvent(new Event("answered", { bubbles: true }));
+    const why = error && [" ", textView(error.message)];
+    if (outcome === "counted") {
+      this.#close(
+        "good",
+        [h("strong", "Counted."), ` Yours is vote ${votes} of the ${quorum} that must agree.`],
+        answer,
+      );
+    } else if (outcome === "used") {
+      const failure = why && [" Then its run failed:", why];
+      this.#close(
+        why ? "warn" : "good",
+        [h("strong", "The agent used your answer."), failure],
+        answer,
+      );
+    } else if (outcome === "unknown") {
+      this.#close(
+        "warn",
+        [h("strong", "Your answer was accepted, but its outcome cannot be read."), why],
+        answer,
+      );
+    } else {
+      this.#become("open", note("bad", h("strong", "The agent did not use this answer."), why));
+      for (const { path, reason } of complaintsIn(error))
+        this.#answer.fieldAt(path)?.complain(reason);
+    }
   }
 
-  #closeAsAnswered(answered, lead) {
-    const answer = own(answered.answers, this.#question.id);
-    const isOurs = this.#unconfirmed && same(this.#unconfirmed.answer, answer);
-    const by = answered.by ? ` by ${answerer(answered)}` : "";
-    const what = [
-      verdict(answer),
-      by,
-      " ",
-      ago(answered.at),
-      ": ",
-      h("code", clipped(asText(answer), 200)),
-    ];
-    // With a reply lost, this may be our own answer, and nobody else's.
-    if (isOurs) this.#close("good", what);
-    else this.#close("warn", h("strong", lead), " ", what);
+  async #refused(error) {
+    const winner =
+      error.status === 409 &&
+      (await winnerOf(this.#api, this.question.interrupt_id).catch(() => null));
+    if (winner?.isUsed)
+      return this.#closeAsBeaten(winner, "Someone else answered first, so yours was not used.");
+    const culprit = error.path && this.#answer.fieldAt(error.path);
+    const reason = error.reason
+      ? [culprit ? `“${culprit.title}”: ` : "", error.reason].join("")
+      : sentence(error);
+    const lead = error.isRefusal
+      ? "Refused."
+      : "It may not have arrived. Sending it again is safe.";
+    this.#become("open", note("bad", h("strong", lead), " ", reason));
+    culprit?.complain?.(error.reason);
+  }
+
+  #offer() {
+    const answer = this.#answer;
+    const offers = answer.offers;
+    const switchTo = (use) => () => {
+      use.call(answer);
+      this.#offer();
+      if (!answer.isJson) this.node.focus();
+    };
+    const toggle = answer.isJson
+      ? button("quiet", "Discard the JSON", switchTo(answer.useForm))
+      : button("quiet", "Edit answer", switchTo(answer.useJson), { "data-shortcut": "e" });
+    const send = (offer, at) =>
+      action(
+        offers.length === 1 && offer.verdict === "answered" ? "primary" : STYLES[offer.verdict],
+        offer.label,
+        this.#messages,
+        () => this.send(checked(offer.draft)),
+        {
+          "data-shortcut": SHORTCUTS[offer.verdict] ?? (at === 0 && "a"),
+        },
+      );
+    const meaning = ({ label, description }) =>
+      description && h("p", h("strong", `${label}: `), textView(description));
+    fill(this.#footer, offers.map(meaning), h("footer", offers.map(send), toggle));
+    fill(
+      this.#sends,
+      offers.map(({ label, draft }) => [h("dt", label), h("dd", h("pre", pretty(draft([]))))]),
+    );
+    this.#offerBox();
+  }
+
+  #offerBox() {
+    this.box.disabled = !this.plainOffers.length;
+    this.box.checked &&= !this.box.disabled;
+    this.box.dispatchEvent(new Event("change", { bubbles: true }));
+  }
+
+  /** Only equal answers make a quorum, so one that no button gives can be seconded. */
+  #voteView(vote) {
+    const { form } = this.question;
+    const isOffered = form.choices.some(
+      (choice) => !choice.slot && same(choice.answer, vote.answer),
+    );
+    const second = action("small", "Give this answer", this.#messages, () =>
+      this.send(vote.answer),
+    );
+    return voteView(form, vote, !isOffered && h("footer", second));
+  }
+
+  #become(state, ...message) {
+    Object.assign(this, { state, changedAt: performance.now() });
+    if (this.#fieldset.contains(document.activeElement)) this.node.focus({ preventScroll: true });
+    this.#fieldset.disabled = state !== "open";
+    fill(this.#messages, message);
+    this.#offerBox();
+  }
+
+  #closeAsBeaten({ answer, verdict, at, by: name }, lead) {
+    const what = `${VERDICTS[verdict] ?? VERDICTS.answered}${by(name)} `;
+    this.#close("warn", [h("strong", lead), " ", what, when(at)], answer);
   }
 
   /** The card keeps its place and height, so that no other card's button slides under a click. */
-  #close(tone, ...words) {
-    this.closedAt = performance.now();
+  #close(tone, words, answer) {
     this.node.style.minHeight = `${this.node.getBoundingClientRect().height}px`;
-    if (this.node.contains(document.activeElement)) this.node.focus({ preventScroll: true });
     this.node.classList.add("closed");
-    this.#fieldset.disabled = true;
-    this.#controls.remove();
-    fill(this.#messages, note(tone, words));
+    this.#become("closed", note(tone, words));
+    fill(this.#fieldset, answer !== undefined && answerView(this.question.form, answer));
   }
 }

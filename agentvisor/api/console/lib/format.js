@@ -30,16 +30,21 @@ export function duration(milliseconds) {
   return `${Math.floor(milliseconds / 1000 / scale)} ${unit}`;
 }
 
-/** An element that says how long ago, and keeps up. */
-export function ago(moment) {
-  return el("time", { datetime: moment, title: new Date(moment).toLocaleString() }, age(moment));
+/** An element that says how long ago or how soon, and keeps up. */
+export function when(moment) {
+  return el("time", { datetime: moment, title: exactly(moment) }, distance(moment));
 }
 
-function age(moment) {
+export const exactly = (moment) => new Date(moment).toLocaleString();
+
+function distance(moment) {
   const passed = Date.now() - new Date(moment);
+  if (passed < -2000) return `in ${duration(-passed)}`; // a server's clock may be a little ahead
   return passed < 60_000 ? "just now" : `${duration(passed)} ago`;
 }
 
+export const person = (name) => (name === "api-key" ? "the API key" : name);
+
 setInterval(() => {
-  for (const node of document.querySelectorAll("time")) node.textContent = age(node.dateTime);
-}, 20_000);
+  for (const node of document.querySelectorAll("time")) node.textContent = distance(node.dateTime);
+}, 5000);

@@ -26,3 +26,15 @@ export const without = (object, ...keys) =>
 
 /** An agent may well have a key called `constructor`. */
 export const own = (object, key) => (Object.hasOwn(object, key) ? object[key] : undefined);
+
+export const valueAt = (whole, path) => path.reduce((part, key) => part?.[key], whole);
+
+/** A copy of `whole` that has `value` at `path`. */
+export function withAt(whole, [key, ...rest], value) {
+  if (key === undefined) return value;
+  const outer = whole ?? (typeof key === "number" ? [] : {});
+  const inner = withAt(own(outer, key), rest, value);
+  return Array.isArray(outer)
+    ? Object.assign([...outer], { [key]: inner })
+    : { ...outer, [key]: inner };
+}

@@ -1,7 +1,10 @@
 // Places in the console. They are all in the fragment, so each can be bookmarked and shared.
 
-function link(path, query = {}) {
-  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
+export const queryOf = (query = {}) =>
+  new URLSearchParams(Object.entries(query).filter(([, value]) => value));
+
+export function link(path, query) {
+  const given = queryOf(query);
   return `#/${path}${given.size ? `?${given}` : ""}`;
 }
 

@@ -3,6 +3,7 @@
 import { fill, h } from "./dom.js";
 import { failure, loading } from "../widgets/widgets.js";
 
+export const SELDOM = 60_000;
 const USUAL = 3000;
 const UNATTENDED = 30_000;
 const ATTENTION_SPAN = 5 * 60_000;
@@ -29,7 +30,10 @@ export function keepLive(node, content, refresh, signal) {
     try {
       const pause = await refresh();
       if (signal.aborted) return;
-      if (content.parentNode !== node) fill(node, content);
+      if (content.parentNode !== node) {
+        fill(node, content);
+        dispatchEvent(new Event("drawn"));
+      }
       report("live");
       return pause;
     } catch (error) {
@@ -51,7 +55,10 @@ export function keepLive(node, content, refresh, signal) {
       await new Promise((resolve) => {
         wake = resolve;
         const isAttended = Date.now() - lastTouched < ATTENTION_SPAN;
-        setTimeout(() => document.hidden || resolve(), isAttended ? pause : UNATTENDED);
+        setTimeout(
+          () => document.hidden || resolve(),
+          Math.max(pause, isAttended ? 0 : UNATTENDED),
+        );
       });
     }
   }

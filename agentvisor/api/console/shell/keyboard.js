@@ -6,9 +6,10 @@ import { button, dialog } from "../widgets/widgets.js";
 const HELP = [
   [["j", "k"], "Next or previous question, thread or checkpoint"],
   [["a", "r", "e"], "Go to Approve, Reject or Edit answer; Enter then presses it"],
+  [["x"], "Go to the box that selects a question; Space then ticks it"],
   [["o"], "Go to the question's thread"],
   [["i", "t"], "Inbox; threads"],
-  [["/"], "Filter threads"],
+  [["/"], "Go to the filter"],
   [["1", "…", "5"], "A thread's tabs"],
   [["b"], "Branch from the checkpoint"],
   [["?"], "This list"],
@@ -38,7 +39,7 @@ export function showKeys() {
 export function onKey(event) {
   const { key, target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog")) return;
-  if (target.matches("input:not([type=radio]), textarea, select")) {
+  if (target.matches("input:not([type=radio], [type=checkbox]), textarea, select")) {
     if (key === "Escape") (target.closest("[data-item]") ?? document.querySelector("main")).focus();
     return;
   }

@@ -1,6 +1,6 @@
 // Asking for whichever credential the API's refusal calls for.
 
-import { countThreads, credential } from "../lib/api.js";
+import { credential, listQuestions } from "../lib/api.js";
 import { el, h } from "../lib/dom.js";
 import { action, messageArea, note, sentence } from "../widgets/widgets.js";
 
@@ -11,7 +11,8 @@ const KEY = {
 };
 const TOKEN = {
   label: "Token",
-  advice: "A JWT from this stack's issuer. You will see the threads that its subject created.",
+  advice:
+    "A JWT from this stack's issuer. You will see its own threads, and the questions that name it.",
   headers: (token) => ({ authorization: `Bearer ${token.replace(/^Bearer +/i, "")}` }),
 };
 
@@ -25,7 +26,7 @@ export function signInPage(main, refusal, onSignedIn) {
   const submit = action("primary", "Sign in", messages, async () => {
     const secret = input.value.trim();
     if (!/^[ -~]+$/.test(secret)) throw new Error(`Paste the ${label} alone, in plain ASCII`);
-    await countThreads({ ids: [] }, headers(secret));
+    await listQuestions({ limit: 1 }, headers(secret));
     credential.set(headers(secret));
     onSignedIn();
   });

@@ -1,9 +1,9 @@
 // The change that one step made to the state.
 
-import { isMessage, messageView } from "../widgets/conversation.js";
+import { messageOrValueView } from "../widgets/conversation.js";
 import { diff } from "./diff.js";
 import { el, h } from "../lib/dom.js";
-import { gradually, valueView } from "../widgets/value.js";
+import { gradually } from "../widgets/value.js";
 import { empty } from "../widgets/widgets.js";
 
 export function changeView(before, after) {
@@ -21,5 +21,5 @@ export function changeView(before, after) {
 
 function side(tag, label, value) {
   if (value === undefined) return null;
-  return el(tag, { "aria-label": label }, isMessage(value) ? messageView(value) : valueView(value));
+  return el(tag, { "aria-label": label }, messageOrValueView(value));
 }

@@ -1,6 +1,9 @@
 // What differs between two JSON values.
 
+import { diffArrays } from "diff";
 import { isObject, own, same } from "../lib/json.js";
+
+const PATIENCE = 500; // milliseconds, after which two lists are shown as wholly different
 
 /** `[{path, before, after}]`. What was added has no `before`, and what was removed no `after`. */
 export function diff(before, after, path = "") {
@@ -12,43 +15,40 @@ export function diff(before, after, path = "") {
     );
   }
   if (Array.isArray(after) && (before === undefined ? after.length : Array.isArray(before))) {
-    return listDiff(before ?? [], after, path);
+    return hunks(before ?? [], after).flatMap((hunk) => itemChanges(hunk, path));
   }
-  const areLines = [before, after].every((text) => typeof text === "string" && text.includes("\n"));
-  return [areLines ? linesDiff(before, after, path) : { path, before, after }];
+  if ([before, after].every((text) => typeof text === "string" && text.includes("\n"))) {
+    return hunks(before.split("\n"), after.split("\n")).map((hunk) => lineChange(hunk, path));
+  }
+  return [{ path, before, after }];
 }
 
-function listDiff(before, after, path) {
-  const { start, removed, added } = middle(before, after);
-  const at = (index) => `${path}[${start + index}]`;
-  const [had, has] = [removed, added].map(
-    (items) => new Set(items.map((item) => JSON.stringify(item))),
-  );
-  const changesTo = (others, side) => (item, index) =>
-    others.has(JSON.stringify(item)) ? [] : [{ path: at(index), [side]: item }];
-  // Items that only shifted, as in a window that slid, are no change.
-  const shifted = [
-    ...removed.flatMap(changesTo(has, "before")),
-    ...added.flatMap(changesTo(had, "after")),
-  ];
-  const isShift = shifted.length > 0 && shifted.length < removed.length + added.length;
-  if (isShift || !removed.length || !added.length) return shifted;
+function itemChanges({ from, to, removed, added }, path) {
   const longer = removed.length > added.length ? removed : added;
-  return longer.flatMap((_, index) => diff(removed[index], added[index], at(index)));
+  return longer.flatMap((_, at) =>
+    diff(removed[at], added[at], `${path}[${at + (at < added.length ? to : from)}]`),
+  );
 }
 
-function linesDiff(before, after, path) {
-  const { start, removed, added } = middle(before.split("\n"), after.split("\n"));
+function lineChange({ to, removed, added }, path) {
   const text = (lines) => (lines.length ? lines.join("\n") : undefined);
-  return { path: `${path}, from line ${start + 1}`, before: text(removed), after: text(added) };
+  return { path: `${path}, from line ${to + 1}`, before: text(removed), after: text(added) };
 }
 
-/** What is left of two lists without the start and the end that they share. */
-function middle(before, after) {
-  const most = Math.min(before.length, after.length);
-  let [start, end] = [0, 0];
-  while (start < most && same(before[start], after[start])) start++;
-  while (start + end < most && same(before.at(-1 - end), after.at(-1 - end))) end++;
-  const [removed, added] = [before, after].map((items) => items.slice(start, items.length - end));
-  return { start, removed, added };
+/** Each stretch that differs, and where it starts in the list that it is `from` and goes `to`. */
+function hunks(before, after) {
+  const texts = [before, after].map((items) => items.map((item) => JSON.stringify(item)));
+  const parts = diffArrays(...texts, { timeout: PATIENCE });
+  if (!parts) return [{ from: 0, to: 0, removed: before, added: after }];
+  const found = [];
+  let [from, to, hunk] = [0, 0, null];
+  for (const { added, removed, count } of parts) {
+    if (!added && !removed) hunk = null;
+    else if (!hunk) found.push((hunk = { from, to, removed: [], added: [] }));
+    if (removed) hunk.removed = before.slice(hunk.from, from + count);
+    if (added) hunk.added = after.slice(hunk.to, to + count);
+    if (!added) from += count;
+    if (!removed) to += count;
+  }
+  return found;
 }

@@ -1,42 +1,41 @@
 // From what is typed in the search box to the API's filter.
 
-import { parse } from "../lib/json.js";
+import { parse, withAt } from "../lib/json.js";
 
-const WORD = String.raw`"(?:[^"\\]|\\.)*"`;
-const TERM = new RegExp(String.raw`(${WORD}|[^\s="]+)=(${WORD}|(?:${WORD}|\S)*)`, "g");
+const QUOTED = String.raw`"(?:[^"\\]|\\.)*"`;
+const KEY = String.raw`(?:${QUOTED}|[^\s="]+)`;
+// A value runs up to the next key, so it may hold spaces.
+const TERM = new RegExp(String.raw`(${KEY})=((?:${QUOTED}|.)*?)(?:\s+(?=${KEY}=)|$)`, "gy");
 
 /**
- * The readings of `text`, likeliest first. `order=17` may mean the number or the string, and
- * anything may be a thread's id.
+ * The filter that `text` most likely means. Each term is tried alone, since `order=17` may mean the
+ * number, the string, or an item of a list. `count` says how many threads a filter finds.
  */
-export function readingsOf(text) {
-  if (!text) return [{}];
-  const terms = [...text.matchAll(TERM)];
-  const isOnlyTerms = !text.replace(TERM, "").trim();
-  const byMetadata = [asJson, unquoted].map((read) => ({ metadata: metadataOf(terms, read) }));
-  const readings = [...(isOnlyTerms ? byMetadata : []), { ids: [text] }];
-  return [...new Map(readings.map((each) => [JSON.stringify(each), each])).values()];
-}
-
-function metadataOf(terms, read) {
-  const metadata = Object.create(null);
-  for (const [, key, value] of terms) {
-    const path = key.startsWith('"')
-      ? [unquoted(key)]
-      : key === "agent"
-        ? ["graph_id"]
-        : key.split(".");
-    const last = path.pop();
-    const holder = path.reduce(
-      (outer, name) => (outer[name] = { __proto__: null, ...outer[name] }),
-      metadata,
+export async function filterFor(text, count) {
+  if (!text) return {};
+  const terms = [...text.matchAll(TERM)].map(([, key, value]) => [pathOf(key), readingsOf(value)]);
+  let candidates = terms.length ? [{}] : [];
+  for (const [path, readings] of terms) {
+    const tried = candidates.flatMap((others) =>
+      readings.map((each) => withAt(others, path, each)),
     );
-    holder[last] = read(value);
+    const found = await Promise.all(tried.map((metadata) => count({ metadata })));
+    candidates = tried.filter((_, at) => found[at] > 0);
   }
-  return metadata;
+  return candidates.length
+    ? { metadata: candidates[0], others: candidates.slice(1) }
+    : { ids: [text] };
 }
 
-const unquoted = (text) => (text.startsWith('"') ? asJson(text) : text);
+function pathOf(key) {
+  if (key.startsWith('"')) return [asJson(key)];
+  return key === "agent" ? ["graph_id"] : key.split(".");
+}
+
+function readingsOf(text) {
+  const values = [...new Set(text.startsWith('"') ? [asJson(text)] : [asJson(text), text])];
+  return [...values, ...values.map((value) => [value])];
+}
 
 function asJson(text) {
   try {
@@ -44,4 +43,10 @@ function asJson(text) {
   } catch {
     return text;
   }
+}
+
+/** What would be typed to find exactly this metadata. */
+export function textOf(metadata) {
+  const term = ([key, value]) => `${JSON.stringify(key)}=${JSON.stringify(value)}`;
+  return Object.entries(metadata).map(term).join(" ");
 }

@@ -15,6 +15,8 @@ export class Inspector {
   #states = new Map();
   #wanted = null;
   #isLoading = false;
+  /** How far back the conversation has been opened, which a new step must not undo. */
+  #opened = { start: Infinity };
 
   constructor(api) {
     this.#api = api;
@@ -59,7 +61,7 @@ export class Inspector {
     if (tab === "storage") return storageView(await this.#api.storage());
     if (!id) return empty("Nothing is saved yet", "The first run saves the first checkpoint.");
     const { values, parent_checkpoint } = await this.state(id);
-    if (tab === "conversation") return conversationView(values);
+    if (tab === "conversation") return conversationView(values, this.#opened);
     if (tab === "state") return valueView(values);
     if (!parent_checkpoint) return changeView({}, values);
     try {

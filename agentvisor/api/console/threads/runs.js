@@ -1,13 +1,12 @@
 // A thread's runs: what began each, who answered what, and why each attempt ended.
 
-import { headline, verdict } from "../inbox/answers.js";
 import { h } from "../lib/dom.js";
-import { ago, clipped, duration } from "../lib/format.js";
-import { answerer } from "../inbox/question.js";
+import { when, duration } from "../lib/format.js";
+import { VERDICTS, by } from "../inbox/wording.js";
 import { textView, valueView } from "../widgets/value.js";
 import { badge, disclosure, empty, note } from "../widgets/widgets.js";
 
-const STATUSES = {
+export const RUN_STATUSES = {
   pending: ["Queued", "plain"],
   running: ["Running", "busy"],
   success: ["Finished", "good"],
@@ -35,7 +34,11 @@ export const isUnderWay = (run) => run.status === "pending" || run.status === "r
 export function runsView(runs, cancelButton) {
   if (!runs.length)
     return empty("No runs", "A thread that your own process writes has only checkpoints.");
-  const questions = new Map(runs.flatMap((run) => run.asked.map(({ id, value }) => [id, value])));
+  const questions = new Map(
+    runs.flatMap((run) =>
+      run.asked.map(({ id, value }) => [id, { value, headline: run.headlines[id] }]),
+    ),
+  );
   return h(
     "ol.runs",
     runs.map((run) => runView(run, questions, cancelButton)),
@@ -46,18 +49,20 @@ function runView(run, questions, cancelButton) {
   const hasPaused = run.status === "success" && run.attempts.at(-1)?.kind === "paused";
   const { input, command } = run.kwargs;
   const given = run.answered ? null : (input ?? command);
-  const by = run.created_by && ` by ${answerer({ by: run.created_by })}`;
   return h(
     "li.stack",
     h(
       "header",
-      h("span", h("strong", cause(run)), by),
-      badge(...(hasPaused ? ["Paused", "warn"] : STATUSES[run.status])),
+      h("span", h("strong", cause(run)), by(run.created_by)),
+      badge(...(hasPaused ? ["Paused", "warn"] : RUN_STATUSES[run.status])),
       run.status === "pending" && cancelButton(run),
-      ago(run.created_at),
+      when(run.created_at),
     ),
     Object.entries(run.answered?.answers ?? {}).map(([id, answer]) =>
       exchange(questions.get(id), answer, run.answered.used[id]),
+    ),
+    run.answered?.votes?.map((vote) =>
+      h("p.muted", `Vote${by(vote.by)}`, vote.note && [": ", textView(vote.note)]),
     ),
     given != null && disclosure("Input", () => valueView(given)),
     run.attempts.length > 0 && h("ol.attempts", run.attempts.map(attemptView)),
@@ -67,19 +72,17 @@ function runView(run, questions, cancelButton) {
   );
 }
 
-function cause({ answered, kwargs }) {
+function cause({ answered, verdicts, kwargs }) {
   if (answered) {
-    const verdicts = new Set(Object.values(answered.answers).map(verdict));
-    return verdicts.size === 1 ? [...verdicts][0] : "Answered";
+    const [first, ...others] = new Set(Object.values(verdicts));
+    return (!others.length && VERDICTS[first]) || VERDICTS.answered;
   }
   if (kwargs.checkpoint_id) return "Branch run";
   return kwargs.input == null ? "Resumed" : "Started";
 }
 
 function exchange(question, answer, isUsed) {
-  const asked =
-    question !== undefined &&
-    disclosure(clipped(headline(question), 200), () => valueView(question));
+  const asked = question && disclosure(question.headline, () => valueView(question.value));
   const unused = isUsed === false && note("warn", "This answer was not used.");
   return h("blockquote.stack", asked, valueView(answer), unused);
 }

@@ -1,19 +1,18 @@
 // Threads, by status and metadata, the latest to have moved first.
 
-import { headline } from "../inbox/answers.js";
 import { countThreads, searchThreads } from "../lib/api.js";
 import { el, h, redraw } from "../lib/dom.js";
-import { readingsOf } from "./filter.js";
-import { ago, clipped, number } from "../lib/format.js";
+import { filterFor, textOf } from "./filter.js";
+import { when, clipped, number } from "../lib/format.js";
 import { threadLink, threadsLink } from "../lib/links.js";
 import { keepLive } from "../lib/live.js";
-import { questionsOf } from "../inbox/question.js";
-import { THREAD_STATUSES, empty, statusBadge, tags } from "../widgets/widgets.js";
+import { waitView } from "./waits.js";
+import { THREAD_STATUSES, empty, note, statusBadge, tags } from "../widgets/widgets.js";
 
 const PAGE = 25;
 
 export function threadsPage(main, signal) {
-  let options;
+  let options, meant;
   const box = el("input", {
     type: "search",
     placeholder: "agent=refund team=billing, or a thread's id",
@@ -39,11 +38,16 @@ export function threadsPage(main, signal) {
 
   async function load() {
     const asked = options;
-    const { filter, counts } = await firstMatch(readingsOf(asked.q));
+    if (!meant || meant.q !== asked.q || meant.ids) {
+      meant = { q: asked.q, ...(await filterFor(asked.q, countThreads)) };
+    }
+    const { metadata, ids, others = [] } = meant;
+    const filter = { metadata, ids };
+    const counts = await countByStatus(filter);
     const offset = Math.max(0, Number.parseInt(asked.offset) || 0);
     const page = await searchThreads({ ...filter, status: asked.status, limit: PAGE, offset });
     redraw(statuses, [counts, asked], () => statusTabs(counts, asked));
-    redraw(table, [page, asked], () => listing(page, offset, asked));
+    redraw(table, [page, asked], () => [others.map(otherReading), listing(page, offset, asked)]);
   }
 
   let refresh;
@@ -55,15 +59,17 @@ export function threadsPage(main, signal) {
   };
 }
 
-async function firstMatch([filter, ...others]) {
+function countByStatus(filter) {
   const counted = Object.keys(THREAD_STATUSES).map(async (status) => [
     status,
     await countThreads({ ...filter, status }),
   ]);
-  const counts = await Promise.all(counted);
-  return counts.some(([, found]) => found) || !others.length
-    ? { filter, counts }
-    : firstMatch(others);
+  return Promise.all(counted);
+}
+
+function otherReading(metadata) {
+  const q = textOf(metadata);
+  return note("plain", "Other threads match as ", el("a", { href: threadsLink({ q }) }, q));
 }
 
 function statusTabs(counts, { status: current, q }) {
@@ -84,7 +90,7 @@ function listing({ threads, total }, offset, options) {
     return options.q || options.status
       ? empty(
           "No thread matches",
-          "Metadata is matched exactly. ",
+          "An id must be whole, and a value exact. A thread that has been archived is found only by its id. ",
           el("a", { href: threadsLink() }, "Show every thread"),
         )
       : empty(
@@ -96,6 +102,7 @@ function listing({ threads, total }, offset, options) {
   }
   const turn = (label, to) =>
     el("a", { href: threadsLink({ ...options, offset: to }), "data-key": label }, label);
+  if (offset >= total) return empty("This page is past the end", turn("Go to the first", 0));
   return [
     h("ul.card.rows", threads.map(row)),
     h(
@@ -112,16 +119,15 @@ function listing({ threads, total }, offset, options) {
 
 function row(thread) {
   const id = thread.thread_id;
-  const [question] = questionsOf(thread);
   const why = thread.error
     ? `${thread.error.error}: ${thread.error.message}`
-    : question && headline(question.value);
+    : Object.values(thread.headlines)[0];
   return h(
     "li",
     statusBadge(thread),
     el("a.id", { href: threadLink(id), "data-key": id, "data-item": true }, id),
     h("span.agent", thread.metadata.graph_id),
-    h("span.why", why && h("span", clipped(why, 160)), tags(thread)),
-    ago(thread.updated_at),
+    h("span.why", why ? h("span", clipped(why, 160)) : thread.waits.map(waitView), tags(thread)),
+    when(thread.updated_at),
   );
 }

@@ -1,10 +1,9 @@
 // A thread's checkpoints, a page at a time, drawn as a tree.
 
-import { verdict } from "../inbox/answers.js";
 import { el, h, redraw, svg } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { layOut } from "./lanes.js";
-import { answerer } from "../inbox/question.js";
+import { VERDICTS, by } from "../inbox/wording.js";
 import { action, messageArea } from "../widgets/widgets.js";
 
 const PAGE = 40;
@@ -17,11 +16,13 @@ const SOURCES = new Map([
   ["answer", "Answered"],
 ]);
 
-export function stepName({ metadata, nodes, tasks }) {
+export function stepName({ metadata, nodes, tasks, written }) {
   if (SOURCES.has(metadata.source)) return SOURCES.get(metadata.source);
-  const names = nodes.map((name) => (name === "__start__" ? "Start" : name));
+  const times = (name) => nodes.filter((each) => each === name).length;
+  const label = (name) => (times(name) > 1 ? `${name} ×${times(name)}` : name);
+  const names = [...new Set(nodes)].map((name) => (name === "__start__" ? "Start" : label(name)));
   if (tasks > nodes.length) names.push(count(tasks - nodes.length, "task"));
-  return names.join(", ") || "Saved";
+  return names.join(", ") || metadata.step_name || ["Saved", ...written].join(" ");
 }
 
 export class Tree {
@@ -46,6 +47,11 @@ export class Tree {
       newest.length === PAGE ? this.steps.indexOf(this.find(newest.at(-1).checkpoint_id)) : -1;
     if (joint < 0) this.#hasOlder = newest.length === PAGE;
     this.steps = joint < 0 ? newest : [...newest, ...this.steps.slice(joint + 1)];
+  }
+
+  /** Load older pages until this checkpoint is among them, if it is kept. */
+  async reach(id) {
+    while (!this.find(id) && this.#hasOlder) await this.#loadOlder();
   }
 
   async #loadOlder() {
@@ -98,8 +104,8 @@ function answersByStep(steps, runs) {
   const firstOfRun = new Map(
     steps.map((step) => [step.run_id ?? step.metadata.run_id, step.checkpoint_id]),
   );
-  const said = ({ answered }) =>
-    verdict(Object.values(answered.answers)[0]) + (answered.by ? ` by ${answerer(answered)}` : "");
+  const said = ({ answered, verdicts }) =>
+    (VERDICTS[Object.values(verdicts)[0]] ?? VERDICTS.answered) + by(answered.by);
   const answering = runs.filter((run) => run.answered && firstOfRun.has(run.run_id));
   return new Map(answering.map((run) => [firstOfRun.get(run.run_id), said(run)]));
 }

@@ -1,119 +1,91 @@
-// Inputs for JSON values. Each is `{node, read}`, and `read` throws if what was typed will not do.
+// A form for a JSON Schema. A field is `{node, read, find, complain}`.
+//
+// `read(problems)` never throws. It gives the value as far as it can be told, and adds a
+// `{field, reason}` to `problems` for whatever must be mended first.
 
-import { el, h } from "../lib/dom.js";
-import { asText, isObject, isScalar, own, parse, pretty, same } from "../lib/json.js";
+import { el, fill, h } from "../lib/dom.js";
+import { asText, isObject } from "../lib/json.js";
+import { inputFor } from "./inputs.js";
+import { resolved } from "./schema.js";
 
-/** A schema with its local `$ref` followed, and "or null" taken off. */
-export function resolved(schema, root = schema) {
-  if (!isObject(schema)) return {};
-  const name = String(schema.$ref).match(/^#\/\$defs\/(.+)$/)?.[1];
-  if (name) return { ...root.$defs?.[name], ...schema };
-  const kinds = schema.anyOf?.filter((each) => each.type !== "null");
-  return kinds?.length === 1 ? { ...resolved(kinds[0], root), ...schema } : schema;
-}
+const DEEPEST = 4; // a schema may hold itself
 
-/** One input for each property of an object's schema. */
-export function schemaFields(schema, root = schema) {
-  const fields = Object.entries(schema.properties).map(([key, given]) => {
-    const part = resolved(given, root);
-    const isRequired = schema.required?.includes(key) ?? false;
-    return [key, field(part.title ?? key, part.default, part, isRequired)];
-  });
-  return group(fields);
-}
-
-/** One input for each key of `values`. `changes` gives only those that the person altered. */
-export function valueFields(values) {
-  const { node, read } = group(
-    Object.entries(values).map(([key, value]) => [key, field(key, value)]),
-  );
-  const isAltered = ([key, value]) => !same(value, own(values, key));
-  return {
-    node,
-    read,
-    changes: () => Object.fromEntries(Object.entries(read()).filter(isAltered)),
-  };
-}
-
-function group(fields) {
-  const entries = () => fields.map(([key, { read }]) => [key, read()]);
-  return {
-    node: h(
-      "div.fields",
-      fields.map(([, { node }]) => node),
-    ),
-    read: () => Object.fromEntries(entries().filter(([, value]) => value !== undefined)),
-  };
-}
-
-export function field(label, value, schema = {}, isRequired = true) {
-  const { input, read } = inputFor(value, schema);
+export function field(label, given, isRequired = true, root = given, depth = 0) {
+  const schema = resolved(given, root);
+  const isGroup = isObject(schema.properties) && depth < DEEPEST;
+  const title = asText(isGroup && depth ? label : (schema.title ?? label));
+  const complaint = el("small.complaint", { role: "alert" });
+  const name = [title, !isRequired && h("small", " optional")];
+  const about = typeof schema.description === "string" && h("small", schema.description);
+  const control = isGroup ? group(schema, root, depth) : inputFor(schema, root);
+  const node = control.isGroup
+    ? h("fieldset.field", depth > 0 && h("legend.label", name), control.node, about, complaint)
+    : h("div.field", h("label", h("span.label", name), control.node), about, complaint);
   let isTouched = false;
-  input.addEventListener("input", () => (isTouched = true));
-  const name = h("span.label", label, !isRequired && h("small", " optional"));
-  return {
-    node: h("label.field", name, input, schema.description && h("small", schema.description)),
-    read() {
-      // An input would change a value that nobody edited: its line endings, for one.
-      if (!isTouched && (value !== undefined || !isRequired)) return value;
-      if (!isRequired && input.value === "") return undefined;
+  node.addEventListener("input", () => {
+    isTouched = true;
+    fill(complaint);
+  });
+
+  /** An empty control must not pass for its default, which is what leaving it out would give. */
+  function emptied(isNeeded) {
+    if (schema.isNullable) return isNeeded || schema.default != null ? null : undefined;
+    if (!isNeeded && schema.default === undefined) return undefined;
+    if (!isNeeded && schema.type === "string" && !schema.enum && !schema.format) return "";
+    throw new Error("is needed");
+  }
+
+  const self = {
+    node,
+    title,
+    /** `required` stands in for the schema's own list of the keys that are needed. */
+    read(problems, { isNeeded = isRequired, required = schema.required } = {}) {
+      // A control would change a value that nobody edited: its line endings, for one.
+      if (!isTouched && (depth || !isGroup) && (schema.default !== undefined || !isNeeded)) {
+        return schema.default;
+      }
       try {
-        return read();
+        const value = control.read(problems, required);
+        return value === undefined ? emptied(isNeeded) : value;
       } catch (error) {
-        input.focus();
-        throw new Error(`“${label}” ${error.message}`);
+        problems.push({ field: self, reason: error.message });
+        return control.node.value || undefined;
       }
     },
+    /** The field that is nearest to a path in the value. */
+    find: ([key, ...rest]) => control.fields?.get(key)?.find(rest) ?? self,
+    complain(reason) {
+      fill(complaint, reason);
+      node.querySelector("input, select, textarea")?.focus();
+    },
   };
+  return self;
 }
 
-function inputFor(value, schema) {
-  const type = schema.type ?? typeof value;
-  if (Array.isArray(schema.enum)) return choice(value, schema.enum);
-  if (type === "boolean") return choice(value, [true, false]);
-  const isText = type === "string";
-  const isBlock = ["object", "array"].includes(schema.type) || !isScalar(value ?? null);
-  const input = el(isText ? "textarea" : "textarea.code", {
-    rows: isBlock ? 3 : 1,
-    spellcheck: "false",
-  });
-  input.value = (isText ? value : pretty(value)) ?? "";
-  const wanted = ["number", "integer"].includes(type) ? "a number" : "JSON";
-  return { input, read: () => (isText ? input.value : parsed(input.value, wanted)) };
-}
-
-function choice(value, values) {
-  const option = (each, at) =>
-    el("option", { value: at, selected: same(each, value) }, asText(each));
-  const input = h(
-    "select",
-    value == null && el("option", { value: "" }, "Choose…"),
-    values.map(option),
-  );
-  function read() {
-    if (input.value === "") throw new Error("needs a choice");
-    return values[input.value];
+function group(schema, root, depth) {
+  const has = (required, key) => Array.isArray(required) && required.includes(key);
+  const part = ([key, given]) => {
+    const preset = isObject(schema.default) && key in schema.default;
+    const own = { ...given, ...(preset && { default: schema.default[key] }) };
+    return [key, field(key, own, has(schema.required, key), root, depth + 1)];
+  };
+  const fields = new Map(Object.entries(schema.properties).map(part));
+  function read(problems, required) {
+    const entries = [...fields].map(([key, each]) => [
+      key,
+      each.read(problems, { isNeeded: has(required, key) }),
+    ]);
+    return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
   }
-  return { input, read };
+  const nodes = [...fields.values()].map(({ node }) => node);
+  return { node: h("div.fields", nodes), read, fields, isGroup: true };
 }
 
-function parsed(text, wanted) {
-  try {
-    return parse(text);
-  } catch (error) {
-    throw new Error(wanted === "JSON" ? `is not JSON: ${error.message}` : `needs ${wanted}`);
-  }
-}
-
-export function jsonField(label, value) {
-  const input = el("textarea.code", { rows: 3, spellcheck: "false" });
-  input.value = pretty(value) ?? "";
-  function read() {
-    try {
-      return parse(input.value);
-    } catch (error) {
-      throw new Error(`“${label}” is not JSON: ${error.message}`);
-    }
-  }
-  return { node: h("label.field", h("span.label", label), input), read, input };
+/** What `read` gives. If there are problems, each is said beside its field, and this throws. */
+export function checked(read) {
+  const problems = [];
+  const value = read(problems);
+  for (const { field, reason } of problems.toReversed()) field.complain(`This ${reason}.`);
+  if (problems.length) throw new Error(`“${problems[0].field.title}” ${problems[0].reason}`);
+  return value;
 }

@@ -14,7 +14,11 @@ export const THREAD_STATUSES = {
 
 export const badge = (label, tone) => h(`span.badge.${tone}`, label);
 
-export const statusBadge = (thread) => badge(...THREAD_STATUSES[thread.status]);
+export function statusBadge({ status, waits, headlines }) {
+  const onlyWaits = status === "interrupted" && waits.length && !Object.keys(headlines).length;
+  if (!onlyWaits) return badge(...THREAD_STATUSES[status]);
+  return badge(waits.every(({ kind }) => kind === "sleep") ? "Asleep" : "Waiting", "plain");
+}
 
 export const note = (tone, ...children) => h(`div.note.${tone}`, children);
 

@@ -1,0 +1,63 @@
+"""One turn of an `Agent`. Its interruptions become the turn's questions."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from agents import Agent, Model, MultiProvider, RunConfig, Runner, ToolApprovalItem
+from agents.run import CallModelData, ModelInputData
+
+from agentvisor.model.jsonable import jsonable
+from agentvisor.openai_agents.models import SavedModel, SavedModels
+from agentvisor.openai_agents.tools import check_tools, save_calls
+from agentvisor.saves.replaying import Asked, ReplayingAgent, Reply, approval_of, decide
+from agentvisor.saves.turn import Turn
+
+
+class OpenAIAgent(ReplayingAgent):
+    def __init__(self, name: str, source: Any) -> None:
+        super().__init__(name, source)
+        _check_all(source, seen=[])
+
+    async def converse(self, turn: Turn, history: list[Any], prompt: Any) -> Reply:
+        def before_each_call(call: CallModelData[Any]) -> ModelInputData:
+            """The one hook that also meets the agents of handoffs and of tools."""
+            agent = call.agent
+            check_tools(agent)
+            save_calls(turn, agent)
+            if isinstance(agent.model, Model) and not isinstance(agent.model, SavedModel):
+                agent.model = SavedModel(turn, agent.model)
+            return call.model_data
+
+        config = RunConfig(
+            model_provider=SavedModels(turn, MultiProvider()),
+            call_model_input_filter=before_each_call,
+        )
+        items: list[Any] = [*history, {"role": "user", "content": prompt}]
+        context = turn.attempt.spec.context
+        result = await Runner.run(self.source, items, context=context, run_config=config)
+        while waiting := result.interruptions:
+            state, decisions = result.to_state(), decide(turn, list(map(_question, waiting)))
+            for item, decision in zip(waiting, decisions, strict=True):
+                if decision["type"] == "approve":
+                    state.approve(item)
+                else:
+                    state.reject(item, rejection_message=decision.get("message") or None)
+            result = await Runner.run(self.source, state, run_config=config)
+        return Reply(jsonable(result.to_input_list()), result.final_output)
+
+
+def _check_all(agent: Agent[Any], seen: list[Agent[Any]]) -> None:
+    """Those that are in plain sight. Any other is checked before its first model call."""
+    seen.append(agent)
+    check_tools(agent)
+    for other in agent.handoffs:
+        if isinstance(other, Agent) and not any(other is each for each in seen):
+            _check_all(other, seen)
+
+
+def _question(item: ToolApprovalItem) -> Asked:
+    args: Any = item.arguments
+    with suppress(TypeError, ValueError):
+        args = json.loads(args)
+    return approval_of(item.call_id or "", item.name or "", args, may_edit=False)

@@ -1,0 +1,1 @@
+"""Threads in a folder or a bucket with no server: each keeps its pointer beside its log."""
