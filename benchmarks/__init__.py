@@ -9,7 +9,7 @@ _BY_PACKAGE = {
     "saver": "chat window edits fanout pace place growth resume memory compaction store",
     "agents": "turns imports load",
     "stack": "temporal_calls streaming bundles schedule large_history console approve restart "
-    "dormant cost capacity",
+    "dormant cost capacity night",
 }
 BENCHMARKS = {
     name: f"benchmarks.{package}.{name}"

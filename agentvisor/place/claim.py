@@ -6,12 +6,16 @@ A stack has its pointers in Temporal, so each would take the other's threads for
 import os
 import secrets
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 from urllib.parse import quote
 
 from agentvisor.model.base import Frozen
 from agentvisor.model.errors import AgentVisorError, ConfigError
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore, open_store
+
+if TYPE_CHECKING:
+    from agentvisor.storage.blobs.s3 import S3Store
 
 _SIGNS_OF_A_STACK = (keys.THREADS, keys.CRONS, keys.ASSISTANTS)
 _FILES_OF_A_STACK = (keys.SEARCH_KEY, keys.WORKER_LEASE, "temporal.db")
@@ -81,8 +85,8 @@ def _honours_conditions(store: BlobStore) -> bool:
     key = f"probe-{secrets.token_hex(8)}"
     store.create(key, b"first")
     try:
-        store.create(key, b"second")
-        store.swap(key, b"other", b"third")
-        return store.swap(key, b"first", b"last") and store.get(key) == b"last"
+        if store.create(key, b"second"):
+            return False
+        return not store.url.startswith("s3://") or cast("S3Store", store).honours_if_match(key)
     finally:
         store.delete([key])

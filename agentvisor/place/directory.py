@@ -55,7 +55,7 @@ class Place:
             with suppress(ConflictError):
                 return self.find(thread_id) or self._begin(thread_id, self._first_pointer())
 
-    def create_from(self, log: Log, thread_id: str) -> PlaceThread:
+    def create_from(self, log: Log, thread_id: str, pinned: bool | None = None) -> PlaceThread:
         """A new thread that holds what `log` shows. It appears whole, or not at all."""
         if self.find(thread_id):
             raise _taken(thread_id)
@@ -65,7 +65,7 @@ class Place:
         snapshot = log.read(lambda view: fold.fold_all(view, store, copying=True))
         snapshot.attempt = None
         layout = fold.store_layout(snapshot, store, Layout())
-        return self._begin(thread_id, snapshot.pointer(first.evolve(layout=layout)))
+        return self._begin(thread_id, snapshot.pointer(first.evolve(layout=layout)), pinned)
 
     def delete(self, thread: PlaceThread) -> None:
         """Fence every writer and remove the content. It is safe to repeat after a kill."""
@@ -148,9 +148,9 @@ class Place:
     def _first_pointer(self) -> Pointer:
         return Pointer(generation=keys.new_generation(), gc_grace=self.settings.storage.gc_grace)
 
-    def _begin(self, thread_id: str, pointer: Pointer) -> PlaceThread:
+    def _begin(self, thread_id: str, pointer: Pointer, pinned: bool | None = None) -> PlaceThread:
         generations = self.store.under(keys.thread_prefix(thread_id))
-        pinned = self.settings.temporal.pending_writes_enabled
+        pinned = self.settings.temporal.pending_writes_enabled if pinned is None else pinned
         root = Root(thread_id=thread_id, pointer=pointer, pending_writes=pinned)
         new = Stored(root, documents.encode(root), now())
         if not generations.create(keys.POINTER, new.data):

@@ -15,7 +15,7 @@ class PlaceSessions(KeptSessions):
 
     def copy(self, source_id: str, target_id: str) -> None:
         if source := self._place.find(source_id):
-            self._place.create_from(source.open_log(), target_id)
+            self._place.create_from(source.open_log(), target_id, source.root.pending_writes)
 
     def delete(self, thread_id: str) -> None:
         self._forget(thread_id)

@@ -5,7 +5,7 @@ from temporalio.service import RPCError
 
 from agentvisor.model.errors import OverloadedError
 from agentvisor.temporal.connection import Connection, is_absent
-from agentvisor.workflow.background import WAITING_MEMO_KEY, Line
+from agentvisor.workflow.background import LINE, WAITING_MEMO_KEY, Line
 from agentvisor.workflow.messages import Place
 from agentvisor.workflow.retries import TASK_TIMEOUT
 
@@ -24,6 +24,7 @@ class BackgroundLine:
                 id=self._id,
                 task_queue=self._task_queue,
                 task_timeout=TASK_TIMEOUT,
+                priority=LINE,
                 start_signal="join",
                 start_signal_args=[place],
             )

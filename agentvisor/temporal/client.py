@@ -20,7 +20,7 @@ from temporalio.client import (
     WorkflowUpdateFailedError,
     WorkflowUpdateRPCTimeoutOrCancelledError,
 )
-from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
+from temporalio.common import Priority, WorkflowIDConflictPolicy, WorkflowIDReusePolicy
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -32,6 +32,7 @@ from agentvisor.model.threads import ThreadSummary
 from agentvisor.temporal.connection import CALL_SECONDS, Connection, is_absent
 from agentvisor.workflow.amendments import Amendment, Change
 from agentvisor.workflow.attributes import SEARCH_ATTRIBUTES, attributes_of
+from agentvisor.workflow.background import BACKGROUND_THREAD
 from agentvisor.workflow.messages import MEMO_KEY, Announcement, Discard, Generation, Nudge, Purge
 from agentvisor.workflow.retries import TASK_TIMEOUT
 from agentvisor.workflow.state import WorkflowState
@@ -105,6 +106,7 @@ class Workflows:
                 task_timeout=TASK_TIMEOUT,
                 memo={MEMO_KEY: summary},
                 search_attributes=attributes_of(summary),
+                priority=BACKGROUND_THREAD if state.awaits_turn else Priority.default,
             )
 
         async def start_once(client: Client) -> bool:

@@ -5,11 +5,14 @@ from datetime import datetime, timedelta
 from itertools import islice
 
 from temporalio import exceptions, workflow
+from temporalio.common import Priority
 
 from agentvisor.model.base import Frozen
 from agentvisor.workflow.messages import Place
 
 WAITING_MEMO_KEY = "waiting"
+# A batch puts many tasks on the queue at once. Other work has the default, 3, and goes first.
+LINE, BACKGROUND_THREAD = Priority(4), Priority(5)
 
 _LONGEST_HISTORY = 1000
 _ROLL_CALL = timedelta(minutes=2)

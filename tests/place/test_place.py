@@ -116,10 +116,7 @@ def test_what_is_not_a_place_is_refused(place):
 
 @pytest.mark.parametrize("header", ["If-None-Match", "If-Match"])
 def test_a_server_that_ignores_a_condition_is_refused(header, s3_url, s3_endpoint, monkeypatch):
-    def forget(request):
-        del request.headers[header]
-
-    with proxy_to(s3_endpoint, forget) as proxy:
+    with proxy_to(s3_endpoint, lambda _: None, dropping=header.lower()) as proxy:
         monkeypatch.setenv("AWS_ENDPOINT_URL_S3", proxy.url)
         with pytest.raises(ConfigError, match="ignores conditional writes"):
             count_to(AgentVisorCheckpointer(s3_url), 1)

@@ -127,6 +127,19 @@ class S3Store:
                     raise
         return self.get(key) == new  # a retry whose first response was lost collides with itself
 
+    def honours_if_match(self, key: str) -> bool:
+        """Tried on a scratch object. `swap` cannot show it, since it compares for itself first."""
+        with self._reporting("write", key):
+            try:
+                self.client.put_object(
+                    Bucket=self.bucket, Key=self.prefix + key, Body=b"", IfMatch=f'"{"0" * 32}"'
+                )
+            except ClientError as error:
+                if _code(error) in _OUTRACED:
+                    return True
+                raise
+        return False
+
     def list(self, prefix: str = "", after: str = "", page: int = 1000) -> Iterator[BlobInfo]:
         pages = self.client.get_paginator("list_objects_v2")
         start: dict[str, Any] = {"StartAfter": self.prefix + after} if after else {}

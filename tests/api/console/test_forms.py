@@ -110,7 +110,9 @@ def test_the_json_starts_from_the_controls_and_then_stands_alone(http, answering
 
 def test_an_edit_keeps_its_arguments_types_and_the_loser_sees_each_decision(page, http, answering):
     calls = [{"name": "pay", "args": {"amount": 20}}, {"name": "mail", "args": {}}]
-    card = answering(thread := asked(http, {"action_requests": calls}))
+    kinds = ["approve", "edit", "reject"]
+    configs = [{"action_name": call["name"], "allowed_decisions": kinds} for call in calls]
+    card = answering(thread := asked(http, {"action_requests": calls, "review_configs": configs}))
     card.get_by_label("Edit").first.check()
     card.get_by_label("amount").fill("lots")
     button(card, "Approve with edits").click()

@@ -82,14 +82,14 @@ def test_a_token_shows_its_own_threads_and_is_named_as_the_approver(new_page, st
             expect(page.locator(".tree")).to_contain_text("Approved by ann")
 
 
-def test_an_issuer_that_is_down_is_named_and_costs_nobody_their_token(new_page, stack):
+def test_an_issuer_that_is_down_is_told_and_costs_nobody_their_token(new_page, stack):
     with Issuer() as issuer:
         token = issuer.token("ann")
     with front_door(stack, trusting(issuer.url)) as url:
         page = new_page(url)
         page.goto("console")
         sign_in(page, "Token", token)
-        expect(page.locator(".messages")).to_contain_text(issuer.url)
+        expect(page.locator(".messages")).to_contain_text("cannot be checked just now")
         expect(page.get_by_label("Token")).to_have_value(token)
 
 

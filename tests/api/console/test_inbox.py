@@ -143,7 +143,7 @@ def test_one_decision_settles_the_like_questions_that_it_lists(page, http):
         card_of(page, thread).get_by_label("Select").check()
     expect(page.get_by_text("These are not alike")).to_be_visible()
 
-    page.get_by_label("Agent").select_option("refund")
+    page.get_by_label("Agent", exact=True).select_option("refund")
     expect(card_of(page, unlike)).to_have_count(0)
     button(card_of(page, like[2]), "Edit answer").click()  # a draft is not overruled
     page.get_by_role("button", name=re.compile("Select all")).click()

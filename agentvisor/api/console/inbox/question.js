@@ -219,6 +219,7 @@ export class QuestionCard {
   #become(state, ...message) {
     Object.assign(this, { state, changedAt: performance.now() });
     if (this.#fieldset.contains(document.activeElement)) this.node.focus({ preventScroll: true });
+    this.node.dataset.state = state;
     this.#fieldset.disabled = state !== "open";
     fill(this.#messages, message);
     this.#offerBox();
@@ -231,8 +232,7 @@ export class QuestionCard {
 
   /** The card keeps its place and height, so that no other card's button slides under a click. */
   #close(tone, words, answer) {
-    this.node.style.minHeight = `${this.node.getBoundingClientRect().height}px`;
-    this.node.classList.add("closed");
+    this.node.style.height = `${this.node.getBoundingClientRect().height}px`;
     this.#become("closed", note(tone, words));
     fill(this.#fieldset, answer !== undefined && answerView(this.question.form, answer));
   }

@@ -29,6 +29,7 @@ export function field(label, given, isRequired = true, root = given, depth = 0) 
 
   /** An empty control must not pass for its default, which is what leaving it out would give. */
   function emptied(isNeeded) {
+    if (schema.mayBeEmpty) return "";
     if (schema.isNullable) return isNeeded || schema.default != null ? null : undefined;
     if (!isNeeded && schema.default === undefined) return undefined;
     if (!isNeeded && schema.type === "string" && !schema.enum && !schema.format) return "";

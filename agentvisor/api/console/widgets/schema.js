@@ -21,11 +21,12 @@ export function schemaLike(values) {
   const like = (value) => ({
     type: ["string", "number", "boolean"].find((type) => typeof value === type),
     default: value,
+    mayBeEmpty: typeof value === "string",
   });
   const entries = Object.entries(values);
   return {
     type: "object",
     properties: Object.fromEntries(entries.map(([key, value]) => [key, like(value)])),
-    required: entries.filter(([, value]) => typeof value !== "string").map(([key]) => key),
+    required: Object.keys(values),
   };
 }
