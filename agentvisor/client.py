@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import httpx
 
+from agentvisor.model.access.users import AS_HEADER
 from agentvisor.model.errors import (
     AgentVisorError,
     ConfigError,
@@ -18,7 +19,6 @@ from agentvisor.model.errors import (
     NotFoundError,
     UnavailableError,
 )
-from agentvisor.model.users import AS_HEADER
 
 Json = dict[str, Any]
 

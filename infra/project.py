@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 from agentvisor.environment import SETTINGS_FILE, load_settings
+from agentvisor.model.display.secrets import is_secret
 from agentvisor.model.errors import ConfigError
-from agentvisor.model.secrets import is_secret
 from agentvisor.model.settings import variable_for
 from agentvisor.project.api import ApiConfig
 from agentvisor.project.config import Project

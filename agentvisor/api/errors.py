@@ -15,8 +15,8 @@ from agentvisor.model.errors import (
     TooLargeError,
     UnavailableError,
 )
-from agentvisor.runs.answers import AmbiguousAnswerError
-from agentvisor.runs.deciding import Receipted
+from agentvisor.runs.questions.answers import AmbiguousAnswerError
+from agentvisor.runs.questions.deciding import Receipted
 from agentvisor.runs.start import UnconfirmedError
 from agentvisor.store.filters import FilterError
 from agentvisor.store.namespaces import AddressError

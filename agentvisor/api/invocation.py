@@ -8,7 +8,7 @@ from typing import Any
 
 from starlette.types import Scope
 
-from agentvisor.model.users import ACTING_FOR
+from agentvisor.model.access.users import ACTING_FOR
 
 GATEWAY_SECONDS = 29
 _SCOPE_KEY = "agentvisor.invocation"

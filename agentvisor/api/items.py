@@ -9,7 +9,7 @@ from typing import Any
 from cachetools import TTLCache, cached
 
 from agentvisor.api.errors import UnsupportedError
-from agentvisor.model.filters import MetadataFilter
+from agentvisor.model.access.filters import MetadataFilter
 from agentvisor.model.guest_calls import STORE_CALL, STORE_CONFIG, STORE_EMBED, Query
 from agentvisor.store import sweeping
 from agentvisor.store.config import StoreConfig

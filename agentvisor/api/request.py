@@ -19,8 +19,8 @@ from agentvisor.api.invocation import GATEWAY_SECONDS, Channel, Invocation
 from agentvisor.assistants.directory import Assistants
 from agentvisor.crons.directory import Crons
 from agentvisor.crons.records import Cron
+from agentvisor.model.access.filters import MetadataFilter
 from agentvisor.model.errors import ForbiddenError, InvalidError, NotFoundError
-from agentvisor.model.filters import MetadataFilter
 from agentvisor.project.api import ApiConfig
 from agentvisor.runs.caller import RunCaller
 from agentvisor.temporal.services import shared_services

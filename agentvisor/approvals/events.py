@@ -8,7 +8,7 @@ from agentvisor.model.approvals.agenda import Agenda, Event
 from agentvisor.model.approvals.audit import canonical
 from agentvisor.model.approvals.terms import check_event_name
 from agentvisor.model.errors import ConflictError, InvalidError
-from agentvisor.runs.deciding import CALLER_SECONDS
+from agentvisor.runs.questions.deciding import CALLER_SECONDS
 from agentvisor.runs.start import digest
 from agentvisor.storage.approvals import agendas
 from agentvisor.storage.collections import check_size

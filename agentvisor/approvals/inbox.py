@@ -21,7 +21,7 @@ from agentvisor.model.errors import DamageError, InvalidError
 from agentvisor.model.runs import StatusView
 from agentvisor.model.threads import ThreadProfile, ThreadStatus, ThreadSummary
 from agentvisor.runs.caller import RunCaller
-from agentvisor.runs.pending import Pending, agenda_of, is_barred
+from agentvisor.runs.questions.pending import Pending, agenda_of, is_barred
 from agentvisor.storage import documents, keys
 from agentvisor.storage.approvals import index
 from agentvisor.storage.approvals.index import Entry, Index, place_at

@@ -12,12 +12,12 @@ from temporalio.exceptions import ApplicationError
 
 from agentvisor.approvals.links import Link, sign
 from agentvisor.aws import reconnecting
+from agentvisor.model.access.users import User
 from agentvisor.model.approvals.agenda import Item
 from agentvisor.model.approvals.forms import form_of
 from agentvisor.model.approvals.policy import bare, is_person
 from agentvisor.model.errors import ConfigError
-from agentvisor.model.users import User
-from agentvisor.runs.pending import Pending, agent_of, is_barred
+from agentvisor.runs.questions.pending import Pending, agent_of, is_barred
 from agentvisor.runs.start import digest
 from agentvisor.storage import documents
 from agentvisor.storage.approvals.index import Entry

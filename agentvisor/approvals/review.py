@@ -18,7 +18,7 @@ from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import AgentVisorError, DamageError, NotFoundError
 from agentvisor.model.runs import RunRecord, RunRequest, RunStatus, StatusView
 from agentvisor.model.threads import Outlook
-from agentvisor.runs.pending import Pending, agenda_of, read_pending_ahead
+from agentvisor.runs.questions.pending import Pending, agenda_of, read_pending_ahead
 from agentvisor.runs.read import last_spec
 from agentvisor.storage import keys
 from agentvisor.storage.approvals import agendas

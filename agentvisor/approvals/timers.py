@@ -9,8 +9,8 @@ from agentvisor.model.approvals.terms import DUE, delivery
 from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.threads import ThreadStatus
 from agentvisor.runs.caller import RunCaller
-from agentvisor.runs.deciding import CALLER_SECONDS, Decision, by_votes, rows_of
-from agentvisor.runs.pending import Pending, carrying_on
+from agentvisor.runs.questions.deciding import CALLER_SECONDS, Decision, by_votes, rows_of
+from agentvisor.runs.questions.pending import Pending, carrying_on
 from agentvisor.runs.start import start_decided
 from agentvisor.threads.agents import Agents
 

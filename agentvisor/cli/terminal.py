@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from agentvisor.model.text import printable
+from agentvisor.model.display.text import printable
 
 T = TypeVar("T")
 

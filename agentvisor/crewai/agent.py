@@ -14,8 +14,8 @@ from crewai.flow.async_feedback import HumanFeedbackPending
 
 from agentvisor.crewai import feedback, patches, tasks
 from agentvisor.crewai.packing import pack, pack_fields, unpack
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.model.errors import InvalidError
-from agentvisor.model.jsonable import jsonable
 from agentvisor.saves.agent import SavingAgent
 from agentvisor.saves.entries import Saved
 from agentvisor.saves.turn import STEPS, Packing, Turn

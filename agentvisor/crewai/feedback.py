@@ -6,7 +6,7 @@ from typing import Any
 from crewai.flow.flow_config import flow_config
 
 from agentvisor.crewai import patches
-from agentvisor.model.jsonable import jsonable
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.saves.turn import Packing, Turn, digest
 
 DECISION = {

@@ -12,7 +12,7 @@ from crewai import Crew
 from agentvisor.crewai import patches
 from agentvisor.crewai.feedback import DECISION, feedback_in
 from agentvisor.crewai.packing import pack, unpack
-from agentvisor.model.jsonable import jsonable
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.saves.turn import Packing, Turn, digest
 
 _TASK = "task:"

@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from agentvisor.model.access.users import User
 from agentvisor.model.base import Frozen
 from agentvisor.model.runs import RunSpec, RunStatus
-from agentvisor.model.users import User
 
 OnCompleted = Literal["delete", "keep"]
 

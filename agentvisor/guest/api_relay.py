@@ -5,7 +5,7 @@ from functools import cached_property
 
 from agentvisor.guest.messages import ApiAnswer, ApiCall
 from agentvisor.guest.processes import Child
-from agentvisor.model.users import User
+from agentvisor.model.access.users import User
 from agentvisor.storage.run_documents import require_request
 from agentvisor.threads.thread import Thread
 

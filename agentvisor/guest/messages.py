@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from agentvisor.model.access.users import User
 from agentvisor.model.attempts import Kind, Report, Ticket
 from agentvisor.model.pointer import Pointer, Proposal
 from agentvisor.model.runs import Failure
-from agentvisor.model.users import User
 from agentvisor.storage.log.log import Handover
 
 CLEAN_UP_SECONDS = 5.0

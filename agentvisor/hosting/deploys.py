@@ -4,8 +4,8 @@ import hashlib
 import json
 from typing import Any
 
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.model.errors import InvalidError
-from agentvisor.model.jsonable import jsonable
 
 
 class AnswerNotUsedError(InvalidError):

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, NoReturn, Protocol
 from agentvisor.hosting.events import EventWriter
 from agentvisor.hosting.pace import Pace
 from agentvisor.hosting.session import Session
+from agentvisor.model.access.users import User
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import RunSpec, StatusView
-from agentvisor.model.users import User
 from agentvisor.storage.format.records import Applied
 from agentvisor.storage.log.changes import Change
 from agentvisor.storage.log.writer import Cursor

@@ -8,8 +8,8 @@ from agentvisor.hosting.host import Host
 from agentvisor.model.approvals.fit import check_fit
 from agentvisor.model.approvals.policy import Policy
 from agentvisor.model.approvals.terms import Rules, Terms
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.model.errors import InvalidError
-from agentvisor.model.jsonable import jsonable
 
 
 def question_rules(host: Host, options: Mapping[str, Any]) -> Rules:

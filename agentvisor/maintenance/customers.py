@@ -4,8 +4,8 @@ from typing import Any, NamedTuple, Self
 
 from agentvisor.crons.directory import Crons
 from agentvisor.crons.records import Cron
+from agentvisor.model.access.users import owner_of, plain_name
 from agentvisor.model.errors import InvalidError
-from agentvisor.model.users import owner_of, plain_name
 from agentvisor.store import sweeping
 from agentvisor.store.namespaces import Namespace, owner_prefix
 from agentvisor.store.store import Store

@@ -3,9 +3,9 @@
 import time
 from typing import NamedTuple
 
-from agentvisor.maintenance.inspection import log_damage
+from agentvisor.maintenance.integrity.inspection import log_damage
+from agentvisor.maintenance.integrity.rebuild import finish_creating
 from agentvisor.maintenance.passes import Effect
-from agentvisor.maintenance.rebuild import finish_creating
 from agentvisor.model.errors import ConflictError, DamageError
 from agentvisor.place.claim import Claim
 from agentvisor.place.directory import Place

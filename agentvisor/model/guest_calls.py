@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import Field
 
+from agentvisor.model.access.users import User
 from agentvisor.model.base import Frozen
-from agentvisor.model.users import User
 
 STORE_CONFIG, STORE_EMBED, STORE_CALL = "store_config", "store_embed", "store_call"
 """The names of the queries that the `/store` routes make. They name no agent."""

@@ -10,13 +10,13 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from agentvisor.model.access.users import User
 from agentvisor.model.approvals.audit import Receipt, Row, Vote
 from agentvisor.model.approvals.terms import Terms
 from agentvisor.model.attempts import Kind
 from agentvisor.model.base import Frozen
 from agentvisor.model.phases import TRANSITIONS, Event, Phase
 from agentvisor.model.settings import RestartSettings
-from agentvisor.model.users import User
 
 Strategy = Literal["enqueue", "reject", "interrupt", "rollback"]
 CancelAction = Literal["interrupt", "rollback"]

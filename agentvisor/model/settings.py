@@ -19,6 +19,7 @@ from pydantic import (
     field_validator,
 )
 
+from agentvisor.model.access.users import User
 from agentvisor.model.approvals.policy import Policy
 from agentvisor.model.errors import ConfigError, InvalidError
 from agentvisor.model.setting_types import (
@@ -35,7 +36,6 @@ from agentvisor.model.setting_types import (
     matches,
     webhook_host,
 )
-from agentvisor.model.users import User
 
 _PREFIX = "AGENTVISOR_"
 _GUARDED = "guarded"

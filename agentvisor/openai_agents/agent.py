@@ -7,7 +7,7 @@ from typing import Any
 from agents import Agent, Model, MultiProvider, RunConfig, Runner, ToolApprovalItem
 from agents.run import CallModelData, ModelInputData
 
-from agentvisor.model.jsonable import jsonable
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.openai_agents.models import SavedModel, SavedModels
 from agentvisor.openai_agents.tools import check_tools, save_calls
 from agentvisor.saves.replaying import Asked, ReplayingAgent, Reply, approval_of, decide

@@ -9,8 +9,8 @@ from agents import Agent, FunctionTool, ToolOriginType
 from agents.tool import get_function_tool_origin
 from agents.tool_context import ToolContext
 
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.model.errors import InvalidError
-from agentvisor.model.jsonable import jsonable
 from agentvisor.saves.turn import Packing, Turn, within
 
 _AT_THE_PROVIDER = (

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from agentvisor.model.access.users import User
 from agentvisor.model.errors import ForbiddenError
-from agentvisor.model.users import User
 
 
 class RunCaller(NamedTuple):

@@ -7,16 +7,16 @@ from typing import Any
 
 from agentvisor import tracing
 from agentvisor.hosting.marks import check_head
+from agentvisor.model.access.users import User
 from agentvisor.model.approvals.agenda import Item
 from agentvisor.model.errors import ConflictError, InvalidError, NotFoundError
 from agentvisor.model.runs import RunRequest, RunSpec
-from agentvisor.model.users import User
-from agentvisor.runs.answers import bind
 from agentvisor.runs.caller import RunCaller
-from agentvisor.runs.deciding import Decision, rows_of
-from agentvisor.runs.guards import guard_run
 from agentvisor.runs.leftovers import find_leftovers
-from agentvisor.runs.pending import Pending, carrying_on
+from agentvisor.runs.questions.answers import bind
+from agentvisor.runs.questions.deciding import Decision, rows_of
+from agentvisor.runs.questions.guards import guard_run
+from agentvisor.runs.questions.pending import Pending, carrying_on
 from agentvisor.runs.read import last_request, last_spec
 from agentvisor.storage.format.records import ROOT
 from agentvisor.threads.agents import Agents

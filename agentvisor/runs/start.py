@@ -20,10 +20,10 @@ from agentvisor.model.errors import (
 )
 from agentvisor.model.runs import RunOrder, RunPolicy, RunRequest, RunSpec
 from agentvisor.model.threads import ThreadStatus
-from agentvisor.runs.answers import Answers
 from agentvisor.runs.caller import RunCaller
-from agentvisor.runs.deciding import decide
 from agentvisor.runs.preparing import Decider, prepare
+from agentvisor.runs.questions.answers import Answers
+from agentvisor.runs.questions.deciding import decide
 from agentvisor.runs.read import Run, accepted_run, find_run, is_deleted
 from agentvisor.storage import documents, keys
 from agentvisor.storage.approvals.trail import Trail

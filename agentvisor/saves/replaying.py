@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from agentvisor.model.jsonable import jsonable
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.saves.agent import SavingAgent, prompt_of
 from agentvisor.saves.entries import Saved
 from agentvisor.saves.loop import attend

@@ -20,8 +20,8 @@ from agentvisor.hosting.host import Attempt, Host
 from agentvisor.hosting.terms import fix_terms, question_rules
 from agentvisor.model.approvals.terms import Rules
 from agentvisor.model.base import Frozen
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.model.errors import ConflictError
-from agentvisor.model.jsonable import jsonable
 from agentvisor.model.runs import Question
 from agentvisor.project import version
 from agentvisor.saves.entries import THREAD_STATE, Edits, Saved, encode, encode_all, is_hosts

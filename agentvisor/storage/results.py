@@ -12,8 +12,8 @@ from typing import Any
 import msgspec
 
 from agentvisor.model.base import Frozen
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.model.errors import NotFoundError
-from agentvisor.model.jsonable import jsonable
 from agentvisor.model.runs import Question, StatusView
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore

@@ -11,7 +11,7 @@ from typing import Any
 from strands import Snapshot, hooks
 from strands.types.session import decode_bytes_values, encode_bytes_values
 
-from agentvisor.model.jsonable import jsonable
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.saves.agent import SavingAgent
 from agentvisor.saves.entries import Saved
 from agentvisor.saves.turn import Turn, step

@@ -13,11 +13,11 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from agentvisor.aws import reconnecting
+from agentvisor.model.access.users import User, acting_for
 from agentvisor.model.classify import WAKING
 from agentvisor.model.clock import bounded
 from agentvisor.model.errors import AgentVisorError, ConfigError, UnavailableError
 from agentvisor.model.settings import FunctionSettings
-from agentvisor.model.users import User, acting_for
 
 _CALL_SECONDS = 25
 _PRELUDE_END = bytes(8)

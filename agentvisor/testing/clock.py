@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 from agentvisor.approvals.events import skip_time
 from agentvisor.approvals.timers import next_moment
-from agentvisor.runs.pending import agenda_of
+from agentvisor.runs.questions.pending import agenda_of
 from agentvisor.temporal.services import Services
 from agentvisor.threads.directory import Threads
 from agentvisor.threads.thread import Thread

@@ -6,10 +6,10 @@ import threading
 from functools import cache
 from typing import Any
 
+from agentvisor.model.access.users import User
 from agentvisor.model.clock import now
 from agentvisor.model.errors import InvalidError, error_from
 from agentvisor.model.guest_calls import Answer, Query
-from agentvisor.model.users import User
 from agentvisor.storage import documents
 from agentvisor.temporal.services import Services, shared_services
 from agentvisor.threads.thread import Thread

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from agentvisor.model.access.users import User
 from agentvisor.model.approvals.agenda import Agenda
 from agentvisor.model.clock import now
 from agentvisor.model.errors import (
@@ -24,7 +25,6 @@ from agentvisor.model.threads import (
     ThreadTtl,
     check_thread_id,
 )
-from agentvisor.model.users import User
 from agentvisor.storage import documents, keys
 from agentvisor.storage.approvals import agendas
 from agentvisor.storage.blobs import BlobInfo, BlobStore

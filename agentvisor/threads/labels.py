@@ -6,9 +6,9 @@ import secrets
 from collections.abc import Iterator
 from typing import Any
 
+from agentvisor.model.access.users import plain_name
 from agentvisor.model.errors import DamageError, InvalidError, TooLargeError
 from agentvisor.model.threads import ThreadProfile
-from agentvisor.model.users import plain_name
 from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.keys import SEARCH_KEY
 

@@ -6,9 +6,9 @@ handed an `OwnedThreads` cannot forget it.
 
 import copy
 
+from agentvisor.model.access.users import User
 from agentvisor.model.errors import NotFoundError
 from agentvisor.model.threads import ThreadProfile, ThreadSummary
-from agentvisor.model.users import User
 from agentvisor.temporal.client import Workflows
 from agentvisor.temporal.services import Services
 from agentvisor.threads.directory import Fill, FirstRun, Threads

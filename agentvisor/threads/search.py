@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from agentvisor.model.access.filters import MetadataFilter
 from agentvisor.model.errors import DamageError, InvalidError, NotFoundError
-from agentvisor.model.filters import MetadataFilter
 from agentvisor.model.threads import ThreadStatus, ThreadSummary, assistant_id, check_thread_id
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.directory import Threads

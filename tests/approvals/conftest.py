@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from agentvisor.model.users import AS_HEADER
+from agentvisor.model.access.users import AS_HEADER
 from tests.approvals.desk import LINK_KEY, WEBHOOK_SECRET
 from tests.support.fake_server import Response, Server
 from tests.support.stack import DevStack

@@ -3,7 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from agentvisor.model.users import AS_HEADER
+from agentvisor.model.access.users import AS_HEADER
 from tests.chaos.calling import Caller, GaveUpError
 
 KINDS = "vote at the deadline", "cancel decision", "doubled event"

@@ -9,7 +9,7 @@ import pytest
 from agentvisor.maintenance.compaction import compact
 from agentvisor.model.errors import ConflictError
 from agentvisor.model.runs import RunSpec
-from agentvisor.runs.answers import Unaddressed
+from agentvisor.runs.questions.answers import Unaddressed
 from agentvisor.runs.read import last_spec
 from agentvisor.runs.start import RunCaller, start_run
 from agentvisor.threads.agents import Agents

@@ -9,9 +9,9 @@ from unittest.mock import patch
 import pytest
 
 from agentvisor.maintenance.compaction import rehearse
-from agentvisor.maintenance.rebuild import rebuild
-from agentvisor.maintenance.survey import survey
-from agentvisor.maintenance.verify import damage_in
+from agentvisor.maintenance.integrity.rebuild import rebuild
+from agentvisor.maintenance.integrity.survey import survey
+from agentvisor.maintenance.integrity.verify import damage_in
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import ConflictError, DamageError, NotFoundError
 from agentvisor.model.runs import Failure, RunRequest, StatusView

@@ -7,8 +7,8 @@ from itertools import count
 import pytest
 
 from agentvisor.maintenance.compaction import compact
+from agentvisor.maintenance.integrity.verify import damage_in
 from agentvisor.maintenance.retention import expire_if_due
-from agentvisor.maintenance.verify import damage_in
 from agentvisor.model.errors import NotFoundError
 from tests.maintenance.sample_threads import Killed, config, kill
 

@@ -4,8 +4,8 @@ import pytest
 
 from agentvisor.maintenance.customers import Holdings
 from agentvisor.maintenance.parking import park_if_due
+from agentvisor.model.access.users import User
 from agentvisor.model.runs import RunSpec
-from agentvisor.model.users import User
 from agentvisor.runs.start import RunCaller, start_run
 from agentvisor.storage import keys
 from agentvisor.storage.parking import ParkedThreads

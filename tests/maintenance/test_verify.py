@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from agentvisor.hosting.leases import renew_lease
-from agentvisor.maintenance.verify import damage_in
+from agentvisor.maintenance.integrity.verify import damage_in
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import ConflictError, DamageError
 from agentvisor.model.runs import StatusView

@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel, Field, RootModel, SecretStr, computed_field, field_serializer
 from pydantic.dataclasses import dataclass
 
-from agentvisor.model.jsonable import jsonable
+from agentvisor.model.display.jsonable import jsonable
 
 
 class Card(BaseModel):

@@ -11,8 +11,8 @@ from temporalio.exceptions import ApplicationError
 
 from agentvisor.approvals.activities import ApprovalActivities
 from agentvisor.maintenance.compaction import compact_if_due
+from agentvisor.maintenance.integrity.verify import damage_in
 from agentvisor.maintenance.parking import park_if_due
-from agentvisor.maintenance.verify import damage_in
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.model.settings import Settings
 from agentvisor.storage.log.retain import Limits

@@ -16,8 +16,8 @@ import pytest
 from langgraph.types import Command
 
 from agentvisor.langgraph import AgentVisorCheckpointer
-from agentvisor.maintenance.rebuild import rebuild
-from agentvisor.maintenance.survey import survey
+from agentvisor.maintenance.integrity.rebuild import rebuild
+from agentvisor.maintenance.integrity.survey import survey
 from agentvisor.storage.format import frames
 from agentvisor.storage.format.records import Applied, Begin, End
 from agentvisor.storage.log import fold

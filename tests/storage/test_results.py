@@ -7,7 +7,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from agentvisor.model.jsonable import jsonable
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.model.runs import Question, StatusView
 from agentvisor.storage.format.records import Blob, Checkpoint
 from agentvisor.storage.log.changes import SaveCheckpoint

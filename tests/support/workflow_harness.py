@@ -80,7 +80,7 @@ class WorkflowHarness:
     def answer(self, thread_id="t", **spec):
         """Start a run that answers a question, as if one were open where the log stands."""
         thread = self.threads.get(thread_id)
-        with patch("agentvisor.runs.pending.locate", asking):
+        with patch("agentvisor.runs.questions.pending.locate", asking):
             spec = RunSpec(agent="a", **spec)
             return start_run(thread, Agents(self.services), spec, RunCaller(), {"q": "yes"})
 

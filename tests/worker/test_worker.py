@@ -107,7 +107,7 @@ def test_a_sleep_that_ends_while_no_worker_runs_is_found_by_the_schedule(harness
         view = StatusView(questions=[Question(id="q", terms=terms)])
         return Located(view, thread.summary.pointer.position)
 
-    monkeypatch.setattr("agentvisor.runs.pending.locate", sleeping)
+    monkeypatch.setattr("agentvisor.runs.questions.pending.locate", sleeping)
     monkeypatch.setattr("agentvisor.approvals.activities._WORTH_STAYING_FOR", timedelta(0))
     run = start_waking(harness)
     harness.delivery().begin().end(Kind.PAUSED)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from agentvisor.hosting import marks
+from agentvisor.model.access.users import User
 from agentvisor.model.approvals.audit import Row
 from agentvisor.model.attempts import Kind, Pulse, Report
 from agentvisor.model.classify import Evidence
@@ -13,10 +14,9 @@ from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.pointer import Proposal
 from agentvisor.model.runs import RunSpec
 from agentvisor.model.threads import ThreadTtl
-from agentvisor.model.users import User
 from agentvisor.runs.caller import RunCaller
 from agentvisor.runs.cancel import cancel_run
-from agentvisor.runs.deciding import Decision
+from agentvisor.runs.questions.deciding import Decision
 from agentvisor.runs.start import start_decided
 from agentvisor.storage.log.segment import segment_key
 from agentvisor.temporal.tokens import Reply
@@ -78,7 +78,7 @@ def answers(harness, *_):
 def approvals(harness, configure, monkeypatch):
     """A question is announced, a nudge brings a review, and so does a timer."""
     monkeypatch.setattr("agentvisor.approvals.notices.deliver", lambda *_: None)
-    monkeypatch.setattr("agentvisor.runs.pending.locate", asking)
+    monkeypatch.setattr("agentvisor.runs.questions.pending.locate", asking)
     guarded = configure(approvals_agents='{"b": {"guarded": true}}')
     run = guarded.start(user=User(identity="ann"))
     harness.delivery().begin().save("1").end(Kind.PAUSED)

@@ -15,7 +15,7 @@ def describe(harness):
 
 
 def test_a_dormant_thread_keeps_a_short_history_and_nothing_pending(harness, monkeypatch):
-    monkeypatch.setattr("agentvisor.runs.pending.locate", asking)
+    monkeypatch.setattr("agentvisor.runs.questions.pending.locate", asking)
     harness.threads.create("t")
     first = describe(harness).run_id
     for _ in range(8):

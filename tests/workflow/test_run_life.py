@@ -3,7 +3,7 @@
 import pytest
 
 from agentvisor.maintenance.garbage import Marks, collect
-from agentvisor.maintenance.verify import damage_in
+from agentvisor.maintenance.integrity.verify import damage_in
 from agentvisor.model.attempts import Ending, Kind
 from agentvisor.model.classify import Evidence
 from agentvisor.model.errors import (

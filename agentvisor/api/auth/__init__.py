@@ -10,9 +10,9 @@ from starlette.requests import HTTPConnection
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
 from agentvisor.api.invocation import Invocation
 from agentvisor.approvals import links
+from agentvisor.model.access.users import AS_HEADER, User
 from agentvisor.model.errors import ForbiddenError
 from agentvisor.model.settings import AuthSettings
-from agentvisor.model.users import AS_HEADER, User
 
 Authenticator = Callable[[HTTPConnection], Caller]
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from agentvisor.model.access.filters import MetadataFilter
+from agentvisor.model.access.users import User
 from agentvisor.model.errors import AgentVisorError
-from agentvisor.model.filters import MetadataFilter
 from agentvisor.model.settings import AuthSettings
-from agentvisor.model.users import User
 
 
 class Caller(NamedTuple):

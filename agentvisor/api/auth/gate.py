@@ -11,9 +11,9 @@ from agentvisor.api.auth import authenticator
 from agentvisor.api.auth.caller import Admitted, Caller
 from agentvisor.api.invocation import Invocation
 from agentvisor.api.routing import in_thread
-from agentvisor.model.filters import MetadataFilter
+from agentvisor.model.access.filters import MetadataFilter
+from agentvisor.model.access.users import User
 from agentvisor.model.settings import AuthSettings
-from agentvisor.model.users import User
 
 if TYPE_CHECKING:
     from agentvisor.api.auth.handlers import Handlers

@@ -16,10 +16,10 @@ from starlette.requests import Request
 
 from agentvisor.api.auth.caller import RefusedError, UnauthenticatedError
 from agentvisor.api.routing import in_thread
+from agentvisor.model.access.filters import MetadataFilter
+from agentvisor.model.access.users import AuthUser, User
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.model.errors import AgentVisorError, ConfigError, ForbiddenError
-from agentvisor.model.filters import MetadataFilter
-from agentvisor.model.jsonable import jsonable
-from agentvisor.model.users import AuthUser, User
 
 _PARAMETERS = (
     "request", "body", "path", "method", "path_params", "query_params", "headers", "authorization",

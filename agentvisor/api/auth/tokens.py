@@ -12,11 +12,11 @@ from cachetools import TTLCache, cachedmethod
 from starlette.requests import HTTPConnection
 
 from agentvisor.api.auth.caller import Caller, UnauthenticatedError
+from agentvisor.model.access.users import User, owner_of
 from agentvisor.model.clock import now
 from agentvisor.model.errors import UnavailableError
 from agentvisor.model.setting_types import is_safe_url
 from agentvisor.model.settings import AuthSettings
-from agentvisor.model.users import User, owner_of
 
 # Never a shared secret: anyone can read the issuer's keys.
 ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)]

@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentvisor.api.auth.gate import acting_user
 from agentvisor.api.invocation import Invocation
-from agentvisor.model.users import acting_for
+from agentvisor.model.access.users import acting_for
 
 
 class InProcess(httpx.BaseTransport, httpx.AsyncBaseTransport):

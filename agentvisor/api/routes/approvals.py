@@ -8,13 +8,13 @@ from agentvisor.api.routing import Response, Routes, respond
 from agentvisor.api.schemas.approvals import AuditOptions, EventBody, InboxOptions
 from agentvisor.approvals.events import send_event
 from agentvisor.approvals.inbox import Inbox, Listed
+from agentvisor.model.access.users import plain_name
 from agentvisor.model.approvals.audit import Row, position_at, stamp
 from agentvisor.model.approvals.forms import form_of
 from agentvisor.model.approvals.spreadsheet import csv_lines
 from agentvisor.model.errors import ForbiddenError, InvalidError
 from agentvisor.model.threads import check_thread_id
-from agentvisor.model.users import plain_name
-from agentvisor.runs.pending import agent_of
+from agentvisor.runs.questions.pending import agent_of
 from agentvisor.storage.approvals.trail import Trail
 from agentvisor.temporal.services import shared_services
 from agentvisor.threads.search import Filter, where_clause

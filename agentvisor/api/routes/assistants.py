@@ -21,8 +21,8 @@ from agentvisor.api.schemas.assistants import (
 )
 from agentvisor.assistants.directory import AssistantExistsError
 from agentvisor.assistants.records import Assistant
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.model.errors import NotFoundError
-from agentvisor.model.jsonable import jsonable
 from agentvisor.model.threads import ThreadStatus, assistant_id
 from agentvisor.runs.cancel import cancel_run
 from agentvisor.runs.read import get_run

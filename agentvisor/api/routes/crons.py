@@ -12,8 +12,8 @@ from agentvisor.api.routing import Response, Routes, no_content, paged_from, res
 from agentvisor.api.schemas.crons import CronCount, CronCreate, CronPatch, CronSearch, cron_json
 from agentvisor.api.schemas.runs import RunCreate
 from agentvisor.crons.records import Cron, OnCompleted, Timing
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.model.errors import ForbiddenError, InvalidError
-from agentvisor.model.jsonable import jsonable
 from agentvisor.model.runs import RunSpec
 from agentvisor.threads.labels import facts
 

@@ -20,9 +20,9 @@ from agentvisor.assistants.inheritance import inheriting, intent_of
 from agentvisor.model.errors import AgentVisorError, InvalidError, UnavailableError
 from agentvisor.model.runs import RunSpec, StreamMode
 from agentvisor.model.threads import ThreadTtl
-from agentvisor.runs.answers import Answers, Unaddressed
 from agentvisor.runs.caller import RunCaller
-from agentvisor.runs.pending import read_pending_ahead
+from agentvisor.runs.questions.answers import Answers, Unaddressed
+from agentvisor.runs.questions.pending import read_pending_ahead
 from agentvisor.runs.read import Run
 from agentvisor.runs.start import digest, start_run, start_with_thread
 from agentvisor.runs.stateless import disposable_ttl

@@ -12,11 +12,11 @@ from agentvisor.api.routing import Response, Routes
 from agentvisor.api.schemas.common import Model
 from agentvisor.api.schemas.runs import MAX_NOTE
 from agentvisor.approvals import links
+from agentvisor.model.access.users import User
 from agentvisor.model.approvals.agenda import Item
 from agentvisor.model.errors import AgentVisorError, ConflictError, ForbiddenError, InvalidError
-from agentvisor.model.users import User
 from agentvisor.runs.caller import RunCaller
-from agentvisor.runs.pending import Pending
+from agentvisor.runs.questions.pending import Pending
 from agentvisor.storage.approvals.index import Entry
 from agentvisor.temporal.services import shared_services
 from agentvisor.threads.agents import Agents

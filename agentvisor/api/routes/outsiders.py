@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from agentvisor.api.request import REFUSALS, Request
+from agentvisor.model.access.users import User
 from agentvisor.model.approvals.audit import Receipt
 from agentvisor.model.approvals.policy import is_among
 from agentvisor.model.errors import ConflictError
-from agentvisor.model.users import User
-from agentvisor.runs.answers import Answers
 from agentvisor.runs.caller import RunCaller
-from agentvisor.runs.deciding import NotAllowedToAnswerError, Receipted, VoteConflictError
-from agentvisor.runs.pending import agenda_of, agent_of, carrying_on, read_pending_ahead
+from agentvisor.runs.questions.answers import Answers
+from agentvisor.runs.questions.deciding import NotAllowedToAnswerError, Receipted, VoteConflictError
+from agentvisor.runs.questions.pending import agenda_of, agent_of, carrying_on, read_pending_ahead
 from agentvisor.runs.start import start_run
 from agentvisor.runs.watching import wait_for_run
 from agentvisor.temporal.services import shared_services

@@ -3,12 +3,12 @@
 from typing import Any
 
 from agentvisor.api.request import Request
+from agentvisor.model.access.filters import MetadataFilter
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.model.errors import InvalidError
-from agentvisor.model.filters import MetadataFilter
-from agentvisor.model.jsonable import jsonable
 from agentvisor.model.runs import RunSpec
 from agentvisor.model.threads import assistant_id
-from agentvisor.runs.answers import Answers, Unaddressed
+from agentvisor.runs.questions.answers import Answers, Unaddressed
 
 _CHANGEABLE = ("input", "config", "context")
 

@@ -23,11 +23,11 @@ from agentvisor.api.schemas.shapes import result_json, run_json, run_path
 from agentvisor.api.streaming.sse import UNFINISHED
 from agentvisor.model.errors import ConflictError, InvalidError, NotFoundError
 from agentvisor.model.runs import RunStatus, StreamMode
-from agentvisor.runs.answers import Answers, Unaddressed
 from agentvisor.runs.caller import RunCaller
 from agentvisor.runs.cancel import cancel_run, delete_run
-from agentvisor.runs.guards import guard
-from agentvisor.runs.pending import carrying_on, read_pending_ahead
+from agentvisor.runs.questions.answers import Answers, Unaddressed
+from agentvisor.runs.questions.guards import guard
+from agentvisor.runs.questions.pending import carrying_on, read_pending_ahead
 from agentvisor.runs.read import Run, get_run, last_spec, list_runs
 from agentvisor.runs.start import start_run
 from agentvisor.runs.watching import wait_for_run

@@ -19,7 +19,7 @@ from agentvisor.api.schemas.threads import (
 )
 from agentvisor.model.errors import InvalidError, NotFoundError, TooLargeError
 from agentvisor.model.guest_calls import selected
-from agentvisor.runs.guards import guard
+from agentvisor.runs.questions.guards import guard
 from agentvisor.threads.edits import Edit, check_idle, edit_state, preview_edit
 from agentvisor.threads.outline import outline
 from agentvisor.threads.status_view import is_empty, status_view_to_show, stored_state

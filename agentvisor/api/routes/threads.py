@@ -18,9 +18,9 @@ from agentvisor.api.schemas.threads import (
     ThreadPatch,
     ThreadSearch,
 )
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.model.errors import AgentVisorError, DamageError, NotFoundError
-from agentvisor.model.jsonable import jsonable
-from agentvisor.runs.guards import guard_copy
+from agentvisor.runs.questions.guards import guard_copy
 from agentvisor.threads import edits, search
 from agentvisor.threads.directory import ThreadExistsError
 from agentvisor.threads.thread import Thread

@@ -8,7 +8,7 @@ from agentvisor.api.request import Request
 from agentvisor.api.routing import Response, Routes, no_content, respond
 from agentvisor.api.schemas.common import Model
 from agentvisor.model.errors import InvalidError, NotFoundError
-from agentvisor.runs.guards import guard
+from agentvisor.runs.questions.guards import guard
 from agentvisor.saves.entries import THREAD_STATE, Saved, encode
 from agentvisor.storage.format.records import Blob
 from agentvisor.storage.log.changes import SaveCheckpoint

@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 from agentvisor.model.approvals.forms import summary_of, verdict_of
 from agentvisor.model.approvals.terms import Terms
+from agentvisor.model.display.secrets import is_secret
 from agentvisor.model.errors import DamageError
 from agentvisor.model.runs import AttemptRecord, RunStatus, StatusView
-from agentvisor.model.secrets import is_secret
 from agentvisor.model.threads import NEVER, ThreadStatus, assistant_id
 from agentvisor.runs.read import Run, unsuccessful_run
 from agentvisor.storage import documents

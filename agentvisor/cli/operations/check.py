@@ -33,7 +33,7 @@ def check(config: Path, as_json: bool) -> None:
     """
     from agentvisor.guest.agent.rehearsal import Rehearsal
     from agentvisor.project.config import Project
-    from agentvisor.runs.paused import paused_ids, read_paused
+    from agentvisor.runs.questions.paused import paused_ids, read_paused
 
     project, services = Project.load(config), open_services()
     ids = paused_ids(services)

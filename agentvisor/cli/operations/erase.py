@@ -8,7 +8,7 @@ from agentvisor.cli.operating import open_services
 from agentvisor.cli.operations.stack_option import stack_option
 from agentvisor.cli.terminal import count, say
 from agentvisor.cli.threads.browsing import metadata_option
-from agentvisor.model.text import printable
+from agentvisor.model.display.text import printable
 
 
 @click.command()

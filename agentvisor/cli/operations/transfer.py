@@ -34,8 +34,8 @@ def import_(source: str, chosen: tuple[str, ...], agent: str | None, place: str 
     """
     from agentvisor.langgraph.transfer.importing import ImportResult, import_thread
     from agentvisor.langgraph.transfer.opening import open_source
+    from agentvisor.maintenance.integrity.rebuild import finish_creating
     from agentvisor.maintenance.passes import THREADS_AT_ONCE
-    from agentvisor.maintenance.rebuild import finish_creating
     from agentvisor.model.threads import check_thread_id
     from agentvisor.threads.directory import Threads
 

@@ -27,8 +27,8 @@ def verify(thread: str | None, rebuild: bool, place: str | None) -> None:
     It names each damaged object, and exits with 1 if there is any.
     """
     from agentvisor.maintenance.approvals import damage_in_trail
-    from agentvisor.maintenance.definitions import verify_definitions
-    from agentvisor.maintenance.findings import Findings
+    from agentvisor.maintenance.integrity.definitions import verify_definitions
+    from agentvisor.maintenance.integrity.findings import Findings
 
     if place is not None:
         if rebuild:

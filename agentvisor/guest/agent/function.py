@@ -11,8 +11,8 @@ from agentvisor.langgraph.hosted.ambient import call_on_thread
 from agentvisor.langgraph.hosted.factories import is_graph
 from agentvisor.langgraph.saver import calls
 from agentvisor.model.attempts import Kind
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.model.errors import InvalidError
-from agentvisor.model.jsonable import jsonable
 from agentvisor.model.runs import StatusView
 from agentvisor.saves.agent import SavingAgent
 from agentvisor.saves.entries import Saved, is_hosts, is_on_a_graph

@@ -10,9 +10,9 @@ from agentvisor.langgraph import patches
 from agentvisor.langgraph.hosted import allowlist
 from agentvisor.langgraph.hosted.agent import GraphAgent
 from agentvisor.langgraph.hosted.factories import is_factory, is_graph
+from agentvisor.model.access.users import User
 from agentvisor.model.errors import InvalidError, how_to_install
 from agentvisor.model.settings import Settings
-from agentvisor.model.users import User
 from agentvisor.project import config as projects
 from agentvisor.project import version
 from agentvisor.project.config import Project

@@ -18,23 +18,17 @@ from agentvisor.hosting.host import Attempt, Host, Outcome
 from agentvisor.langgraph import patches, private_api
 from agentvisor.langgraph.deploys.asking import Guard
 from agentvisor.langgraph.deploys.migrating import Migrations
-from agentvisor.langgraph.hosted import (
-    breakpoints,
-    failing,
-    inspection,
-    outline,
-    refusing,
-    run_config,
-)
-from agentvisor.langgraph.hosted.answering import Answering
-from agentvisor.langgraph.hosted.questions import Questions
+from agentvisor.langgraph.hosted import failing, inspection, outline, refusing, run_config
+from agentvisor.langgraph.hosted.pauses import breakpoints
+from agentvisor.langgraph.hosted.pauses.answering import Answering
+from agentvisor.langgraph.hosted.pauses.questions import Questions
 from agentvisor.langgraph.hosted.source import Graph, hosted_graph
 from agentvisor.langgraph.hosted.streaming import Narrator
 from agentvisor.langgraph.saver.checkpointer import AgentVisorCheckpointer
 from agentvisor.langgraph.saver.codec import Codec
+from agentvisor.model.access.users import User
 from agentvisor.model.attempts import Kind
 from agentvisor.model.runs import RunSpec
-from agentvisor.model.users import User
 from agentvisor.project.config import Project
 from agentvisor.project.migrations import Changes
 from agentvisor.storage.format.records import ROOT

@@ -13,7 +13,8 @@ from langgraph.types import Command, Overwrite, StateUpdate
 from agentvisor.hosting.host import Host
 from agentvisor.hosting.marks import check_head
 from agentvisor.langgraph.deploys.fit import subgraph_path
-from agentvisor.langgraph.hosted import carrying, inspection, wire
+from agentvisor.langgraph.hosted import inspection, wire
+from agentvisor.langgraph.hosted.pauses import carrying
 from agentvisor.langgraph.hosted.source import Graph
 from agentvisor.langgraph.saver.address import Address
 from agentvisor.model.errors import InvalidError, NotFoundError

@@ -13,13 +13,13 @@ from agentvisor.hosting.host import Host
 from agentvisor.langgraph.deploys.asking import pauses_in
 from agentvisor.langgraph.deploys.fit import subgraph_path
 from agentvisor.langgraph.hosted import wire
-from agentvisor.langgraph.hosted.questions import Questions
+from agentvisor.langgraph.hosted.pauses.questions import Questions
 from agentvisor.langgraph.hosted.source import Graph
 from agentvisor.langgraph.saver.address import Address
 from agentvisor.langgraph.saver.codec import Codec
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.model.errors import InvalidError, NotFoundError
 from agentvisor.model.guest_calls import selected
-from agentvisor.model.jsonable import jsonable
 from agentvisor.model.runs import Question, StatusView
 
 

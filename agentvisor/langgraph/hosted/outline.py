@@ -10,8 +10,8 @@ from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
 from agentvisor.langgraph.hosted.source import Graph
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.model.errors import NotFoundError
-from agentvisor.model.jsonable import jsonable
 
 SCHEMA_FIELDS = ("input_schema", "output_schema", "state_schema", "config_schema", "context_schema")
 

@@ -12,9 +12,9 @@ from pydantic import BaseModel
 from typing_extensions import is_typeddict
 
 from agentvisor.hosting.host import Attempt
+from agentvisor.model.access.users import AuthUser, User
 from agentvisor.model.runs import RunSpec
 from agentvisor.model.threads import assistant_id
-from agentvisor.model.users import AuthUser, User
 
 _VERIFIED = ("langgraph_auth_", "langgraph_request_id")
 """Prefixes of the keys that a graph trusts, and so that a caller may not set."""

@@ -11,8 +11,8 @@ from agentvisor.hosting.events import EventWriter
 from agentvisor.langgraph.hosted import wire
 from agentvisor.langgraph.hosted.source import Graph
 from agentvisor.langgraph.saver.address import configurable
-from agentvisor.model.jsonable import jsonable
-from agentvisor.model.secrets import is_secret
+from agentvisor.model.display.jsonable import jsonable
+from agentvisor.model.display.secrets import is_secret
 
 
 class Narrator:

@@ -6,7 +6,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.types import Interrupt, PregelTask, StateSnapshot
 
 from agentvisor.langgraph.saver.address import configurable
-from agentvisor.model.jsonable import jsonable
+from agentvisor.model.display.jsonable import jsonable
 
 
 def state(snapshot: StateSnapshot) -> dict[str, Any]:

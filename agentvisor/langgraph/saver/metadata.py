@@ -7,8 +7,8 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointMetadata, get_checkpoint_metadata
 
 from agentvisor.langgraph.saver.address import configurable
+from agentvisor.model.display.secrets import is_secret
 from agentvisor.model.errors import InvalidError
-from agentvisor.model.secrets import is_secret
 from agentvisor.storage.documents import to_json
 
 

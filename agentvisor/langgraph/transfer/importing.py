@@ -15,9 +15,9 @@ from agentvisor.langgraph.saver.address import Address
 from agentvisor.langgraph.saver.codec import header_of
 from agentvisor.langgraph.transfer.source import MSGPACK, SavedThread, SaverSource, SourceCheckpoint
 from agentvisor.model.clock import now
+from agentvisor.model.display.secrets import is_secret
 from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.pointer import Pointer
-from agentvisor.model.secrets import is_secret
 from agentvisor.place.directory import Place
 from agentvisor.place.thread import PlaceThread
 from agentvisor.storage import keys

@@ -10,13 +10,13 @@ from typing import Any, Self
 
 from pydantic import Field
 
+from agentvisor.model.access.users import User
 from agentvisor.model.approvals.audit import Row, Vote
 from agentvisor.model.approvals.forms import verdict_of
 from agentvisor.model.approvals.policy import Policy, is_among
 from agentvisor.model.approvals.terms import Terms, is_ours
 from agentvisor.model.base import Frozen
 from agentvisor.model.runs import Question, RunSpec
-from agentvisor.model.users import User
 
 
 class Item(Frozen):

@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 from difflib import get_close_matches
 from typing import Any, Self
 
+from agentvisor.model.access.users import User, plain_name
 from agentvisor.model.base import Frozen, Moment
+from agentvisor.model.display.jsonable import jsonable
 from agentvisor.model.durations import parse_duration
 from agentvisor.model.errors import InvalidError
-from agentvisor.model.jsonable import jsonable
-from agentvisor.model.users import User, plain_name
 
 MAX_APPROVERS = 100
 _LONGEST = timedelta(days=100 * 365)

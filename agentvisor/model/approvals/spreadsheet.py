@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from agentvisor.model.approvals.audit import Row
-from agentvisor.model.text import printable
+from agentvisor.model.display.text import printable
 
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _WORDS = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in calendar.month_name[1:]) + "|[ap]m|e"

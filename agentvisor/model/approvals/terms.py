@@ -3,10 +3,10 @@
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
+from agentvisor.model.access.users import User
 from agentvisor.model.approvals.policy import Policy
 from agentvisor.model.base import Frozen, Moment
 from agentvisor.model.errors import InvalidError
-from agentvisor.model.users import User
 
 MAX_EVENT_NAME = 100
 _OURS = "__agentvisor__"

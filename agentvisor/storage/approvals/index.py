@@ -9,9 +9,9 @@ from datetime import datetime
 from itertools import islice
 from typing import NamedTuple, Self
 
+from agentvisor.model.access.users import User
 from agentvisor.model.approvals.agenda import Item
 from agentvisor.model.approvals.policy import bare
-from agentvisor.model.users import User
 from agentvisor.storage import keys
 from agentvisor.storage.blobs import BlobStore, in_parallel
 

@@ -10,10 +10,10 @@ from agentvisor.api.auth.caller import Caller
 from agentvisor.api.routes import store as routes
 from agentvisor.api.schemas import store as bodies
 from agentvisor.langgraph.store import hosted
+from agentvisor.model.access.filters import MetadataFilter
+from agentvisor.model.access.users import User
 from agentvisor.model.errors import ForbiddenError
-from agentvisor.model.filters import MetadataFilter
 from agentvisor.model.guest_calls import STORE_CONFIG, Answer
-from agentvisor.model.users import User
 from agentvisor.project.config import Project
 from agentvisor.store.store import Store
 from agentvisor.threads.agents import Agents

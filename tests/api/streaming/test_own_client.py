@@ -3,8 +3,8 @@
 import json
 
 from agentvisor.local.wiring import API_FUNCTION
+from agentvisor.model.access.users import User
 from agentvisor.model.settings import FunctionSettings, variable_for
-from agentvisor.model.users import User
 from agentvisor.temporal.invoker import Functions
 
 

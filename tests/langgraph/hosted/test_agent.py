@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from agentvisor.model.access.users import User
 from agentvisor.model.errors import InvalidError
 from agentvisor.model.runs import RunSpec
 from agentvisor.model.threads import assistant_id
-from agentvisor.model.users import User
 from agentvisor.runs.start import RunCaller, start_run
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.directory import Threads

@@ -8,8 +8,8 @@ from langgraph_sdk.auth.types import BaseUser
 from pydantic import BaseModel, Field
 
 from agentvisor.langgraph.hosted.run_config import AuthUser, context_for
+from agentvisor.model.access.users import User
 from agentvisor.model.runs import RunSpec
-from agentvisor.model.users import User
 
 
 @dataclass

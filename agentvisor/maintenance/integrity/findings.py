@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+from agentvisor.maintenance.integrity.rebuild import rebuild, resume_removals
+from agentvisor.maintenance.integrity.survey import StoredThread, survey
+from agentvisor.maintenance.integrity.verify import damage_in
 from agentvisor.maintenance.passes import THREADS_AT_ONCE
-from agentvisor.maintenance.rebuild import rebuild, resume_removals
-from agentvisor.maintenance.survey import StoredThread, survey
-from agentvisor.maintenance.verify import damage_in
 from agentvisor.model.clock import now
 from agentvisor.model.errors import ConflictError, DamageError, NotFoundError
 from agentvisor.storage import keys

@@ -4,8 +4,8 @@ import time
 from datetime import UTC, datetime
 
 from agentvisor.hosting import marks
-from agentvisor.maintenance.inspection import log_damage
-from agentvisor.maintenance.survey import StoredThread, survey
+from agentvisor.maintenance.integrity.inspection import log_damage
+from agentvisor.maintenance.integrity.survey import StoredThread, survey
 from agentvisor.model.attempts import Ending, Kind
 from agentvisor.model.clock import now
 from agentvisor.model.errors import DamageError

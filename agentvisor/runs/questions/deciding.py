@@ -13,9 +13,9 @@ from agentvisor.model.approvals.agenda import Agenda, Item
 from agentvisor.model.approvals.audit import Happening, Receipt, Row, Vote
 from agentvisor.model.approvals.fit import check_fit
 from agentvisor.model.errors import AgentVisorError, ConflictError, ForbiddenError
-from agentvisor.runs.answers import Answers, bind
 from agentvisor.runs.caller import RunCaller
-from agentvisor.runs.pending import Pending, is_barred
+from agentvisor.runs.questions.answers import Answers, bind
+from agentvisor.runs.questions.pending import Pending, is_barred
 from agentvisor.storage.approvals.trail import Trail
 
 CALLER_SECONDS = 40

@@ -5,7 +5,7 @@ from functools import partial
 from pydantic import BaseModel
 
 from agentvisor.hosting.leases import Lease
-from agentvisor.maintenance.inspection import Check, damage_found_by, log_damage
+from agentvisor.maintenance.integrity.inspection import Check, damage_found_by, log_damage
 from agentvisor.model.errors import DamageError, NotFoundError
 from agentvisor.model.runs import Failure, RunRecord, RunStatus, StatusView
 from agentvisor.model.threads import ThreadProfile

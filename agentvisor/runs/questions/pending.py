@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
+from agentvisor.model.access.users import User, plain_name
 from agentvisor.model.approvals.agenda import Agenda, Item
 from agentvisor.model.approvals.policy import Policy
 from agentvisor.model.approvals.terms import Terms
 from agentvisor.model.runs import Question, RunSpec
-from agentvisor.model.users import User, plain_name
 from agentvisor.runs.read import last_request, last_spec
 from agentvisor.storage import keys
 from agentvisor.storage.approvals import agendas

@@ -15,7 +15,7 @@ from agentvisor.hosting.deploys import question_digest
 from agentvisor.hosting.host import Host
 from agentvisor.langgraph.deploys.asking import Pause, pauses_in
 from agentvisor.langgraph.deploys.fit import interrupts_in
-from agentvisor.langgraph.hosted.questions import Questions
+from agentvisor.langgraph.hosted.pauses.questions import Questions
 from agentvisor.langgraph.hosted.source import Graph
 from agentvisor.langgraph.private_api import PULLED, interrupt_id
 from agentvisor.langgraph.saver.address import Address

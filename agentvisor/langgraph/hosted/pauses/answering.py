@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from langgraph.checkpoint.serde.types import ERROR, RESUME
 
 from agentvisor.hosting.host import Attempt
-from agentvisor.langgraph.hosted.questions import NOT_OUTPUT, Holder
+from agentvisor.langgraph.hosted.pauses.questions import NOT_OUTPUT, Holder
 from agentvisor.langgraph.saver.codec import Codec
 from agentvisor.storage.log.changes import Change, SaveCheckpoint, SaveWrites
 

@@ -7,7 +7,7 @@ from agentvisor.model.errors import ForbiddenError
 from agentvisor.model.runs import RunSpec
 from agentvisor.model.threads import ThreadStatus
 from agentvisor.runs.caller import RunCaller
-from agentvisor.runs.pending import Pending, agent_of
+from agentvisor.runs.questions.pending import Pending, agent_of
 from agentvisor.runs.read import last_request
 from agentvisor.storage.approvals.trail import Trail
 from agentvisor.threads.agents import Agents

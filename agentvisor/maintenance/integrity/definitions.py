@@ -8,7 +8,7 @@ from agentvisor.assistants.directory import Assistants
 from agentvisor.crons.directory import Crons
 from agentvisor.crons.records import Cron
 from agentvisor.crons.timetable import Timetable
-from agentvisor.maintenance.findings import Finding
+from agentvisor.maintenance.integrity.findings import Finding
 from agentvisor.model.errors import DamageError
 from agentvisor.temporal.services import Services
 from agentvisor.threads.agents import Agents

@@ -1,0 +1,1 @@
+"""Where a graph waits for a person, and what becomes of the answers."""

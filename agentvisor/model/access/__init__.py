@@ -1,0 +1,1 @@
+"""Who a caller is, and what a project's `auth` confines them to."""

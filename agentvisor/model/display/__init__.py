@@ -1,0 +1,1 @@
+"""Turning what users and agents hold into what can be shown."""

@@ -1,0 +1,1 @@
+"""What threads wait for, who may answer, and which question an answer belongs to."""
