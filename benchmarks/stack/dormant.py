@@ -1,5 +1,6 @@
 """What 10,000 threads that wait for a person cost the stack, against 100."""
 
+import json
 import os
 import time
 import uuid
@@ -50,6 +51,7 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
             "Approve to result": interleaved(approvals, lab.scaled(30)),
             "Kill to next step": interleaved(restarts, lab.scaled(15)),
         }
+        rows["`agentvisor check`"] = list(map(_time_check, stacks.values(), sizes))
         for sleeper in sleepers:
             assert sleeper.approve(YES)["status"] == "paid"
 
@@ -82,6 +84,14 @@ def _fill(stack: DevStack, count: int) -> Thread:
     worker = ThreadWorker(services)
     wait_for(lambda: not worker.has_backlog(), 1800, "every workflow's first task")
     return sleeper
+
+
+def _time_check(stack: DevStack, paused: int) -> str:
+    started = time.perf_counter()
+    done = stack.command("check", "--json", timeout=1800)
+    seconds = time.perf_counter() - started
+    assert (done.returncode, json.loads(done.stdout)["checked"]) == (0, paused), done
+    return f"{seconds:,.0f} s"
 
 
 def _cpu_share(stack: DevStack, seconds: float) -> float:

@@ -9,8 +9,6 @@ import pytest
 
 from tests.support import is_alive, wait_for
 
-pytestmark = pytest.mark.slow
-
 FORGETFUL_BANK = """
 from agentvisor.cli import main
 from agentvisor.local.demo.bank import Bank
@@ -51,6 +49,7 @@ def test_the_demo_tells_the_job_and_ignores_the_users_own_settings(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_demo_fails_if_the_bank_blocks_a_card_twice(tmp_path):
     with demo(tmp_path, program=("-c", FORGETFUL_BANK)) as process:
         output, _ = process.communicate()
@@ -61,6 +60,7 @@ def test_the_demo_fails_if_the_bank_blocks_a_card_twice(tmp_path):
 
 
 @pytest.mark.parametrize("signum", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "sigterm"])
+@pytest.mark.slow
 def test_an_interrupted_demo_leaves_nothing_behind(tmp_path, signum):
     with demo(tmp_path) as process:
         assert any("SIGKILL" in line for line in process.stdout)

@@ -114,7 +114,7 @@ class DevStack:
         """The variables that point another process at this stack."""
         return read_env_file(self.data_dir / "env")
 
-    def command(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+    def command(self, *arguments: str, timeout: float = 120) -> subprocess.CompletedProcess[str]:
         """Run another `agentvisor` command, pointed at this stack."""
         return subprocess.run(
             [self.python, "-m", "agentvisor", *arguments],
@@ -122,7 +122,7 @@ class DevStack:
             env=os.environ | self.env,
             capture_output=True,
             text=True,
-            timeout=120,
+            timeout=timeout,
         )
 
     def descendants(self, recursive: bool = True) -> list[psutil.Process]:

@@ -1,8 +1,11 @@
 """One deploy from end to end: `agentvisor check`, the migrations that it calls for, the answers."""
 
 import json
+import os
+import pty
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -82,6 +85,25 @@ def test_check_passes_what_migrations_mend(migrated, deployment):
         "./agents.py:to_nothing raised KeyError: 'currency'",
         "Checked 8 paused threads: 1 would be refused.",
     ]
+
+
+def test_check_shows_its_progress_on_a_terminal_and_keeps_it_out_of_the_report(threads, deployment):
+    screen, terminal = pty.openpty()
+    shown = b""
+    with subprocess.Popen(
+        [sys.executable, "-m", "agentvisor", "check", "--json"],
+        cwd=deployment.folder,
+        env=os.environ | {"TERM": "xterm"},
+        stdout=subprocess.PIPE,
+        stderr=terminal,
+    ) as process:
+        os.close(terminal)
+        with open(screen, "rb", 0) as drawn, suppress(OSError):  # Linux's end of a terminal
+            while more := drawn.read(4096):
+                shown += more
+        assert json.load(process.stdout)["checked"] == len(threads)
+    assert b"Checking" in shown
+    assert b"8/8" in shown
 
 
 def test_check_finds_a_wrong_migration_that_no_paused_thread_meets(threads, deployment):
