@@ -711,6 +711,11 @@ Resources:
             Action: sts:AssumeRole
             Principal: {AWS: !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:root"}
       ManagedPolicyArns: [!Ref StoragePolicy]
+      Policies:
+        - PolicyName: spare-the-trail
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement: [{Effect: Deny, Action: "s3:PutObject", Resource: !Sub "${Bucket.Arn}/audit/*"}]
 
   ApiRole:
     Type: AWS::IAM::Role
@@ -782,6 +787,11 @@ Resources:
               # Lambda delivers the on-failure record under this role.
               - {Effect: Allow, Action: "lambda:InvokeFunction", Resource: !GetAtt GuestFailureFunction.Arn}
               - {Effect: Deny, Action: "s3:PutObject", Resource: !Sub "${Bucket.Arn}/audit/*"}
+              # Whatever AgentPolicy allows, since that role is not narrowed to a thread.
+              - !If
+                - ConfinesGuest
+                - {Effect: Deny, Action: "sts:AssumeRole", Resource: !GetAtt AttemptRole.Arn}
+                - !Ref AWS::NoValue
               # For an agent's own calls to the API, through which its code could reach any thread.
               - !If
                 - ConfinesGuest

@@ -12,7 +12,8 @@ from agentvisor.api.request import parse_json
 from agentvisor.api.routing import Response
 from agentvisor.model.approvals.agenda import Item
 from agentvisor.model.approvals.audit import Vote
-from agentvisor.model.approvals.forms import Choice, Form, form_of, resolved
+from agentvisor.model.approvals.forms import Choice, Form, form_of
+from agentvisor.model.approvals.schemas import resolved
 from agentvisor.model.errors import InvalidError
 
 _STYLE = """

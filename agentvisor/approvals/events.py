@@ -19,8 +19,13 @@ MAX_EVENT_BYTES = 64 * 1024
 _REMEMBERED_KEYS = 1000
 
 
-def send_event(thread: Thread, name: str, body: Any, key: str | None = None) -> str:
-    """Returns the event's id. A repeat under the same `key` sends nothing."""
+def send_event(
+    thread: Thread, name: str, body: Any, key: str | None = None, wait_id: str | None = None
+) -> str:
+    """Returns the event's id. A repeat under the same `key` sends nothing.
+
+    With `wait_id`, it is sent only if that wait still lacks its event.
+    """
     check_size("an event", body, MAX_EVENT_BYTES)
     event_id = digest(thread.generation.generation, key) if key else str(uuid.uuid4())
     event = Event(id=event_id, name=check_event_name(name), body=body)
@@ -31,6 +36,8 @@ def send_event(thread: Thread, name: str, body: Any, key: str | None = None) -> 
             if earlier != fingerprint:
                 raise InvalidError("this Idempotency-Key was already used for a different event")
             return agenda
+        if wait_id and (wait_id not in agenda.items or wait_id in agenda.deliveries()):
+            raise ConflictError("that wait has ended or has its event, so this one was not sent")
         if len(agenda.events) >= MAX_EVENTS:
             raise ConflictError(f"the thread holds {MAX_EVENTS} events that no wait has taken")
         known = [*agenda.event_keys.items(), *([(event_id, fingerprint)] if key else [])]

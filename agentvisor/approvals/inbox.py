@@ -37,6 +37,7 @@ _MAX_LEADS = 2000
 _MAX_NUDGES = 20
 _SHARED_SECONDS = 1
 _PAUSED = f"{attributes.STATUS.name} = '{ThreadStatus.INTERRUPTED}'"
+_BUSY = f"{attributes.STATUS.name} = '{ThreadStatus.BUSY}'"
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +47,11 @@ class Listed(NamedTuple):
     """Where it sorts. The next page starts after one."""
     thread: Thread
     item: Item
+
+    @property
+    def is_held(self) -> bool:
+        """It cannot be answered just now, and may be again."""
+        return self.thread.summary.status is ThreadStatus.BUSY or bool(self.item.deciding_votes)
 
 
 class _Lead(NamedTuple):
@@ -65,6 +71,7 @@ class Inbox:
     among: str | None = None
     """A clause that does so too, where the project's `auth` gives one."""
     wants: Callable[[Thread], bool] = lambda _: True
+    with_held: bool = False
 
     def page(self, limit: int, after: str = "") -> tuple[list[Listed], str | None]:
         """And where the next starts, if there may be one."""
@@ -112,7 +119,8 @@ class Inbox:
 
     def _direct_clause(self) -> str:
         clause = unlisted_clause(self.services)
-        return f"({clause}) OR ({_PAUSED} AND {self.among})" if self.among else clause
+        status = f"({_PAUSED} OR {_BUSY})" if self.with_held else _PAUSED
+        return f"({clause}) OR ({status} AND {self.among})" if self.among else clause
 
     def _entries(self, after: str) -> Iterator[Entry]:
         audiences = self._audiences()
@@ -133,11 +141,7 @@ class Inbox:
     def _follow(self, lead: _Lead) -> list[Listed]:
         try:
             thread = self._thread_of(lead)
-            if (
-                thread is None
-                or thread.summary.status is ThreadStatus.BUSY
-                or not self.wants(thread)
-            ):
+            if thread is None or not self.wants(thread):
                 return []
             items = [item for item in self._items_of(thread) if self._may_answer(thread, item)]
         except (DamageError, InvalidError) as error:  # one thread must not hide the others
@@ -162,8 +166,11 @@ class Inbox:
         return None
 
     def _items_of(self, thread: Thread) -> list[Item]:
+        is_busy = thread.summary.status is ThreadStatus.BUSY
+        if is_busy and not self.with_held:
+            return []
         thread.fetch(keys.AGENDA, keys.profile(thread.summary.revision))
-        if not thread.summary.listed_under:
+        if not (is_busy or thread.summary.listed_under):
             return list(Pending.of(thread, Agents(self.services)).items.values())
         agenda = agenda_of(thread)
         view = StatusView(questions=[item.question for item in agenda.items.values()])
@@ -171,7 +178,9 @@ class Inbox:
 
     def _may_answer(self, thread: Thread, item: Item) -> bool:
         now, user = datetime.now(UTC), self.call.user
-        if not item.is_question or item.is_overdue(now) or item.deciding_votes:
+        if not item.is_question or item.is_overdue(now):
+            return False
+        if item.deciding_votes and not self.with_held:
             return False
         if user is None:  # whoever operates the stack is shown them all
             return True
@@ -198,8 +207,9 @@ def unlisted_clause(services: Services) -> str:
 def nudge_unlisted(services: Services, summaries: list[ThreadSummary]) -> None:
     """A thread that paused under an earlier release, or other settings, is listed by a review."""
     edition = services.settings.approvals.edition
+    paused = (each for each in summaries if each.status is ThreadStatus.INTERRUPTED)
     # One whose review has failed has an empty edition, and would only fail again.
-    ids = [each.thread_id for each in summaries if each.listed_under not in (edition, "")]
+    ids = [each.thread_id for each in paused if each.listed_under not in (edition, "")]
     for_each(services.workflows.nudge, ids)
 
 

@@ -116,7 +116,7 @@ class _Review:
         by = self._request.caller if self._request else None
         agenda = agenda.withdrawing(closed, next(filter(None, began), self._at), by)
         if items.keys() - kept and (spec := last_spec(self._thread)):
-            agenda = agenda.evolve(spec=spec.continued())
+            agenda = agenda.evolve(spec=spec.continued().evolve(is_background=spec.is_background))
         announced = [
             self._announced(item, before[n] if n in kept else None) for n, item in items.items()
         ]

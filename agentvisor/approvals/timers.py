@@ -1,7 +1,7 @@
-"""The answers that no caller brings: a timer's, an event's, or a quorum's whose voter has died."""
+"""The answers that no caller brings: a timer's, an event's, or a quorum's whose run did not start."""
 
 import logging
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 from agentvisor.model.approvals.agenda import Agenda, Event, Item
@@ -9,7 +9,7 @@ from agentvisor.model.approvals.terms import DUE, delivery
 from agentvisor.model.errors import ConflictError, NotFoundError
 from agentvisor.model.threads import ThreadStatus
 from agentvisor.runs.caller import RunCaller
-from agentvisor.runs.questions.deciding import CALLER_SECONDS, Decision, by_votes, rows_of
+from agentvisor.runs.questions.deciding import Decision, by_votes, rows_of
 from agentvisor.runs.questions.pending import Pending, carrying_on
 from agentvisor.runs.start import start_decided
 from agentvisor.threads.agents import Agents
@@ -19,8 +19,11 @@ logger = logging.getLogger(__name__)
 
 def fire(pending: Pending, agents: Agents) -> bool:
     """Start a run with the answers that are due. The workflow lets in only one for a question."""
-    if _decision(pending.agenda) is None:
+    if (due := _decision(pending.agenda)) is None:
         return False
+    # A batch's runs may all wake at one time, so they go back to the line that they came from.
+    asking = pending.agenda.spec
+    is_background = due.is_automatic and asking is not None and asking.is_background
 
     def decide(latest: Pending) -> Decision:
         is_unmoved = latest.located.position == pending.located.position
@@ -32,7 +35,8 @@ def fire(pending: Pending, agents: Agents) -> bool:
         thread = pending.thread.again()
         if thread.summary.status is ThreadStatus.BUSY:
             return False
-        start_decided(thread, agents, carrying_on(thread, agents), RunCaller(), decide)
+        spec = carrying_on(thread, agents).evolve(is_background=is_background)
+        start_decided(thread, agents, spec, RunCaller(), decide)
     except (ConflictError, NotFoundError) as error:
         logger.info("a run that was due was not started: %s", error)
         return False
@@ -41,7 +45,7 @@ def fire(pending: Pending, agents: Agents) -> bool:
 
 def next_moment(agenda: Agenda) -> datetime | None:
     """When something will be due, which may be already."""
-    events = _deliveries(agenda)
+    events = agenda.deliveries()
     moments = [at for item in agenda.items.values() if (at := _ready_at(item, events))]
     for item in agenda.items.values():
         moments += item.escalations[item.announced - 1 :]
@@ -49,7 +53,7 @@ def next_moment(agenda: Agenda) -> datetime | None:
 
 
 def _decision(agenda: Agenda) -> Decision | None:
-    now, events = datetime.now(UTC), _deliveries(agenda)
+    now, events = datetime.now(UTC), agenda.deliveries()
     ready = [
         item for item in agenda.items.values() if (at := _ready_at(item, events)) and at <= now
     ]
@@ -66,8 +70,7 @@ def _decision(agenda: Agenda) -> Decision | None:
 
 def _ready_at(item: Item, events: dict[str, Event]) -> datetime | None:
     if votes := item.deciding_votes:  # they came in time, so they outrank the deadline
-        last_voters_turn = votes[-1].at + timedelta(seconds=CALLER_SECONDS)
-        return min(last_voters_turn, item.due_at or last_voters_turn)
+        return votes[-1].at
     if item.is_held:
         return None
     return item.terms.asked_at if item.id in events else item.due_at
@@ -77,13 +80,3 @@ def _answer(item: Item, event: Event | None) -> Any:
     if event:
         return delivery(event.id, event.body)
     return next(iter(item.policy.default), DUE)
-
-
-def _deliveries(agenda: Agenda) -> dict[str, Event]:
-    """Each wait, from the oldest, takes the oldest event of its name that is left."""
-    left, found = list(agenda.events), {}
-    for item in sorted(agenda.items.values(), key=lambda item: item.terms.asked_at):
-        if event := next((each for each in left if each.name == item.terms.event), None):
-            found[item.id] = event
-            left.remove(event)
-    return found

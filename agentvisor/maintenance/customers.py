@@ -33,14 +33,18 @@ class Holdings(NamedTuple):
         if issuer := services.settings.auth.jwt_issuer:  # format version 1 recorded no creator
             labels.append(owner_of(issuer, identity))
             clauses.append(f"{OWNER.name} = '{labels[1]}'")
-        # Temporal is asked first, since a thread is in the bucket's index before it leaves.
-        ids = services.workflows.thread_ids(" OR ".join(clauses))
+        wanted = threads.labeller.labels(metadata)
+
+        def parked_ids() -> list[str]:
+            theirs = [each for label in labels for each in services.parked.labelled(label)]
+            about = (each for label in wanted[:1] for each in services.parked.labelled(label))
+            theirs += (each for each in about if set(wanted) <= set(each.labels))
+            return [each.thread_id for each in theirs]
+
+        # The bucket is asked before and after Temporal, as a thread may be moving either way.
+        ids = [*parked_ids(), *services.workflows.thread_ids(" OR ".join(clauses))]
         found = find_all(threads, Filter(metadata=metadata)) if metadata else []
-        ids += (each.thread_id for label in labels for each in services.parked.labelled(label))
-        if wanted := threads.labeller.labels(metadata):
-            parked = services.parked.labelled(wanted[0])
-            ids += (each.thread_id for each in parked if set(wanted) <= set(each.labels))
-        found += for_each(threads.find, ids)
+        found += for_each(threads.find, list(dict.fromkeys([*ids, *parked_ids()])))
         root, marks = owner_prefix(identity), facts(metadata)
 
         def is_theirs(cron: Cron) -> bool:

@@ -7,7 +7,7 @@ from agentvisor.maintenance.integrity.inspection import log_damage
 from agentvisor.maintenance.integrity.rebuild import finish_creating
 from agentvisor.maintenance.passes import Effect
 from agentvisor.model.errors import ConflictError, DamageError
-from agentvisor.place.claim import Claim
+from agentvisor.place.claim import Claim, claim_of
 from agentvisor.place.directory import Place
 from agentvisor.place.thread import PlaceThread
 from agentvisor.storage import documents, keys
@@ -53,21 +53,27 @@ def verify(place: Place, prefix: str) -> Verified | None:
     return None
 
 
-def adopt(thread: PlaceThread, threads: Threads, agent: str | None) -> bool:
+def close_place(place: Place, threads: Threads) -> None:
+    """Before its threads are listed, so that none can be added behind the list."""
+    ours, claim = threads.services.store.url, claim_of(place.store)
+    if claim.adopted_by not in (None, ours):
+        raise ConflictError(f"{place.store.url} was adopted by the stack at {claim.adopted_by}")
+    documents.write(place.store, keys.PLACE, Claim(adopted_by=ours))
+
+
+def adopt(thread: PlaceThread, threads: Threads, agent: str) -> bool:
     """False if an earlier call has moved it. Its writers are fenced first, so no save is lost."""
+    if thread.root.is_adopted:  # and the stack may since have deleted it
+        return False
     finish_creating(threads.services, thread.id)
     log = thread.open_log()
-    if threads.find(thread.id):
-        if log.snapshot.attempt is None:
-            raise ConflictError("the stack has another thread of this id, so it was left in place")
-        return False
-    _fence(log)
-    threads.take_in(log, thread.id, agent)
-    return True
-
-
-def close_place(place: Place, threads: Threads) -> None:
-    documents.write(place.store, keys.PLACE, Claim(adopted_by=threads.services.store.url))
+    if is_new := threads.find(thread.id) is None:
+        _fence(log)
+        threads.take_in(log, thread.id, agent, thread.root.pending_writes)
+    elif log.snapshot.attempt is None:
+        raise ConflictError("the stack has another thread of this id, so it was left in place")
+    thread.pointers.change(lambda root: root.evolve(is_adopted=True))
+    return is_new
 
 
 def _fence(log: Log) -> None:

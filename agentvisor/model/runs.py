@@ -225,6 +225,9 @@ class RunRequest(Frozen):
         used = record.used(answers) if record else dict.fromkeys(answers)
         votes = [vote.model_dump(include={"by", "at", "note"}) for vote in self.votes]
         answered = {"by": self.origin.caller, "at": self.origin.created_at, "used": used}
+        if self.is_automatic:
+            is_deadline = any(row.event == "deadline" for row in self.rows)
+            answered["cause"] = "deadline" if is_deadline else "wait"
         return answered | {"votes": votes} if votes else answered
 
 

@@ -1,16 +1,22 @@
 """One turn of an `Agent`. Its interruptions become the turn's questions."""
 
-import json
-from contextlib import suppress
-from typing import Any
+from typing import Any, get_args
 
 from agents import Agent, Model, MultiProvider, RunConfig, Runner, ToolApprovalItem
-from agents.run import CallModelData, ModelInputData
+from agents.run import DEFAULT_MAX_TURNS, CallModelData, ModelInputData
 
 from agentvisor.model.display.jsonable import jsonable
 from agentvisor.openai_agents.models import SavedModel, SavedModels
-from agentvisor.openai_agents.tools import check_tools, save_calls
-from agentvisor.saves.replaying import Asked, ReplayingAgent, Reply, approval_of, decide
+from agentvisor.openai_agents.tools import check_tools, question_about, save_calls
+from agentvisor.saves.replaying import (
+    Asked,
+    Image,
+    ReplayingAgent,
+    Reply,
+    context_as,
+    decide,
+    most_model_calls,
+)
 from agentvisor.saves.turn import Turn
 
 
@@ -18,6 +24,16 @@ class OpenAIAgent(ReplayingAgent):
     def __init__(self, name: str, source: Any) -> None:
         super().__init__(name, source)
         _check_all(source, seen=[])
+
+    def content_of(self, block: Any) -> Any:
+        match block:
+            case str():
+                return {"type": "input_text", "text": block}
+            case Image(url):
+                return {"type": "input_image", "image_url": url, "detail": "auto"}
+            case {"type": str(kind)} if kind.startswith("input_"):
+                return block
+        return None
 
     async def converse(self, turn: Turn, history: list[Any], prompt: Any) -> Reply:
         def before_each_call(call: CallModelData[Any]) -> ModelInputData:
@@ -34,8 +50,14 @@ class OpenAIAgent(ReplayingAgent):
             call_model_input_filter=before_each_call,
         )
         items: list[Any] = [*history, {"role": "user", "content": prompt}]
-        context = turn.attempt.spec.context
-        result = await Runner.run(self.source, items, context=context, run_config=config)
+        [kind] = get_args(getattr(self.source, "__orig_class__", Agent[Any]))
+        result = await Runner.run(
+            self.source,
+            items,
+            context=context_as(kind, turn),
+            max_turns=most_model_calls(turn, DEFAULT_MAX_TURNS),
+            run_config=config,
+        )
         while waiting := result.interruptions:
             state, decisions = result.to_state(), decide(turn, list(map(_question, waiting)))
             for item, decision in zip(waiting, decisions, strict=True):
@@ -57,7 +79,4 @@ def _check_all(agent: Agent[Any], seen: list[Agent[Any]]) -> None:
 
 
 def _question(item: ToolApprovalItem) -> Asked:
-    args: Any = item.arguments
-    with suppress(TypeError, ValueError):
-        args = json.loads(args)
-    return approval_of(item.call_id or "", item.name or "", args, may_edit=False)
+    return question_about(item.call_id or "", item.name or "", item.arguments)

@@ -25,6 +25,13 @@ class Claim(Frozen):
     adopted_by: str | None = None
     """The storage of the stack that its threads have moved to."""
 
+    def check_open(self, store: BlobStore) -> None:
+        if self.adopted_by:
+            raise ConfigError(
+                f"the threads of {store.url} have moved to the stack at {self.adopted_by}: use "
+                "AgentVisorCheckpointer() with that stack's settings, or name a new place"
+            )
+
 
 def url_of(place: str | os.PathLike[str]) -> str:
     """A relative path is fixed now, so that a later change of directory does not move it."""
@@ -33,7 +40,12 @@ def url_of(place: str | os.PathLike[str]) -> str:
         return text
     if "://" in text or text in ("", ":memory:"):
         raise ConfigError(f"a place is a folder or s3://bucket/prefix, and not {text!r}")
-    return f"file://{quote(str(Path(text).expanduser().absolute()))}"
+    if (path := Path(text).expanduser().absolute()).is_file():
+        raise ConfigError(
+            f"a place is a folder, and {text} is a file. To bring in SqliteSaver's, run "
+            f"`agentvisor import {text} --place FOLDER`"
+        )
+    return f"file://{quote(str(path))}"
 
 
 def open_place(url: str, *, claiming: bool) -> BlobStore:
@@ -44,12 +56,13 @@ def open_place(url: str, *, claiming: bool) -> BlobStore:
         raise ConfigError(f"no checkpointer has used {store.url}. For a stack, leave out --place")
     if claim is None:
         _claim(store)
-    elif claim.adopted_by and claiming:
-        raise ConfigError(
-            f"the threads of {store.url} have moved to the stack at {claim.adopted_by}: use "
-            "AgentVisorCheckpointer() with that stack's settings, or name a new place"
-        )
+    elif claiming:
+        claim.check_open(store)
     return store
+
+
+def claim_of(store: BlobStore) -> Claim:
+    return documents.read(store, keys.PLACE, Claim) or Claim()
 
 
 def refuse_place(store: BlobStore) -> None:

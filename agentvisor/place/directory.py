@@ -11,6 +11,7 @@ from agentvisor.model.errors import AgentVisorError, ConflictError, DamageError,
 from agentvisor.model.pointer import Layout, Pointer
 from agentvisor.model.settings import Settings
 from agentvisor.model.threads import check_thread_id
+from agentvisor.place.claim import claim_of
 from agentvisor.place.sweeps import Reminder, due_reminders, remind, sweep
 from agentvisor.place.thread import PlaceThread, Root, Stored, read_root
 from agentvisor.storage import documents, keys
@@ -45,6 +46,8 @@ class Place:
                 raise DamageError(f"{generations.url}{keys.POINTER} is missing")
         return self._thread(generations, stored)
 
+    peek = find
+
     def get(self, thread_id: str) -> PlaceThread:
         if thread := self.find(thread_id):
             return thread
@@ -57,6 +60,7 @@ class Place:
 
     def create_from(self, log: Log, thread_id: str, pinned: bool | None = None) -> PlaceThread:
         """A new thread that holds what `log` shows. It appears whole, or not at all."""
+        self.check_open()
         if self.find(thread_id):
             raise _taken(thread_id)
         first = self._first_pointer()
@@ -79,6 +83,9 @@ class Place:
         # A late writer must find its number taken, until it is bound to look at the pointer.
         numbers = [info.key for info in stored if info.key.startswith(SEGMENTS)]
         in_parallel(thread.store, lambda key: thread.store.put(key, b""), numbers)
+
+    def check_open(self) -> None:
+        claim_of(self.store).check_open(self.store)
 
     def prefixes(self) -> list[str]:
         """Of every thread that has stored anything, whether or not its pointer can be read."""

@@ -18,6 +18,7 @@ class PlaceSessions(KeptSessions):
             self._place.create_from(source.open_log(), target_id, source.root.pending_writes)
 
     def delete(self, thread_id: str) -> None:
+        self._place.check_open()
         self._forget(thread_id)
         if thread := self._place.find(thread_id):
             self._place.delete(thread)
@@ -25,7 +26,10 @@ class PlaceSessions(KeptSessions):
     def _load(self, thread_id: str, *, creating: bool) -> KeptSession | None:
         place = self._place
         place.tidy()
-        if (thread := (place.get_or_create if creating else place.find)(thread_id)) is None:
+        thread = (place.get_or_create if creating else place.find)(thread_id)
+        # An adopter closes the place and then lists it. So it sees this thread, or we see that.
+        place.check_open()
+        if thread is None:
             return None
         try:
             log = thread.open_log(prefetch=True)

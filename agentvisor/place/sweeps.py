@@ -4,6 +4,7 @@ A reminder is an empty object, named by when it is due. It says that by `gc_grac
 generation's published layout had passed every number below its `first_segment`.
 """
 
+import re
 import time
 from collections.abc import Iterator
 from itertools import takewhile
@@ -15,6 +16,8 @@ from agentvisor.place.thread import PlaceThread
 from agentvisor.storage import keys
 from agentvisor.storage.blobs import BlobInfo, BlobStore
 from agentvisor.storage.log.segment import SEGMENTS, segment_number
+
+_NAME = re.compile(r"(\d{13})-(\w+)-(\w+)-(\d+)")
 
 
 class Reminder(NamedTuple):
@@ -41,7 +44,8 @@ def remind(
 
 
 def due_reminders(store: BlobStore) -> Iterator[Reminder]:
-    names = (info.key.removeprefix(keys.SWEEPS).split("-") for info in store.list(keys.SWEEPS))
+    found = (_NAME.fullmatch(info.key, len(keys.SWEEPS)) for info in store.list(keys.SWEEPS))
+    names = (each.groups() for each in found if each)  # a user's folder may hold other files
     parsed = (Reminder(int(at), thread, life, int(first)) for at, thread, life, first in names)
     return takewhile(lambda reminder: reminder.due_at <= time.time() * 1000, parsed)
 

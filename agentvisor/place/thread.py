@@ -21,6 +21,7 @@ class Root(Frozen):
     """None once it is deleted. The object stays, as removing it could race with a new thread."""
     pointer: Pointer
     pending_writes: bool = True
+    is_adopted: bool = False
 
 
 class Stored(NamedTuple):

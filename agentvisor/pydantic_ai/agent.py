@@ -7,8 +7,10 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic_ai import (
     AgentStreamEvent,
+    BinaryContent,
     DeferredToolRequests,
     DeferredToolResults,
+    ImageUrl,
     ModelMessagesTypeAdapter,
     PartDeltaEvent,
     PartStartEvent,
@@ -18,6 +20,7 @@ from pydantic_ai import (
     ToolApproved,
     ToolCallPart,
     ToolDenied,
+    UsageLimits,
     UserContent,
     UserError,
 )
@@ -25,14 +28,23 @@ from pydantic_ai.capabilities import HandleDeferredToolCalls
 from pydantic_ai.durable_exec import replay_scope
 
 from agentvisor.model.errors import InvalidError
-from agentvisor.pydantic_ai.engine import Durability
-from agentvisor.saves.replaying import Asked, ReplayingAgent, Reply, approval_of, decide
+from agentvisor.pydantic_ai.engine import Durability, question_about, tool_label
+from agentvisor.saves.replaying import (
+    Asked,
+    Image,
+    ReplayingAgent,
+    Reply,
+    context_as,
+    decide,
+    most_model_calls,
+    was_asked,
+)
 from agentvisor.saves.tokens import Tokens, wants_tokens
 from agentvisor.saves.turn import STEPS, Turn
 
 _STREAMS = "__streams__"
 """A streamed request is recorded in another form, so a turn keeps to the way that it began."""
-_PROMPT = TypeAdapter[str | list[UserContent]](str | list[UserContent])
+_CONTENT = TypeAdapter[UserContent](UserContent)
 
 
 class PydanticAgent(ReplayingAgent):
@@ -43,22 +55,31 @@ class PydanticAgent(ReplayingAgent):
         except UserError as error:
             raise InvalidError(f"agent {name!r} cannot be made durable: {error}") from error
 
+    def content_of(self, block: Any) -> Any:
+        match block:
+            case Image(url):
+                return (
+                    BinaryContent.from_data_uri(url) if url.startswith("data:") else ImageUrl(url)
+                )
+            case str() | {"kind": _}:  # any other object would pass for a `CachePoint`
+                return _CONTENT.validate_python(block)
+        return None
+
     async def converse(self, turn: Turn, history: list[Any], prompt: Any) -> Reply:
         if wants_tokens(turn.attempt) and not turn.get(STEPS):
             turn.save({_STREAMS: True})
         handler = partial(_pass_on, turn) if turn.get(_STREAMS) else None
-        context = turn.attempt.spec.context
+        limits = UsageLimits(request_limit=most_model_calls(turn, UsageLimits().request_limit))
 
         async def answer(_: RunContext[Any], requests: DeferredToolRequests) -> DeferredToolResults:
             return _results(turn, requests)
 
         with replay_scope():
             result = await self.source.run(
-                _PROMPT.validate_python(prompt),
+                prompt,
                 message_history=ModelMessagesTypeAdapter.validate_python(history),
-                deps=TypeAdapter(self.source.deps_type).validate_python(context)
-                if context
-                else None,
+                deps=context_as(self.source.deps_type, turn),
+                usage_limits=limits,
                 capabilities=[
                     Durability(name=self.name, event_stream_handler=handler),
                     HandleDeferredToolCalls(answer),
@@ -69,13 +90,15 @@ class PydanticAgent(ReplayingAgent):
 
 
 def _results(turn: Turn, requests: DeferredToolRequests) -> DeferredToolResults:
-    approvals = [
-        approval_of(call.tool_call_id, call.tool_name, call.args_as_dict(), may_edit=True)
-        for call in requests.approvals
-    ]
-    answers = iter(decide(turn, [*approvals, *map(_result_of, requests.calls)]))
+    def ran_unasked(call: ToolCallPart) -> bool:
+        is_saved = turn.has_saved(tool_label(call.tool_name, call.tool_call_id))
+        return is_saved and not was_asked(turn, question_about(call))
+
+    asking = [call for call in requests.approvals if not ran_unasked(call)]
+    answers = iter(decide(turn, [*map(question_about, asking), *map(_result_of, requests.calls)]))
+    decided = {call.tool_call_id: _approval(next(answers)) for call in asking}
     return DeferredToolResults(
-        approvals={call.tool_call_id: _approval(next(answers)) for call in requests.approvals},
+        approvals={c.tool_call_id: decided.get(c.tool_call_id, True) for c in requests.approvals},
         calls={call.tool_call_id: next(answers) for call in requests.calls},
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from pydantic_ai import RunContext
+from pydantic_ai import ApprovalRequired, RunContext, ToolCallPart, ToolDefinition
 from pydantic_ai.durable_exec import (
     JSON_CODEC,
     BaseDurabilityCapability,
@@ -18,6 +18,7 @@ from pydantic_ai.durable_exec import (
 )
 
 from agentvisor.saves import turn as turns
+from agentvisor.saves.replaying import Asked, approval_of, was_asked
 from agentvisor.saves.running import Stop
 from agentvisor.saves.turn import Packing
 
@@ -39,6 +40,24 @@ class Durability(BaseDurabilityCapability[Any]):
 
     def get_durable_operation_backend(self) -> "_Steps":
         return _Steps(agent_name=self.name, config=_NO_CONFIG)
+
+    async def before_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any
+    ) -> Any:
+        """A call that was asked about waits for its answer, even if nothing asks for it now."""
+        turn, label = turns.current, tool_label(call.tool_name, call.tool_call_id)
+        is_unapproved = turn and not (ctx.tool_call_approved or turn.has_saved(label))
+        if turn and is_unapproved and was_asked(turn, question_about(call)):
+            raise ApprovalRequired
+        return await super().before_tool_execute(ctx, call=call, tool_def=tool_def, args=args)
+
+
+def question_about(call: ToolCallPart) -> Asked:
+    return approval_of(call.tool_call_id, call.tool_name, call.args_as_dict(), may_edit=True)
+
+
+def tool_label(name: str, call_id: str) -> str:
+    return f"{name}@{call_id}"
 
 
 class _Steps(JournalCallableOperationBackend[None]):
@@ -74,4 +93,4 @@ def _label(operation_id: DurableOperationId, name: str, cache_key: tuple[object,
     is_tool = isinstance(operation_id, ToolsetCallToolId)
     label = name.rpartition(":")[2] if is_tool else name.partition("__")[2]
     calls = (part.tool_call_id for part in cache_key if isinstance(part, RunContext))
-    return f"{label}@{call}" if (call := next(calls, None)) else label
+    return tool_label(label, call) if (call := next(calls, None)) else label

@@ -23,7 +23,8 @@ from agentvisor.model.threads import ThreadStatus
 from agentvisor.runs.caller import RunCaller
 from agentvisor.runs.preparing import Decider, prepare
 from agentvisor.runs.questions.answers import Answers
-from agentvisor.runs.questions.deciding import decide
+from agentvisor.runs.questions.deciding import Receipted, decide
+from agentvisor.runs.questions.late_votes import leave_to_review
 from agentvisor.runs.read import Run, accepted_run, find_run, is_deleted
 from agentvisor.storage import documents, keys
 from agentvisor.storage.approvals.trail import Trail
@@ -82,7 +83,7 @@ def start_with_thread(
 
     def first_run(thread: Thread) -> RunOrder:
         spec, key = spec_for(thread), call.idempotency_key
-        run_id = digest(thread.generation.generation, key) if key else str(uuid.uuid4())
+        run_id = keyed_run_id(thread, key) if key else str(uuid.uuid4())
         request = prepare(thread, agents, spec, None, run_id, call)
         stored.append(request.evolve(fingerprint=_fingerprints(spec, None, intent)[0]))
         documents.write(thread.store, keys.run_request(run_id), stored[0])
@@ -98,7 +99,7 @@ def start_decided(
     documents.write(thread.store, keys.run_request(request.run_id), request)
     try:
         return _submit(thread, request, call)
-    except (ConflictError, ForbiddenError, NotFoundError):
+    except (ConflictError, ForbiddenError, NotFoundError, Receipted):
         thread.store.delete([keys.run_request(request.run_id)])
         raise
 
@@ -111,7 +112,7 @@ def _start_once(
     decider: Decider | None,
     fingerprints: tuple[str, str],
 ) -> Run:
-    run_id = digest(thread.generation.generation, call.idempotency_key)
+    run_id = keyed_run_id(thread, call.idempotency_key)
     key = keys.run_request(run_id)
     # A repeat is looked up before anything is bound, or it could answer the next question.
     stored = documents.read(thread.store, key, RunRequest)
@@ -191,6 +192,10 @@ def _submit(thread: Thread, request: RunRequest, call: RunCaller) -> Run:
             displaced = [each for each in thread.summary.unended_runs if each != request.run_id]
             in_parallel(thread.store, partial(ask_to_stop, thread.store), displaced)
         return accepted_run(thread, request)
+    except ConflictError:
+        if request.receipt and request.receipt.quorum > 1:
+            raise Receipted(leave_to_review(thread, request.receipt, request.created_at)) from None
+        raise
     except UnavailableError as error:
         raise UnconfirmedError(request.run_id, error) from error
 
@@ -198,6 +203,10 @@ def _submit(thread: Thread, request: RunRequest, call: RunCaller) -> Run:
 def _record(thread: Thread, request: RunRequest) -> None:
     with suppress(UnavailableError):  # the review at the run's end writes them too
         Trail(thread.services.store).write(request.rows)
+
+
+def keyed_run_id(thread: Thread, key: str | None) -> str:
+    return digest(thread.generation.generation, key)
 
 
 def digest(*parts: object) -> str:

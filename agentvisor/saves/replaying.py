@@ -1,6 +1,8 @@
 """Hosting a chat agent by replay: a turn starts over, and its saved steps return their results.
 
 An adapter makes each model call and each tool call a step, and hands its approvals to `decide`.
+Whether a call needs approval can depend on a clock or a balance, so a replay does not ask again: a
+call that `was_asked` about waits for that answer, and one that ran unasked is not asked about.
 """
 
 import asyncio
@@ -9,12 +11,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
 from agentvisor.model.display.jsonable import jsonable
+from agentvisor.model.errors import InvalidError
 from agentvisor.saves.agent import SavingAgent, prompt_of
 from agentvisor.saves.entries import Saved
 from agentvisor.saves.loop import attend
 from agentvisor.saves.running import Stop
-from agentvisor.saves.turn import INPUT, STEPS, Record, Turn
+from agentvisor.saves.turn import INPUT, STEPS, Record, Turn, outside_any_step
 
 _MESSAGES = "messages"
 _OUTPUT = "__output__"
@@ -31,6 +36,10 @@ class Reply(NamedTuple):
     output: Any
 
 
+class Image(NamedTuple):
+    url: str
+
+
 class Asked(NamedTuple):
     label: str
     value: Any
@@ -44,8 +53,15 @@ class ReplayingAgent(SavingAgent):
     async def converse(self, turn: Turn, history: list[Any], prompt: Any) -> Reply:
         """Run one turn, after the conversation that the last one left."""
 
+    @abstractmethod
+    def content_of(self, block: Any) -> Any:
+        """A block of a prompt in the framework's form, or None if it has no such kind.
+
+        Text comes as a `str` and a picture as an `Image`, however the caller spelled them.
+        """
+
     def perform(self, turn: Turn) -> Mapping[str, Any]:
-        prompt, history = prompt_of(turn.input), turn.get(_MESSAGES) or []
+        prompt, history = self._read(prompt_of(turn.input)), turn.get(_MESSAGES) or []
         turn.begin()
         turn.stops_after_steps = True
         reply = asyncio.run(attend(turn.running, self.converse(turn, history, prompt)))
@@ -56,6 +72,57 @@ class ReplayingAgent(SavingAgent):
         if Record.of(saved) is None:
             return shown
         return shown | {"input": saved.get(INPUT), "steps": saved.get(STEPS, {})}
+
+    def _read(self, prompt: Any) -> Any:
+        match prompt:
+            case str():
+                return prompt
+            case [{"role": "user", "content": content}]:
+                return self._read(content)
+        given = prompt if isinstance(prompt, list) else [prompt]
+        blocks = [self.content_of(_plain(block)) for block in given]
+        if None in blocks:
+            raise InvalidError(
+                f"block {blocks.index(None) + 1} of the prompt is not text, an image, or content "
+                "of the agent's framework"
+            )
+        return blocks
+
+
+def _plain(block: Any) -> Any:
+    match block:
+        case {"type": "text", "text": str(text)}:
+            return text
+        case {"type": "image_url", "image_url": {"url": str(url)} | str(url)} | {
+            "type": "image",
+            "url": str(url),
+        }:
+            return Image(url)
+    return block
+
+
+def context_as(kind: Any, turn: Turn) -> Any:
+    """The run's context, as the type that the agent declares for it."""
+    given = turn.attempt.spec.context
+    # In a tuple, since pydantic takes no config for a dataclass itself.
+    reader = TypeAdapter(tuple[kind], config=ConfigDict(arbitrary_types_allowed=True))
+    if not given:
+        with suppress(ValidationError):
+            return reader.validate_python([None])[0]
+    try:
+        return reader.validate_python([given or {}])[0]
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, ["context", *first["loc"][1:]]))
+        raise InvalidError(
+            f"{where}: {first['msg']}, for the agent's {getattr(kind, '__name__', kind)}. A field "
+            "that JSON cannot carry, such as a client, needs a default or a default_factory"
+        ) from None
+
+
+def most_model_calls(turn: Turn, default: int | None) -> int | None:
+    limit: int | None = turn.attempt.spec.config.get("recursion_limit", default)
+    return limit
 
 
 def approval_of(call_id: str, name: str, args: Any, *, may_edit: bool) -> Asked:
@@ -73,10 +140,15 @@ def approval_of(call_id: str, name: str, args: Any, *, may_edit: bool) -> Asked:
     return Asked(call_id, value, {"oneOf": branches})
 
 
+def was_asked(turn: Turn, question: Asked) -> bool:
+    with outside_any_step():
+        return turn.has_asked(question.label, question.value)
+
+
 def decide(turn: Turn, questions: Sequence[Asked]) -> list[Any]:
     """All are open at once, and the agent goes on when each has its answer."""
     answers = []
     for question in questions:
-        with suppress(Stop):
+        with suppress(Stop), outside_any_step():
             answers.append(turn.ask(*question))
     return answers if len(answers) == len(questions) else turn.running.stop()

@@ -217,6 +217,15 @@ class Turn:
         self.note_question(name, value, schema, rules)
         return self.running.stop()
 
+    def has_asked(self, label: str, value: Any) -> bool:
+        """Whether an earlier attempt put the question that `ask` would put now."""
+        name = self._next_name(question_name(label, value))
+        return name in self.record.questions or name in self.record.answers
+
+    def has_saved(self, label: str) -> bool:
+        """Whether `once` would now replay this step."""
+        return self._next_name(label) in self._steps
+
     def note_question(
         self,
         name: str,
@@ -322,10 +331,14 @@ class Turn:
 
     def _name(self, label: str) -> str:
         """The label, under the running step, and numbered from its second use."""
-        name = f"{step.get()}/{label}" if step.get() else label
         with writing:
-            self._names[name] += 1
-            return name if self._names[name] == 1 else f"{name}#{self._names[name]}"
+            name = self._next_name(label)
+            self._names[_under_the_step(label)] += 1
+            return name
+
+    def _next_name(self, label: str) -> str:
+        name = _under_the_step(label)
+        return f"{name}#{uses + 1}" if (uses := self._names[name]) else name
 
     def _base(self, view: View) -> Saved:
         return Saved.at(view, ROOT, self._branch_from)
@@ -378,7 +391,15 @@ def current_step() -> list[str] | None:
 
 def within(label: str) -> AbstractContextManager[None]:
     """Name the steps inside after this part of the work, which is not saved itself."""
-    return _named(f"{step.get()}/{label}" if step.get() else label)
+    return _named(_under_the_step(label))
+
+
+def outside_any_step() -> AbstractContextManager[None]:
+    return _named("")
+
+
+def _under_the_step(label: str) -> str:
+    return f"{step.get()}/{label}" if step.get() else label
 
 
 @contextmanager

@@ -42,7 +42,7 @@ class ParkedThreads:
         return documents.read(self._store, max(living), Parked) if living else None
 
     def labelled(self, label: str) -> Iterator[ThreadSummary]:
-        """By one of their labels, or by their owner."""
+        """By one of their labels, their owner, or their assistant if it is not a default one."""
         return self._read(info.key for info in self._index.list(f"{label}/"))
 
     def oldest_first(self, idle_by: datetime = NEVER) -> Iterator[ThreadSummary]:
@@ -70,7 +70,7 @@ def _key(copy: Parked) -> str:
 def _entries(copy: Parked) -> list[str]:
     thread = copy.thread
     name = "-".join([*_key(copy).split("/")[1:3], _stamp(copy.at)])
-    labels = filter(None, [*thread.labels, thread.owner])
+    labels = filter(None, [*thread.labels, thread.owner, thread.assistant_id])
     return [f"{_BY_AGE}/{_stamp(thread.updated_at)}-{name}", *(f"{each}/{name}" for each in labels)]
 
 

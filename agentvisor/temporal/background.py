@@ -1,5 +1,7 @@
 """The line of background runs, as seen from outside."""
 
+from collections.abc import Callable
+
 from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.service import RPCError
 
@@ -16,7 +18,8 @@ class BackgroundLine:
         self._task_queue = task_queue
         self._id = f"{self._task_queue}:background"
 
-    def join(self, place: Place) -> None:
+    def join(self, place: Place) -> str:
+        """Returns the line's workflow id."""
         self._temporal.call(
             lambda client: client.start_workflow(
                 "BackgroundWorkflow",
@@ -29,6 +32,19 @@ class BackgroundLine:
                 start_signal_args=[place],
             )
         )
+        return self._id
+
+    def release(self, workflow_id: str) -> None:
+        """For a thread whose workflow has been terminated, and so cannot."""
+
+        async def signal(client: Client) -> None:
+            try:
+                await client.get_workflow_handle(self._id).signal("release", workflow_id)
+            except RPCError as error:
+                if not is_absent(error):
+                    raise
+
+        self._temporal.call(signal)
 
     def waiting(self) -> int:
         """It lags by the runs that a worker has yet to bring to the line."""
@@ -45,10 +61,10 @@ class BackgroundLine:
 
         return self._temporal.call(read)
 
-    def check_room(self, runs: int, max_waiting: int) -> None:
-        """An empty line takes any batch."""
+    def check_room(self, runs: int, max_waiting: int, is_repeat: Callable[[], bool]) -> None:
+        """An empty line takes any batch, and a full one a batch that it has begun to take."""
         waiting = self.waiting()
-        if waiting and waiting + runs > max_waiting:
+        if waiting and waiting + runs > max_waiting and not is_repeat():
             raise OverloadedError(
                 f"{waiting:,} background runs are waiting, and background.max_waiting is "
                 f"{max_waiting:,}"

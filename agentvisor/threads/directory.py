@@ -77,6 +77,13 @@ class Threads:
             )
         return thread
 
+    def peek(self, thread_id: str) -> Thread | None:
+        """For reading it once. A thread that has left Temporal is not brought back for that."""
+        asked_at, thread = now(), Thread.find(self.services, check_thread_id(thread_id))
+        if thread is None and (copy := self.services.parked.find(thread_id)):
+            return Thread(self.services, copy.thread, asked_at)
+        return thread or self.find(thread_id)
+
     def get(self, thread_id: str) -> Thread:
         if thread := self.find(thread_id):
             return thread
@@ -162,11 +169,14 @@ class Threads:
             agenda.spec if agenda and agenda.items else None,
         )
 
-    def take_in(self, log: Log, thread_id: str, agent: str | None) -> Thread:
-        """A new thread from a log that was written elsewhere."""
+    def take_in(
+        self, log: Log, thread_id: str, agent: str | None, pinned: bool | None = None
+    ) -> Thread:
+        """A new thread from a log that was written elsewhere, and its own `pending_writes`."""
+        by_default = self.services.settings.temporal.pending_writes_enabled
         profile = ThreadProfile(
             thread_id=thread_id,
-            pending_writes=self.services.settings.temporal.pending_writes_enabled,
+            pending_writes=by_default if pinned is None else pinned,
             metadata={"graph_id": agent} if agent else {},
         )
         status = ThreadStatus.INTERRUPTED if log.pointer.unfinished else ThreadStatus.IDLE
@@ -218,6 +228,8 @@ class Threads:
         self.services.parked.remove(keys.generation_prefix(thread.id, purge.generation))
         self.services.workflows.start_purge(purge)
         erasure.erase(self.services, purge)
+        if thread.summary.unended_runs:
+            self.services.background.release(self.services.workflows.workflow_id(thread.id))
 
     def all_ids(self) -> list[str]:
         """The parked ones too. The list can lag."""

@@ -2,7 +2,7 @@
 
 import asyncio
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import accumulate, islice
 
 from temporalio import exceptions, workflow
 from temporalio.common import Priority
@@ -15,6 +15,8 @@ WAITING_MEMO_KEY = "waiting"
 LINE, BACKGROUND_THREAD = Priority(4), Priority(5)
 
 _LONGEST_HISTORY = 1000
+# Temporal takes a payload of 2 MB. Threads beyond this are shed, and line up again by themselves.
+_CARRIED_BYTES = 1_500_000
 _ROLL_CALL = timedelta(minutes=2)
 
 
@@ -31,7 +33,7 @@ class Line(Frozen):
 class BackgroundWorkflow:
     """To admit a thread again is harmless: one that has no use for its turn gives it back.
 
-    So a roll call frees the turn of a thread that was deleted, or whose release was lost.
+    So a roll call frees the turn of a thread whose release was lost.
     """
 
     @workflow.init
@@ -71,6 +73,7 @@ class BackgroundWorkflow:
     @workflow.signal(name="release")
     def release(self, workflow_id: str) -> None:
         self._admitted.pop(workflow_id, None)
+        self._waiting.pop(workflow_id, None)
 
     async def _admit(self, workflow_id: str) -> None:
         thread = workflow.get_external_workflow_handle(workflow_id)
@@ -98,9 +101,10 @@ class BackgroundWorkflow:
         return workflow.info().get_current_history_length() > _LONGEST_HISTORY
 
     def _line(self) -> Line:
+        sizes = accumulate(len(each.encode()) + 3 for each in self._waiting)
         return Line(
             max_runs=self._max_runs,
             admitted=tuple(self._admitted),
-            waiting=tuple(self._waiting),
+            waiting=tuple(islice(self._waiting, sum(size <= _CARRIED_BYTES for size in sizes))),
             roll_call_at=self._roll_call_at,
         )

@@ -89,8 +89,10 @@ class WorkflowState(Frozen):
 
     @property
     def awaits_turn(self) -> bool:
-        run = self.active
-        return bool(run and run.order.is_background and run.phase is Phase.QUEUED and not self.turn)
+        """It does not keep other work waiting behind it, which may be a person's chat."""
+        is_queued = self.active and self.active.phase is Phase.QUEUED and not self.turn
+        queued = (order for order in self.orders if order.phase is Phase.QUEUED)
+        return bool(is_queued) and all(order.is_background for order in queued)
 
     @property
     def spent_turn(self) -> Turn | None:

@@ -47,6 +47,8 @@ _BUSY_HISTORY = 300
 _FULL_HISTORY = 3000
 # Nobody wakes a worker for a timer, so this wait is shorter than a worker's idle time.
 _CANCEL_PATIENCE = timedelta(seconds=8)
+# The line may have been terminated, or have shed this thread.
+_LINE_UP_AGAIN = timedelta(hours=1)
 _STORAGE_TIMEOUT = timedelta(seconds=25)
 _MOVING_TIMES: set[object] = {UPDATED_AT, COMPACT_AT}
 
@@ -160,8 +162,13 @@ class ThreadWorkflow:
             await await_change(next_review())
 
     async def _await_turn(self) -> None:
-        await _stubbornly("line_up", workflow.info().workflow_id, NoneType)
-        await workflow.wait_condition(lambda: not self._state.awaits_turn or self._should_renew())
+        line = await _stubbornly("line_up", workflow.info().workflow_id, str)
+        await _until(
+            workflow.now() + _LINE_UP_AGAIN,
+            lambda: not self._state.awaits_turn or self._should_renew(),
+        )
+        if not self._state.awaits_turn:  # if it was not admitted, this gives up its place
+            self._state = self._state.admitted(line)
 
     async def _release(self, turn: Turn) -> None:
         with suppress(exceptions.FailureError):  # the line has closed

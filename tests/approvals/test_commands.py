@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from agentvisor.cli import main
-from agentvisor.cli.audit import _as_text
+from agentvisor.model.approvals.spreadsheet import _as_text
 from tests.api.client import body_of
 from tests.approvals.desk import NO, Case, ask
 from tests.support import wait_for

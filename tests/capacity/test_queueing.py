@@ -1,7 +1,12 @@
 """Waiting for a sandbox, and the line of background runs."""
 
+from datetime import timedelta
+from functools import partial
+
 import pytest
 
+from agentvisor.approvals.events import skip_time
+from agentvisor.threads.directory import Threads
 from tests.api.client import Thread, body_of, kinds, refusal
 from tests.support import wait_for
 
@@ -62,6 +67,7 @@ def test_background_runs_go_one_at_a_time_and_leave_a_sandbox_for_chat(rig):
     assert refused.headers["Retry-After"]
 
     body_of(threads[0].post(f"/runs/{runs[0]['run_id']}/cancel", params={"wait": True}))
+    wait_for(lambda: rig.services.background.waiting() == 2, what="it to give up its place")
     holder.open_gate()
     ended = [thread.join(run) for thread, run in zip(threads, runs, strict=True)]
     assert [run["status"] for run in ended] == ["interrupted", "success", "success"]
@@ -72,11 +78,63 @@ def test_background_runs_go_one_at_a_time_and_leave_a_sandbox_for_chat(rig):
 
 
 def test_a_batch_that_is_sent_again_under_its_key_starts_nothing(rig):
-    sent = [body_of(batch_of(rig, 3, headers={"Idempotency-Key": "tonight"})) for _ in range(2)]
+    holder, _ = holding(rig, background=True)
+    send = partial(batch_of, rig, 3, headers={"Idempotency-Key": "tonight"})
+    with rig.settings({"background.max_waiting": 3}):
+        sent = [body_of(send())]
+        wait_for(lambda: rig.services.background.waiting() == 3)
+        sent.append(body_of(send()))
+    holder.open_gate()
 
     assert len({(run["thread_id"], run["run_id"]) for runs in sent for run in runs}) == 3
     for run in sent[0]:
         assert Thread(rig.http, run["thread_id"]).join(run)["status"] == "success"
+
+
+def test_a_deleted_thread_gives_back_its_turn_without_waiting_for_the_roll_call(rig, monkeypatch):
+    monkeypatch.setattr("agentvisor.workflow.background._ROLL_CALL", timedelta(hours=1))
+    holder, _ = holding(rig, background=True)
+    run = (waiter := rig.thread()).start("line", EMPTY, background=True)
+    wait_for(lambda: rig.services.background.waiting() == 1)
+
+    rig.http.delete(f"/threads/{holder.id}").raise_for_status()
+    holder.open_gate()
+    assert waiter.join(run)["status"] == "success"
+
+
+def test_a_run_that_waits_in_line_does_not_hold_up_chat_on_its_thread(rig):
+    holder, held = holding(rig, background=True)
+    (thread := rig.thread()).start("line", EMPTY, background=True)
+    wait_for(lambda: rig.services.background.waiting() == 1)
+
+    assert thread.run("line", EMPTY)["status"] == "success"
+    assert (thread.effects(), rig.services.background.waiting()) == (["one", "two"] * 2, 0)
+    holder.open_gate()
+    holder.join(held)
+
+
+def test_a_run_outlives_the_line_that_it_waited_in(rig, monkeypatch):
+    monkeypatch.setattr("agentvisor.workflow.thread._LINE_UP_AGAIN", timedelta(seconds=1))
+    holder, held = holding(rig, background=True)
+    run = (waiter := rig.thread()).start("line", EMPTY, background=True)
+    wait_for(lambda: rig.services.background.waiting() == 1)
+
+    line = f"{rig.services.settings.temporal.task_queue}:background"
+    rig.services.temporal.call(lambda client: client.get_workflow_handle(line).terminate())
+    assert waiter.join(run)["status"] == "success"
+    holder.open_gate()
+    holder.join(held)
+
+
+def test_a_background_run_that_slept_waits_in_line_again(rig):
+    sleeper = rig.thread()
+    sleeper.run("sleepy", EMPTY, background=True)
+    holder, _ = holding(rig, background=True)
+
+    skip_time(Threads(rig.services).get(sleeper.id), 86_400)
+    wait_for(lambda: rig.services.background.waiting() == 1)
+    holder.open_gate()
+    wait_for(lambda: sleeper.read()["status"] == "idle")
 
 
 @pytest.mark.slow

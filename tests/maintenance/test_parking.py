@@ -1,5 +1,7 @@
 """A dormant thread's history, and `retention.archive_after`."""
 
+import json
+
 import pytest
 
 from agentvisor.maintenance.customers import Holdings
@@ -70,8 +72,8 @@ def test_an_idle_thread_leaves_temporal_and_comes_back_whole(samples):
     )
 
 
-@pytest.mark.parametrize("use", ["run", "open checkpointer", "search by id", "export"])
-def test_any_use_brings_it_back(samples, tmp_path, use):
+@pytest.mark.parametrize("use", ["run", "open checkpointer", "search by id"])
+def test_any_use_brings_it_back(samples, use):
     samples.turn()
     seen = samples.threads.get("t")
     park(samples)
@@ -81,11 +83,18 @@ def test_any_use_brings_it_back(samples, tmp_path, use):
         assert samples.delivery().ticket.pointer.position == seen.summary.pointer.position
     elif use == "open checkpointer":
         assert len(samples.turn()["notes"]) == 2
-    elif use == "search by id":
-        assert search(samples.threads, Filter(ids=["t"]), Order(), 10).total == 1
     else:
-        assert "Exported 1 thread" in agentvisor("export", str(tmp_path / "out.db")).output
+        assert search(samples.threads, Filter(ids=["t"]), Order(), 10).total == 1
     assert not is_parked(samples)
+
+
+def test_a_report_reads_it_where_it_is(samples, tmp_path):
+    samples.turn()
+    park(samples)
+
+    assert "Exported 1 thread" in agentvisor("export", str(tmp_path / "out.db")).output
+    assert [each["thread_id"] for each in json.loads(agentvisor("usage", "--json").stdout)] == ["t"]
+    assert is_parked(samples)
 
 
 def test_a_run_that_comes_as_it_is_leaving_keeps_it(samples, monkeypatch):
@@ -133,6 +142,13 @@ def test_erasing_a_customer_finds_what_is_archived(samples):
     assert [thread.id for thread in holdings.threads] == ["about her", "hers"]
     assert [each.thread_id for each in samples.services.parked.oldest_first()] == ["another's"]
     assert samples.threads.find("hers") is None
+
+
+def test_an_archived_thread_is_found_by_its_assistant(samples):
+    samples.start(assistant_id="its-own")
+    samples.delivery().begin().end()
+    park(samples)
+    assert [each.thread_id for each in samples.services.parked.labelled("its-own")] == ["t"]
 
 
 def test_an_archived_thread_still_expires(samples, monkeypatch):

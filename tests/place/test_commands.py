@@ -1,6 +1,8 @@
 """The commands that take a place."""
 
 import json
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -8,7 +10,9 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
 from agentvisor.cli import main
+from agentvisor.cli.operations.places import place_at
 from agentvisor.langgraph import AgentVisorCheckpointer
+from agentvisor.maintenance.places import close_place
 from agentvisor.model.errors import ConfigError, ConflictError
 from tests.api.client import Thread, body_of
 from tests.place import counter
@@ -52,15 +56,26 @@ def test_a_thread_is_imported_compacted_measured_verified_and_exported(tmp_path,
 def test_a_stack_adopts_a_paused_thread_and_the_place_takes_no_more_writes(tmp_path):
     graphs = {"graphs": {"asking": f"{counter.__file__}:hosted"}}
     (tmp_path / "langgraph.json").write_text(json.dumps(graphs))
-    graph = asking.compile(checkpointer=AgentVisorCheckpointer(tmp_path / "state"))
+    graph = asking.compile(checkpointer=(saver := AgentVisorCheckpointer(tmp_path / "state")))
     graph.invoke({"seen": [1]}, on("t"))
 
     with DevStack(tmp_path, tmp_path / "data") as stack:
+        assert (
+            "one of langgraph.json's: asking" in stack.command("adopt", "state", "--agent=x").stderr
+        )
         assert stack.command("adopt", "state").stdout == "Adopted 1 thread.\n"
-        assert "1 already here" in stack.command("adopt", "state").stdout
         wait_for(lambda: body_of(stack.http.get("/approvals")))
         assert Thread(stack.http, "t").approve("yes")["seen"] == [1, "yes"]
+        stack.http.delete("/threads/t").raise_for_status()
+        assert "1 already here" in stack.command("adopt", "state").stdout
+        assert stack.http.get("/threads/t").status_code == 404
 
+    another = SimpleNamespace(services=SimpleNamespace(store=SimpleNamespace(url="s3://another/")))
+    with pytest.raises(ConflictError, match="was adopted by the stack at"):
+        close_place(place_at(str(tmp_path / "state")), another)
+    for write in partial(graph.invoke, {"seen": []}, on("new")), partial(saver.delete_thread, "t"):
+        with pytest.raises(ConfigError, match="have moved to the stack"):
+            write()
     with pytest.raises(ConflictError, match="moved it to a stack"):
         graph.invoke(Command(resume="no"), on("t"))
     with pytest.raises(ConfigError, match="have moved to the stack"):

@@ -86,6 +86,15 @@ def test_a_deletion_removes_the_content_at_once_and_the_rest_later(place, monkey
     assert count_to(saver, 1) == [0]
 
 
+def test_files_that_are_not_ours_are_left_alone(tmp_path):
+    (stray := tmp_path / "sweeps" / "lr.yaml").parent.mkdir()
+    stray.write_text("rate: 1")
+    assert len(count_to(AgentVisorCheckpointer(tmp_path), 3)) == 3
+    with pytest.raises(ConfigError, match="is a file"):
+        count_to(AgentVisorCheckpointer(stray), 3)
+    assert stray.read_text() == "rate: 1"
+
+
 def test_a_relative_path_stays_where_it_was_given(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with AgentVisorCheckpointer.from_conn_string("./my state #1 100%") as saver:

@@ -5,7 +5,7 @@ from typing import Any
 
 from agentvisor.api.request import REFUSALS, Request
 from agentvisor.api.routing import Response, Routes, respond
-from agentvisor.api.schemas.approvals import AuditOptions, EventBody, InboxOptions
+from agentvisor.api.schemas.approvals import AuditOptions, EventBody, EventOptions, InboxOptions
 from agentvisor.approvals.events import send_event
 from agentvisor.approvals.inbox import Inbox, Listed
 from agentvisor.model.access.users import plain_name
@@ -43,7 +43,9 @@ def list_approvals(request: Request, options: InboxOptions) -> Response:
         return is_of_agent and (not options.metadata or (sees(thread) and wanted.admits(thread)))
 
     owner = None if request.caller.is_admin else request.caller.owner
-    inbox = Inbox(shared_services(), request.call, sees, owner, _searchable(request), wants)
+    inbox = Inbox(
+        shared_services(), request.call, sees, owner, _searchable(request), wants, options.held
+    )
     skipped, after = (int(options.offset), "") if len(options.offset) <= 4 else (0, options.offset)
     limit = skipped + options.limit
     if options.thread_id is not None:
@@ -56,12 +58,12 @@ def list_approvals(request: Request, options: InboxOptions) -> Response:
 
 
 @routes.add("POST", "/threads/<thread_id>/events/<name>")
-def post_event(request: Request, body: EventBody) -> Response:
+def post_event(request: Request, options: EventOptions, body: EventBody) -> Response:
     """One that comes early is kept, and each is taken by one `wait_for`."""
     thread, call = request.thread_to("update", {"metadata": {}}), request.call
     call.check_may_decide()
     name, value = request.path["name"], body.root if request.raw_body.strip() else None
-    event_id = send_event(thread, name, value, call.idempotency_key)
+    event_id = send_event(thread, name, value, call.idempotency_key, options.wait_id)
     return respond({"event_id": event_id, "thread_id": thread.id, "name": name}, 202)
 
 
@@ -112,6 +114,7 @@ def _question_json(listed: Listed) -> dict[str, Any]:
         "quorum": item.policy.quorum,
         "votes": item.count,
         "approvers": item.approvers_by(datetime.now(UTC)),
+        "held": listed.is_held,
         "voted": [vote.shown() for vote in item.votes],
     }
 

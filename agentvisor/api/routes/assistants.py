@@ -87,7 +87,11 @@ def delete_assistant(request: Request, options: DeleteOptions) -> Response:
                 request.crons.delete(request.cron_to("delete", cron))
     status = None if options.delete_threads else ThreadStatus.BUSY
     wanted = search.Filter(status, {"assistant_id": assistant.id})
-    for thread in search.find_all(request.threads, wanted):
+    threads = search.find_all(request.threads, wanted)
+    if options.delete_threads:
+        parked = [each.thread_id for each in request.threads.services.parked.labelled(assistant.id)]
+        threads += filter(wanted.admits, search.for_each(request.threads.find, parked))
+    for thread in threads:
         with suppress(NotFoundError):  # the thread has just been deleted
             if options.delete_threads and request.may("delete", thread.id):
                 request.threads.delete(thread)

@@ -23,8 +23,8 @@ from agentvisor.model.threads import ThreadTtl
 from agentvisor.runs.caller import RunCaller
 from agentvisor.runs.questions.answers import Answers, Unaddressed
 from agentvisor.runs.questions.pending import read_pending_ahead
-from agentvisor.runs.read import Run
-from agentvisor.runs.start import digest, start_run, start_with_thread
+from agentvisor.runs.read import Run, find_run
+from agentvisor.runs.start import digest, keyed_run_id, start_run, start_with_thread
 from agentvisor.runs.stateless import disposable_ttl
 from agentvisor.storage.blobs import beside
 from agentvisor.threads.directory import FirstRun, ThreadExistsError
@@ -45,7 +45,7 @@ def launch(
         checked = Launch(request, body, modes)
         if not body.background:
             return checked.start(request.call)
-        return _start_in_background(request, [partial(checked.start, request.call)])[0]
+        return _start_in_background(request, [(checked, request.call)])[0]
 
 
 def launch_batch(
@@ -56,7 +56,7 @@ def launch_batch(
     in_background = [body.model_copy(update={"background": True}) for body in bodies]
     launches = _at_once([partial(Launch, request, body, modes(body)) for body in in_background])
     starts = [
-        partial(each.start, call._replace(idempotency_key=key and f"{key}/{place}"))
+        (each, call._replace(idempotency_key=key and f"{key}/{place}"))
         for place, each in enumerate(launches)
     ]
     try:
@@ -68,11 +68,17 @@ def launch_batch(
         ) from error
 
 
-def _start_in_background(request: Request, starts: Sequence[Callable[[], Run]]) -> list[Run]:
+def _start_in_background(
+    request: Request, starts: Sequence[tuple["Launch", RunCaller]]
+) -> list[Run]:
     services = request.threads.services
-    services.background.check_room(len(starts), services.settings.background.max_waiting)
+    services.background.check_room(
+        len(starts),
+        services.settings.background.max_waiting,
+        is_repeat=lambda: any(launch.is_repeat(call) for launch, call in starts[:1]),
+    )
     try:
-        return _at_once(starts)
+        return _at_once([partial(launch.start, call) for launch, call in starts])
     finally:
         services.ensure_worker()
 
@@ -130,6 +136,13 @@ class Launch:
             )
         spec = self._inheriting(spec, thread)
         return start_run(thread, request.agents, spec, call, self._answers, self._intent)
+
+    def is_repeat(self, call: RunCaller) -> bool:
+        if (key := call.idempotency_key) is None:
+            return False
+        if not self._has_thread:
+            return self._request.threads.find(digest(call.caller, key)) is not None
+        return bool(self._found and find_run(self._found, keyed_run_id(self._found, key)))
 
     def _start_stateless(self, call: RunCaller) -> Run:
         request, key = self._request, call.idempotency_key

@@ -33,6 +33,7 @@ class InboxOptions(Model):
     )
     graph_id: str | None = None
     thread_id: str | None = None
+    held: bool = Field(default=False, description="Also list those of threads that are busy")
     metadata: Annotated[dict[str, Any], BeforeValidator(partial(parse_json, what="it"))] = Field(
         default_factory=dict, description="As JSON. It picks among the threads that the caller sees"
     )
@@ -50,6 +51,10 @@ class AuditOptions(Model):
         pattern=r"^([0-9]{4}-[0-9]{2}-[0-9]{2}/[0-9a-f.~-]{1,40})?$",
         description="The last page's X-Pagination-Next",
     )
+
+
+class EventOptions(Model):
+    wait_id: str | None = Field(default=None, description="Refuse it unless this wait is open")
 
 
 class EventBody(RootModel[Any]):

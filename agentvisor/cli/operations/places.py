@@ -1,5 +1,6 @@
 """`agentvisor adopt`, and `--place`, which points a command at a checkpointer's own storage."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -34,18 +35,30 @@ def threads_at(place: str | None, *, claiming: bool = False) -> "Threads | Place
 
 @click.command()
 @click.argument("place")
-@click.option("--agent", help="The agent in langgraph.json that the threads belong to.")
+@click.option("--agent", help="The agent that the threads belong to, if the project has several.")
+@click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    default="langgraph.json",
+    help="The file that lists agents.",
+)
 @stack_option(expose_value=False)
-def adopt(place: str, agent: str | None) -> None:
+def adopt(place: str, agent: str | None, config: Path) -> None:
     """Move the threads of a checkpointer with no server into this stack.
 
     PLACE is its folder or s3:// URL. It keeps its data, and takes no more writes. Run this again
     if it was cut short.
     """
     from agentvisor.maintenance import places
+    from agentvisor.project.config import Project
     from agentvisor.threads.directory import Threads
 
+    agents = list(Project.load(config).agents)
+    agent = agent or (agents[0] if len(agents) == 1 else "")
+    if agent not in agents:
+        raise click.UsageError(f"--agent must be one of {config}'s: {', '.join(agents)}")
     source, threads = place_at(place), Threads(open_services())
+    places.close_place(source, threads)
     thread_ids, moved, failed = source.all_ids(), 0, 0
     for thread_id in with_progress("Adopting", thread_ids, len(thread_ids)):
         try:
@@ -56,4 +69,3 @@ def adopt(place: str, agent: str | None) -> None:
     earlier = len(thread_ids) - moved - failed
     click.echo(f"Adopted {count(moved, 'thread')}{f'; {earlier:,} already here' * bool(earlier)}.")
     fail_if_any(failed)
-    places.close_place(source, threads)

@@ -81,7 +81,7 @@ def export(file: str, chosen: tuple[str, ...], place: str | None) -> None:
     with open_target(path_of(file)) as database:
         for thread_id in with_progress("Exporting", thread_ids, len(thread_ids)):
             try:
-                if thread := threads.find(thread_id):  # the list lags
+                if thread := threads.peek(thread_id):  # the list lags
                     written.append(export_thread(thread, database))
             except AgentVisorError as error:
                 say(f"{thread_id}: {error}", err=True)

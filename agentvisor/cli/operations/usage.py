@@ -39,8 +39,9 @@ def usage(thread: str | None, store: bool, as_json: bool, place: str | None) -> 
     usages, is_whole = [], True
     for thread_id in with_progress("Measuring", chosen, len(chosen)):
         try:
-            usages.append(usage_of(threads.get(thread_id)))
-        except NotFoundError:  # the list lags
+            if found := threads.peek(thread_id):  # the list lags
+                usages.append(usage_of(found))
+        except NotFoundError:
             continue
         except DamageError as error:
             say(f"{thread_id}: {error}", err=True)

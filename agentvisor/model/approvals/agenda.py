@@ -147,6 +147,15 @@ class Agenda(Frozen):
     def with_items(self, items: Iterable[Item]) -> Self:
         return self.evolve(items=self.items | {item.id: item for item in items})
 
+    def deliveries(self) -> dict[str, Event]:
+        """Each wait, from the oldest, takes the oldest event of its name that is left."""
+        left, found = list(self.events), {}
+        for item in sorted(self.items.values(), key=lambda item: item.terms.asked_at):
+            if event := next((each for each in left if each.name == item.terms.event), None):
+                found[item.id] = event
+                left.remove(event)
+        return found
+
     def without(self, ids: Collection[str]) -> Self:
         return self.evolve(items={name: i for name, i in self.items.items() if name not in ids})
 

@@ -48,6 +48,10 @@ def check_fit(value: Any, schema: Any, answer: Any, *, what: str, question: str)
         raise MisfitError(f"{what} does not fit {question}: {reason}", reason)
 
 
+def fits(schema: Any, answer: Any) -> bool:
+    return _schema_problem(schema, answer) is None
+
+
 @cache
 def _formats() -> "FormatChecker":
     """Read as pydantic reads them, so that nothing is refused which a node's own model takes."""

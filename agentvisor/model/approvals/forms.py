@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any, Literal, NamedTuple, TypeGuard
 
+from agentvisor.model.approvals.fit import fits
+from agentvisor.model.approvals.schemas import blank, listed, resolved
 from agentvisor.model.approvals.shapes import Action, inbox_actions, middleware_actions
 
 Verdict = Literal["approved", "rejected", "answered"]
@@ -11,7 +13,6 @@ Path = list[str | int]
 
 _HEADLINES = ("question", "prompt", "message", "title", "description", "reason", "hint")
 _LONGEST_SUMMARY = 200
-_BLANKS: dict[str, Any] = {"string": "", "boolean": False, "array": [], "object": {}}
 _YES, _NO = ("approve", "accept", "edit"), ("reject", "ignore")
 _TEXT = {"type": "string"}
 # The middleware's own description only repeats a call's name and arguments.
@@ -63,9 +64,9 @@ def form_of(value: Any, schema: dict[str, Any] | None) -> Form:
         return Form(ask, None, _for_all(calls), calls)
     headline, details = (value, None) if isinstance(value, str) else (None, value)
     typed = resolved(schema, schema)
-    options = value.get("options") if isinstance(value, dict) else None
+    options = list(map(_option, listed(value.get("options")))) if isinstance(value, dict) else []
     # A schema is enforced, so options that it would refuse are only shown.
-    has_options = isinstance(options, list) and options and not typed.get("properties")
+    has_options = options and all(fits(schema, option.answer) for option in options)
     if isinstance(value, dict):
         key = next((key for key in _HEADLINES if _is_text(value.get(key))), None)
         shown = (key, "options" if has_options else None)
@@ -73,7 +74,7 @@ def form_of(value: Any, schema: dict[str, Any] | None) -> Form:
             value.get(key),
             {k: v for k, v in value.items() if k not in shown} or None,
         )
-    choices = list(map(_option, options or ())) if has_options else _by_schema(typed, schema)
+    choices = options if has_options else _by_schema(typed, schema)
     return Form(headline, details, choices, [])
 
 
@@ -94,8 +95,8 @@ def verdict_of(value: Any, answer: Any) -> Verdict:
     else:
         said = answer.get("approved") if isinstance(answer, dict) else answer
         return "approved" if said is True else "rejected" if said is False else "answered"
-    listed = decisions if isinstance(decisions, list) and decisions else [None]
-    kinds = [each.get("type") if isinstance(each, dict) else None for each in listed]
+    given = decisions if isinstance(decisions, list) and decisions else [None]
+    kinds = [each.get("type") if isinstance(each, dict) else None for each in given]
     if all(kind in _NO for kind in kinds):
         return "rejected"
     return "approved" if all(kind in _YES for kind in kinds) else "answered"
@@ -120,8 +121,8 @@ def _by_schema(typed: dict[str, Any], schema: dict[str, Any] | None) -> list[Cho
         if not rest:
             return [yes, no]
         # The agent's model wants these of a rejection too, and nobody should have to invent them.
-        required = [name for name in _listed(typed.get("required")) if name in list(rest)]
-        blanks = {name: _blank(resolved(rest[name], schema), schema) for name in required}
+        required = [name for name in listed(typed.get("required")) if name in list(rest)]
+        blanks = {name: blank(rest[name], schema) for name in required}
         return [
             yes._replace(slot=[], schema=fields),
             no._replace(answer=no.answer | blanks, slot=[], schema=fields | {"required": []}),
@@ -133,20 +134,6 @@ def _wording(flag: dict[str, Any]) -> str | None:
     """What a schema says that yes means, beyond the title that pydantic makes of its name."""
     texts = [flag.get("title"), flag.get("description")]
     return " ".join(text for text in texts if _is_text(text) and text != "Approved") or None
-
-
-def _blank(field: dict[str, Any], root: dict[str, Any] | None) -> Any:
-    """The value that says least, of those that the field's type allows."""
-    branches = [field, *(resolved(each, root) for each in _listed(field.get("anyOf")))]
-    kinds = [k for each in branches for k in _listed(each.get("type")) or [each.get("type")]]
-    if "default" in field or "null" in kinds:
-        return field.get("default")
-    if options := _listed(field.get("enum")):
-        return options[0]
-    if "number" in kinds or "integer" in kinds:
-        above = field.get("exclusiveMinimum")
-        return above + 1 if isinstance(above, int | float) else field.get("minimum", 0)
-    return next((blank for kind, blank in _BLANKS.items() if kind in kinds), None)
 
 
 def _option(option: Any) -> Choice:
@@ -170,7 +157,7 @@ def _calls(value: Any, schema: dict[str, Any] | None) -> list[Call]:
         return []
     whole = resolved(schema, schema)
     branches = whole.get("oneOf") or whole.get("anyOf") or [whole]
-    fields = (resolved(each, schema).get("properties") for each in _listed(branches))
+    fields = (resolved(each, schema).get("properties") for each in listed(branches))
     kinds = [resolved(f.get("type"), schema).get("const") for f in fields if isinstance(f, dict)]
     allowed = [kind for kind in kinds if isinstance(kind, str)] or None
     action = Action(value.get("name"), value.get("args"), allowed, value.get("description"))
@@ -234,17 +221,3 @@ def _is_one_call(value: Any) -> bool:
 
 def _is_text(value: Any) -> TypeGuard[str]:
     return isinstance(value, str) and bool(value)
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-def resolved(schema: Any, root: dict[str, Any] | None) -> dict[str, Any]:
-    """Follows one `$ref` into `$defs`, which is how pydantic writes them."""
-    if not isinstance(schema, dict):
-        return {}
-    known = (root or {}).get("$defs")
-    name = str(schema.get("$ref", "")).removeprefix("#/$defs/")
-    target = known.get(name) if isinstance(known, dict) else None
-    return target | schema if isinstance(target, dict) else schema

@@ -100,9 +100,9 @@ class Activities:
         return False
 
     @activity.defn(name="line_up", no_thread_cancel_exception=True)
-    def line_up(self, workflow_id: str) -> None:
+    def line_up(self, workflow_id: str) -> str:
         max_runs = self._services.settings.background.max_runs
-        self._services.background.join(Place(workflow_id=workflow_id, max_runs=max_runs))
+        return self._services.background.join(Place(workflow_id=workflow_id, max_runs=max_runs))
 
     @activity.defn(name="park", no_thread_cancel_exception=True)
     def park(self, copy: Parked) -> None:

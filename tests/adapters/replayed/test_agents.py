@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from typing import ClassVar
 
 import pytest
@@ -14,6 +15,7 @@ from tests.adapters.contract import STEPS, Contract
 from tests.api.client import body_of, kinds, refusal
 
 YES = {"type": "approve"}
+PIXEL = "data:image/gif;base64,R0lGODlhAQABAAAAACw="
 each_framework = pytest.mark.parametrize("agent", ["pydantic", "openai"])
 
 
@@ -49,6 +51,84 @@ def test_parallel_approvals_are_open_at_once_and_each_takes_its_own_decision(sta
 
     assert driver.steps() == ["research", "pay"]
     assert "once will do" in driver.read()["values"]["output"]
+
+
+@pytest.fixture
+def wary(stack):
+    switch = Path(stack.extra_env["JOURNALS"], "wary")
+    yield switch
+    switch.unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("agent", ["pydantic_wary", "openai_wary", "openai_relaxed"])
+@pytest.mark.parametrize(("decision", "steps"), [("reject", ["pay"]), ("approve", ["wire", "pay"])])
+def test_a_decision_holds_when_its_call_no_longer_needs_one(stack, wary, agent, decision, steps):
+    driver = AgentDriver(stack, agent)
+    wary.touch()
+    driver.order("refund")
+    wary.unlink()
+
+    assert kinds(run := driver.wake("/approve", {"type": decision})) == ["paused"], run
+    assert kinds(run := driver.wake("/approve", YES)) == ["finished"], run
+    assert driver.steps() == steps
+
+
+@each_framework
+def test_a_call_that_ran_unasked_is_not_asked_about_afterwards(stack, wary, agent):
+    driver = AgentDriver(stack, f"{agent}_wary")
+    driver.order("refund")
+    wary.touch()
+
+    assert kinds(run := driver.wake("/approve", YES)) == ["finished"], run
+    assert driver.steps() == ["wire", "pay"]
+
+
+def test_openai_saves_a_timeout_and_asks_about_arguments_that_validation_changes(stack):
+    driver = AgentDriver(stack, "openai_hasty")
+    driver.order("tea")
+    assert driver.open_questions()[0]["value"]["args"]["force"] == "true"
+
+    assert kinds(run := driver.wake("/approve", YES)) == ["finished"], run
+    assert driver.steps() == ["stall", "drop"]
+    assert "timed out" in driver.read()["values"]["output"]
+
+
+@each_framework
+def test_a_prompt_of_blocks_reaches_the_model_or_is_refused(stack, agent):
+    driver, url = AgentDriver(stack, agent), "https://example.com/receipt.png"
+    text = {"type": "text", "text": driver.prompt("tea")["prompt"]}
+    pictures = [{"type": "image_url", "image_url": {"url": url}}, {"type": "image", "url": PIXEL}]
+    for given in (
+        {"messages": [{"type": "human", "content": [text, *pictures]}]},
+        [{"role": "user", "content": [text]}],
+    ):
+        assert kinds(run := driver.run(agent, given)) == ["finished"], run
+    shown = json.dumps(driver.read()["values"]["messages"])
+    assert (url in shown, PIXEL.partition(",")[2] in shown, driver.steps()) == (
+        True,
+        True,
+        STEPS * 2,
+    )
+
+    assert "block 2 of the prompt" in str(driver.run(agent, [text, {"type": "video"}]))
+
+
+@each_framework
+def test_the_context_is_of_the_agents_own_type(stack, agent):
+    driver = AgentDriver(stack, agent := f"{agent}_typed")
+    assert "context.name: Field required" in str(driver.run(agent, driver.prompt("tea")))
+    driver.run(agent, driver.prompt("tea"), context={"name": "Ada"})
+    assert driver.read()["values"]["output"] == "Ada False"
+
+
+@each_framework
+def test_recursion_limit_bounds_model_calls_and_a_higher_one_carries_on(stack, agent):
+    driver = AgentDriver(stack, agent)
+    assert (
+        driver.run(agent, driver.prompt("tea"), config={"recursion_limit": 2})["status"] == "error"
+    )
+    assert driver.run(agent, None, config={"recursion_limit": 4})["status"] == "success"
+    assert (driver.steps(), driver.model_calls()) == (STEPS, 4)
 
 
 def test_pydantic_ai_takes_an_edit_and_the_result_of_a_deferred_call(stack):

@@ -2,8 +2,10 @@
 
 import json
 import re
+from datetime import date
 
 from playwright.sync_api import expect
+from pydantic import BaseModel, Field
 
 from tests.api.console.helpers import asked, button, finished, ran
 
@@ -149,6 +151,28 @@ def test_a_rejection_needs_none_of_the_approvals_fields(http, answering):
     shown = json.loads(card.locator("pre").last.inner_text())
     button(card, "Reject").click()
     assert finished(thread)["answers"] == [shown] == [{"approved": False, "amount": 1}]
+
+
+def test_a_rejection_is_not_held_up_by_a_field_that_is_strict_or_amiss(http, answering):
+    class Payee(BaseModel):
+        name: str = Field(min_length=2)
+
+    class Payment(BaseModel):
+        approved: bool
+        day: date
+        payee: Payee
+        limit: int = 5
+        copy_to: Payee | None = None
+
+    card = answering(thread := asked(http, "Pay?", Payment.model_json_schema()))
+    card.get_by_label("limit").fill("")
+    expect(card.get_by_label("Name").last).to_be_hidden()
+    card.get_by_label("Give copy_to").check()
+    card.get_by_label("Name").last.fill("Ada")
+    card.get_by_label("Give copy_to").uncheck()
+    button(card, "Reject").click()
+    [answer] = finished(thread)["answers"]
+    assert answer == {"approved": False, "day": "1970-01-01", "payee": {"name": "--"}}
 
 
 def test_every_part_of_a_schema_is_a_control_that_says_what_it_asks(http, answering):

@@ -1,13 +1,28 @@
 """The inbox, and what its cards say became of an answer."""
 
+import os
 import re
 from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect
 
+from agentvisor.approvals.events import skip_time
+from agentvisor.local.wiring import process_environment
+from agentvisor.temporal.services import Services
+from agentvisor.threads.directory import Threads
 from tests.api.client import body_of
-from tests.api.console.helpers import act_as, asked, button, card_of, finished, link, ran
+from tests.api.console.helpers import (
+    act_as,
+    asked,
+    button,
+    card_of,
+    finished,
+    link,
+    open_card,
+    ran,
+    visit,
+)
 from tests.support import wait_for
 
 USED = "The agent used your answer."
@@ -26,9 +41,9 @@ def test_questions_come_oldest_first_and_an_approval_names_its_question(page, ht
     with page.expect_request("**/approve?*") as sent:
         button(card_of(page, older), "Approve").click()
     assert sent.value.url.endswith(f"interrupt_id={question['id']}")
-    expect(card_of(page, older)).to_contain_text(f"Approve{USED}")
+    expect(card_of(page, older)).to_contain_text(f"Approved{USED}")
     button(card_of(page, newer), "Reject").click()
-    expect(card_of(page, newer)).to_contain_text(f"Reject{USED}")
+    expect(card_of(page, newer)).to_contain_text(f"Rejected{USED}")
     assert finished(older)["paid"] == 225
     assert finished(newer)["answers"] == [{"approved": False}]
     button(page, "Clear answered").click()
@@ -63,10 +78,7 @@ def test_an_answer_whose_reply_was_lost_is_not_taken_for_a_rival(page, http, ans
     thread = asked(http, "Send the parcel?")
     card = answering(thread)
     card.wait_for()
-    page.route("**/approvals?*", lambda route: route.abort())
     page.route("**/approve?*", lambda route: (route.fetch(), route.abort()), times=1)
-    button(card, "Approve").click()
-    expect(card).to_contain_text("The API did not answer.")
     button(card, "Approve").click()
     expect(card).to_contain_text(USED)
     assert finished(thread)["answers"] == [{"approved": True}]
@@ -121,7 +133,7 @@ def test_approvers_see_the_terms_and_each_others_votes_and_nobody_else_sees_it(
     expect(page.get_by_text("Nothing needs your answer")).to_be_visible()
 
     act_as(page, "ann,risk")
-    expect(card.locator(".terms")).to_have_text("For risk0 of 2 votesDue in 11 h")
+    expect(card.locator(".terms")).to_have_text("For risk0 of 2 votesDue in 11 h 59 min")
     card.get_by_text("Add a note").click()
     card.get_by_label("Note").fill("Dormant since May")
     button(card, "Approve").click()
@@ -129,7 +141,7 @@ def test_approvers_see_the_terms_and_each_others_votes_and_nobody_else_sees_it(
     assert thread.read()["status"] == "interrupted"
 
     act_as(page, "bob,risk")
-    expect(card.locator(".votes")).to_have_text("ann just nowApproveDormant since May")
+    expect(card.locator(".votes")).to_have_text("ann just nowApprovedDormant since May")
     button(card, "Approve").click()
     expect(card).to_contain_text(USED)
     assert finished(thread)["log"] == [{"approved": True}]
@@ -157,6 +169,75 @@ def test_one_decision_settles_the_like_questions_that_it_lists(page, http):
         expect(card_of(page, thread)).to_contain_text(USED)
         assert finished(thread)["approved"] is False
     assert like[2].read()["status"] == "interrupted"
+
+
+def decide_all(page, thread, count):
+    cards = open_card(page, thread)
+    expect(cards).to_have_count(count)
+    cards.first.get_by_label("Select").check()
+    page.get_by_role("button", name=re.compile("Select all")).click()
+    page.keyboard.press("s")
+    page.keyboard.press("Enter")
+    button(page, f"Approve all {count}").click()
+    return cards
+
+
+def test_one_decision_settles_the_questions_of_one_thread_in_turn(page, http):
+    thread = ran(http, "ask", {"questions": [{"value": f"Pay {n}?"} for n in range(4)]})
+    expect(decide_all(page, thread, 4)).to_contain_text([USED] * 4)
+    assert finished(thread)["answers"] == [{"approved": True}] * 4
+
+
+def test_votes_that_find_their_thread_busy_are_reported_as_they_end(page, http):
+    thread = ran(http, "closures", {})
+    page.goto("console")
+    for name, outcome in ("ann,risk", "Counted."), ("bob,risk", USED):
+        act_as(page, name)
+        expect(decide_all(page, thread, 3)).to_contain_text([outcome] * 3)
+    assert finished(thread)["log"] == [{"approved": True}] * 3
+
+
+def test_options_are_alike_only_under_the_same_words(page, http):
+    threads = [
+        asked(http, {"question": "Which?", "options": [{"label": label, "value": True}]})
+        for label in ("Block the card", "Release the funds")
+    ]
+    page.goto("console")
+    for thread in threads:
+        card_of(page, thread).get_by_label("Select").check()
+    expect(page.get_by_text("These are not alike")).to_be_visible()
+
+
+def test_a_busy_threads_other_questions_keep_their_drafts_and_cost_no_requests(
+    page, http, tmp_path
+):
+    (tmp_path / "hang").touch()
+    thread = ran(http, "lingering", {"folder": str(tmp_path)})
+    cards = open_card(page, thread)
+    cards.filter(has_text="Why?").get_by_label("Answer").fill("Half a tho")
+    button(cards, "Approve").click()
+    expect(cards.filter(has_text="Why?")).to_contain_text("Waiting for the thread to pause again")
+    sent = []
+    page.on("request", lambda request: sent.append(request.url))
+    for _ in range(2):
+        page.wait_for_event("request", lambda request: "/approvals?" in request.url)
+    assert not [url for url in sent if "/runs?" in url or "/search" in url]
+
+    (tmp_path / "hang").unlink()
+    button(cards, "Send answer").click()
+    assert "Half a tho" in finished(thread)["log"]
+
+
+def test_a_deadline_is_not_taken_for_a_person(page, http, stack):
+    card = open_card(page, thread := ran(http, "closure", {}))
+    card.wait_for()
+    with process_environment(os.environ | stack.env):
+        skip_time(Threads(Services()).get(thread.id), 86_400)
+    finished(thread)
+    expect(card).to_have_attribute("data-state", "closed")
+    expect(card).not_to_contain_text("Someone else")
+    visit(page, thread)
+    expect(page.locator(".runs > li").first).to_contain_text("Deadline passed")
 
 
 def test_a_long_inbox_is_paged_and_back_keeps_the_page_and_the_draft(page, http):

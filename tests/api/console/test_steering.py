@@ -1,5 +1,7 @@
 """Resuming, editing and waking a thread: each does what its operator saw, and does it once."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.api.client import Thread
@@ -54,6 +56,29 @@ def test_a_branch_whose_reply_was_lost_runs_once(page, http):
     button(dialog, "Run the branch").click()
     expect(dialog).to_have_count(0)
     assert len(thread.read("/runs")) == 2
+
+
+def test_an_edit_whose_reply_was_lost_is_saved_once_and_then_runs(page, http):
+    dialog = branch_from(page, thread := ran(http, "routed", {"log": []}), "route")
+    dialog.get_by_label("total").fill("7")
+    page.route(re.compile(r"/state\?$"), lambda route: (route.fetch(), route.abort()), times=1)
+    button(dialog, "Run the branch").click()
+    expect(dialog).to_contain_text("The API did not answer.")
+    button(dialog, "Run the branch").click()
+    expect(dialog).to_have_count(0)
+    assert finished(thread) == {"total": 7, "log": ["route", "ship"]}
+
+
+def test_a_stale_event_does_not_end_the_next_wait(page, http):
+    visit(page, thread := ran(http, "ticking", {"log": []}))
+    button(page, "Send the event…").click()
+    [first] = thread.read()["waits"]
+    thread.post("/events/payment", "a rival's")
+    wait_for(lambda: thread.read()["waits"] not in ([], [first]))
+    button(page, "Send the event").click()
+    expect(page.get_by_role("dialog")).to_contain_text("was not sent")
+    thread.post("/events/payment", "the next")
+    assert finished(thread)["log"] == ["a rival's", "the next"]
 
 
 def test_a_mistyped_key_saves_nothing(page, http):

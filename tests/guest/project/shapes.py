@@ -7,6 +7,8 @@ from langgraph.types import interrupt
 from pydantic import AfterValidator
 from world import await_gate, chain, effect, side_by_side, step
 
+from agentvisor import sleep
+
 
 def asking(*questions):
     def node(state):
@@ -95,6 +97,10 @@ def _wait(state):
 
 def gated():
     return chain(one=step("one"), wait=_wait, two=step("two"))
+
+
+def sleepy():
+    return chain(nap=lambda _: sleep("1d"), two=step("two"))
 
 
 def ask_then_wait():

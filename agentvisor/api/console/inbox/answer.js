@@ -94,11 +94,17 @@ export class Answer {
 }
 
 /** A choice's answer, with what is in `fields` in its slot. */
-function filled({ answer, slot, schema }, fields, problems) {
+function filled({ answer, slot, schema, verdict }, fields, problems) {
   if (!slot) return answer;
-  const value = fields.read(problems, { required: schema?.required });
+  const isMerged = !slot.length && isObject(answer);
+  // A field that is amiss is left out of a rejection, which it must not hold up.
+  const amiss = isMerged && verdict === "rejected" ? [] : problems;
+  const value = fields.read(amiss, { required: schema?.required });
   if (value === undefined) return answer;
-  return !slot.length && isObject(answer) ? { ...answer, ...value } : withAt(answer, slot, value);
+  if (!isMerged) return withAt(answer, slot, value);
+  const isSound = ([key]) =>
+    amiss === problems || !amiss.some(({ field }) => fields.find([key]).node.contains(field.node));
+  return { ...answer, ...Object.fromEntries(Object.entries(value).filter(isSound)) };
 }
 
 /** The part of an answer that decides one tool call. */

@@ -24,6 +24,16 @@ export async function outcomeOf(api, id, reply, again) {
   }
 }
 
+/** Wait while a question's thread is busy. Returns whether the question is then still open. */
+export async function isOpenOnceFree(api, id) {
+  for (let pause = 100; ; pause = Math.min(pause * 1.5, SLOWEST_POLL)) {
+    await new Promise((resolve) => setTimeout(resolve, pause));
+    if (document.hidden) continue;
+    const question = (await api.questions()).find((each) => each.interrupt_id === id);
+    if (!question?.held) return Boolean(question);
+  }
+}
+
 /** The answer that has settled a question, or is about to. Only the thread's readers can tell. */
 export async function winnerOf(api, id) {
   const runs = await api.runs(RECENT_RUNS).catch(unlessHidden);

@@ -7,13 +7,15 @@ import { checked, field } from "../widgets/fields.js";
 import { when } from "../lib/format.js";
 import { pretty, same } from "../lib/json.js";
 import { threadLink } from "../lib/links.js";
-import { complaintsIn, outcomeOf, unlessHidden, winnerOf } from "./outcome.js";
+import { complaintsIn, isOpenOnceFree, outcomeOf, winnerOf } from "./outcome.js";
 import { textView } from "../widgets/value.js";
 import { action, button, messageArea, note, sentence } from "../widgets/widgets.js";
 import { VERDICTS, answerView, by, questionView, termsView, voteView } from "./wording.js";
 
 const STYLES = { approved: "primary", rejected: "danger" };
 const SHORTCUTS = { approved: "a", rejected: "r" };
+const HELD = "Waiting for the thread to pause again.";
+const TRIES = 20;
 
 export class QuestionCard {
   /** "open", "sending", "held" while its thread runs for another reason, or "closed". */
@@ -24,6 +26,8 @@ export class QuestionCard {
   #api;
   #answer;
   #once = repeatable();
+  /** The answer and note of a request to which no reply came. */
+  #unconfirmed = null;
   #note = field(
     "Note",
     { type: "string", description: "Kept with your answer. The agent does not get it." },
@@ -73,39 +77,33 @@ export class QuestionCard {
 
   /** The answers that one click gives, while the card shows nothing that they would leave out. */
   get plainOffers() {
-    const isPlain = this.state === "open" && !this.#answer.isEdited;
+    const isPlain = this.state === "open" && !this.#answer.isEdited && !this.#note.read([]);
     return isPlain ? this.question.form.choices.filter((choice) => !choice.slot) : [];
   }
 
-  /** The question is listed as open. */
+  /** The question is listed. */
   present(question) {
     this.question = question;
-    if (this.state === "held") this.#become("open");
+    if (this.state === "held" && !question.held) this.#become("open");
+    if (this.state === "open" && question.held) this.#become("held", note("plain", HELD));
     redraw(this.#terms, question, termsView);
     redraw(this.#votes, question.voted, (votes) => votes.map((vote) => this.#voteView(vote)));
   }
 
   /** The question is not listed, so find out why. */
   async missing() {
-    const { interrupt_id: id } = this.question;
+    if (this.#unconfirmed) return this.send(...this.#unconfirmed); // which may be the reason
     const askedAt = performance.now();
-    const thread = await this.#api.read().catch(unlessHidden);
-    const winner = thread && (await winnerOf(this.#api, id));
-    if (this.changedAt > askedAt) return;
-    if (winner?.isUsed) return this.#closeAsBeaten(winner, "Someone else answered first.");
-    if (thread?.status === "busy") {
-      const why = winner
-        ? `An answer${by(winner.by)} is being applied.`
-        : "Waiting for the thread to pause again.";
-      return this.#become("held", note("plain", why));
-    }
-    this.#close("plain", ["This question is no longer open to you."]);
+    const winner = await winnerOf(this.#api, this.question.interrupt_id);
+    if (this.changedAt <= askedAt && !this.#closeIfBeaten(winner, "."))
+      this.#close("plain", ["This question is no longer open to you."]);
   }
 
   /** It returns once the API has accepted the answer, and the card then follows it. */
-  async send(answer, comment = this.#note.read([])) {
-    if (this.state !== "open") return;
+  async send(answer, comment = this.#note.read([]), tries = TRIES) {
+    if (this.state !== "open" && this.state !== "held") return;
     const query = { interrupt_id: this.question.interrupt_id, note: comment };
+    this.#unconfirmed = null;
     this.#become("sending");
     try {
       await this.#once([query, answer], async (key) => {
@@ -117,8 +115,19 @@ export class QuestionCard {
         outcome.then((found) => this.#report(answer, found));
       });
     } catch (error) {
+      if (error.status === 409 && tries > 1 && (await this.#awaitTurn()))
+        return this.send(answer, comment, tries - 1);
+      if (!error.isRefusal) this.#unconfirmed = [answer, comment];
       await this.#refused(error);
     }
+  }
+
+  /** A thread takes one answer at a time. True if this question is open once the thread is free. */
+  async #awaitTurn() {
+    fill(this.#messages, note("busy", `${HELD} Your answer is sent then.`));
+    const isOpen = await isOpenOnceFree(this.#api, this.question.interrupt_id).catch(() => false);
+    if (isOpen) this.#become("open");
+    return isOpen;
   }
 
   #report(answer, { outcome, votes, quorum, error }) {
@@ -144,9 +153,11 @@ export class QuestionCard {
         answer,
       );
     } else {
-      this.#become("open", note("bad", h("strong", "The agent did not use this answer."), why));
-      for (const { path, reason } of complaintsIn(error))
-        this.#answer.fieldAt(path)?.complain(reason);
+      const complaints = complaintsIn(error).map((c) => [this.#answer.fieldAt(c.path), c.reason]);
+      const areBeside = complaints.length > 0 && complaints.every(([field]) => field);
+      const lead = h("strong", "The agent did not use this answer.");
+      this.#become("open", note("bad", lead, !areBeside && why));
+      for (const [field, reason] of complaints) field?.complain(reason);
     }
   }
 
@@ -154,8 +165,7 @@ export class QuestionCard {
     const winner =
       error.status === 409 &&
       (await winnerOf(this.#api, this.question.interrupt_id).catch(() => null));
-    if (winner?.isUsed)
-      return this.#closeAsBeaten(winner, "Someone else answered first, so yours was not used.");
+    if (error.status === 409 && this.#closeIfBeaten(winner, ", so yours was not used.")) return;
     const culprit = error.path && this.#answer.fieldAt(error.path);
     const reason = error.reason
       ? [culprit ? `“${culprit.title}”: ` : "", error.reason].join("")
@@ -225,15 +235,25 @@ export class QuestionCard {
     this.#offerBox();
   }
 
-  #closeAsBeaten({ answer, verdict, at, by: name }, lead) {
-    const what = `${VERDICTS[verdict] ?? VERDICTS.answered}${by(name)} `;
-    this.#close("warn", [h("strong", lead), " ", what, when(at)], answer);
+  /** By another answer, or by its deadline. Returns whether it was. */
+  #closeIfBeaten(winner, consequence) {
+    const { deadline } = this.question;
+    if (winner && !winner.cause) {
+      const what = `${VERDICTS[winner.verdict] ?? VERDICTS.answered}${by(winner.by)} `;
+      const lead = h("strong", `Someone else answered first${consequence}`);
+      this.#close("warn", [lead, " ", what, when(winner.at)], winner.answer);
+    } else if (winner || (deadline && new Date(deadline) <= Date.now())) {
+      const lead = h("strong", "The deadline passed before it was decided.");
+      this.#close("warn", [lead, " Its default applies, if it has one."]);
+    }
+    return this.state === "closed";
   }
 
   /** The card keeps its place and height, so that no other card's button slides under a click. */
   #close(tone, words, answer) {
     this.node.style.height = `${this.node.getBoundingClientRect().height}px`;
     this.#become("closed", note(tone, words));
+    fill(this.#terms);
     fill(this.#fieldset, answer !== undefined && answerView(this.question.form, answer));
   }
 }

@@ -28,6 +28,7 @@ export class QuestionList {
       const key = JSON.stringify([question.thread_id, question.interrupt_id, question.form]);
       let card = this.#shown.get(key) ?? kept.get(key);
       missing.delete(card);
+      if (question.held && (!card || card.state === "closed")) continue;
       // One that is open after it closed is being asked again, as when its run was rolled back.
       if (!card || (card.state === "closed" && card.changedAt < askedAt)) {
         const fresh = new QuestionCard(question);

@@ -8,9 +8,8 @@ import { button, dialog } from "../widgets/widgets.js";
 import { answerView, questionView } from "./wording.js";
 
 const AT_ONCE = 4;
-const LABELS = { approved: "Approve", rejected: "Reject" };
 
-const nameOf = ({ verdict, label }) => LABELS[verdict] ?? label;
+const nameOf = ({ label }) => label.replace(/^(Approve|Reject) all$/, "$1");
 const kindOf = ({ question, plainOffers }) => [
   question.graph_id,
   plainOffers.map(nameOf),
@@ -66,13 +65,18 @@ function confirm(cards, at) {
       answerView(question.form, answer),
     );
 
+  // A thread takes one answer at a time.
+  const byThread = [...Map.groupBy(decisions, ({ card }) => card.question.thread_id).values()];
+
   async function sendNext(comment) {
-    for (let next; (next = decisions.shift());) await next.card.send(next.answer, comment);
+    for (let next; (next = byThread.shift());)
+      for (const { card, answer } of next) await card.send(answer, comment);
   }
 
   dialog(`${name} ${count(cards.length, "question")}?`, (close) => {
     function sendAll() {
       close();
+      cards[0].node.focus();
       for (let each = 0; each < AT_ONCE; each++) sendNext(note.read([]));
     }
     return [

@@ -6,6 +6,12 @@ import { same, valueAt } from "../lib/json.js";
 import { textView, valueView } from "../widgets/value.js";
 
 export const VERDICTS = { approved: "Approved", rejected: "Rejected", answered: "Answered" };
+/** Of a run whose answers no person gave. */
+export const CAUSES = { deadline: "Deadline passed", wait: "Woken" };
+const DONE = new Map([
+  ["Approve", VERDICTS.approved],
+  ["Reject", VERDICTS.rejected],
+]);
 
 export const by = (name) => (name ? ` by ${person(name)}` : "");
 
@@ -39,7 +45,7 @@ export function answerView({ calls, choices }, answer) {
   });
   if (calls.length && decided.every(Boolean)) return decided;
   const choice = choices.find((each) => !each.slot && same(each.answer, answer));
-  return h("div.given", choice ? choice.label : valueView(answer));
+  return h("div.given", choice ? (DONE.get(choice.label) ?? choice.label) : valueView(answer));
 }
 
 /** Who asked, whom it is for, and how long and how many it takes. */

@@ -103,7 +103,8 @@ export function repeatable() {
   };
 }
 
-export const listQuestions = (query, headers) => page("approvals", query, headers);
+export const listQuestions = (query, headers) =>
+  page("approvals", { ...query, held: true }, headers);
 
 export const listAudit = (query) => page("audit", query);
 
@@ -137,19 +138,20 @@ export function threadApi(id) {
     id,
     async read() {
       const { threads } = await searchThreads({ ids: [id] });
-      if (!threads.length) throw new ApiError(404, `There is no thread “${id}”.`);
+      if (!threads.length) throw new ApiError(404, `There is no thread “${id}” that you may see.`);
       return threads[0];
     },
     checkpoints: (query) => call("GET", its("checkpoints", query)),
     state: (checkpoint) => call("GET", its(`state/${encodeURIComponent(checkpoint)}`, { select })),
+    questions: async () => (await listQuestions({ thread_id: id, limit: 1000 })).items,
     work: () => call("GET", its("state", { subgraphs: true, select: "tasks,checkpoint_id" })),
     runs: (limit) => call("GET", its("runs", { limit })),
     run: (run) => call("GET", its(`runs/${run}`)),
     storage: () => call("GET", its("storage")),
     answer: (query, answer, headers) => call("POST", its("approve", query), answer, headers),
     resume: (from, headers) => call("POST", its("resume"), from, headers),
-    sendEvent: (name, body, headers) =>
-      call("POST", its(`events/${encodeURIComponent(name)}`), body, headers),
+    sendEvent: ({ event, id: wait_id }, body, headers) =>
+      call("POST", its(`events/${encodeURIComponent(event)}`, { wait_id }), body, headers),
     cancel: (run) => call("POST", its(`runs/${run}/cancel`)),
     preview: (edit) => call("POST", its("state/preview"), edit),
     edit: (edit) => call("POST", its("state"), edit),

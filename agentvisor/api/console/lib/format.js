@@ -39,8 +39,16 @@ export const exactly = (moment) => new Date(moment).toLocaleString();
 
 function distance(moment) {
   const passed = Date.now() - new Date(moment);
-  if (passed < -2000) return `in ${duration(-passed)}`; // a server's clock may be a little ahead
+  if (passed < -2000) return `in ${left(-passed)}`; // a server's clock may be a little ahead
   return passed < 60_000 ? "just now" : `${duration(passed)} ago`;
+}
+
+/** In two units, since a deadline that is rounded down to days reads a day early. */
+function left(milliseconds) {
+  const [, scale] = SPANS.find(([, least]) => milliseconds >= least * 1000);
+  const rest = milliseconds % (scale * 1000);
+  const isExact = scale < 3600 || rest < 60_000;
+  return isExact ? duration(milliseconds) : `${duration(milliseconds)} ${duration(rest)}`;
 }
 
 export const person = (name) => (name === "api-key" ? "the API key" : name);

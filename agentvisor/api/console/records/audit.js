@@ -25,15 +25,16 @@ export function auditPage(main, signal, { options }) {
     since: midnight(options.from, 0),
     until: midnight(options.to, 1),
   };
+  const isFiltered = Object.values(wanted).some(Boolean);
   const [content, messages] = [h("div"), messageArea()];
   const more = action("", "Download CSV", messages, () => download(wanted));
 
   async function load() {
     redraw(content, await listAudit({ ...wanted, offset, limit: PAGE }), ({ items, next }) => [
       items.length
-        ? table(["Time", "Event", "Verdict", "Person", "Thread"], items.map(cells))
+        ? table(["Time", "Event", "Verdict", "Person", "Thread", "Question"], items.map(cells))
         : empty(
-            next ? "Nothing on this page" : "Nothing is recorded",
+            next ? "Nothing on this page" : isFiltered ? "Nothing matches" : "Nothing is recorded",
             "Questions, votes, answers and overrides appear here.",
           ),
       paging("audit", options, next),
@@ -45,12 +46,13 @@ export function auditPage(main, signal, { options }) {
   listingPage(main, signal, "Audit trail", controls, content, load);
 }
 
-const cells = ({ at, event, verdict, by, thread_id }) => [
+const cells = ({ at, event, verdict, by, thread_id, interrupt_id }) => [
   exactly(at),
   event,
   verdict,
   by,
   el("a.id", { href: threadLink(thread_id), "data-item": true }, thread_id),
+  el("code", { title: interrupt_id }, interrupt_id?.slice(0, 8)),
 ];
 
 /** In the person's own time zone, so many days after that day begins. */

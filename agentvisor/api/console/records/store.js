@@ -1,6 +1,6 @@
 // The store: its namespaces as a tree to walk, and a search of the items under one.
 
-import { listNamespaces, searchItems } from "../lib/api.js";
+import { ApiError, listNamespaces, searchItems } from "../lib/api.js";
 import { el, h, redraw } from "../lib/dom.js";
 import { when } from "../lib/format.js";
 import { parse } from "../lib/json.js";
@@ -8,7 +8,7 @@ import { link } from "../lib/links.js";
 import { filterForm, listingPage, paging, table } from "./listing.js";
 import { SELDOM } from "../lib/live.js";
 import { valueView } from "../widgets/value.js";
-import { empty } from "../widgets/widgets.js";
+import { empty, note } from "../widgets/widgets.js";
 
 const PAGE = 25;
 const NAMESPACES = 200;
@@ -36,6 +36,10 @@ export function storePage(main, signal, { options }) {
         children.map((each) => el("a.tag", { href: placeOf(each) }, each.at(-1))),
         namespaces.length === NAMESPACES && h("small", `The first ${NAMESPACES}.`),
       ),
+      options.query &&
+        items.length > 0 &&
+        items.every(({ score }) => score == null) &&
+        note("warn", "These items have no index, so the search was not applied."),
       items.length
         ? table(["Namespace", "Key", "Value", "Updated"], items.map(cells))
         : empty("No items", "Agents keep what they remember across threads here."),
@@ -65,6 +69,6 @@ function filterIn(text) {
   try {
     return parse(text);
   } catch {
-    throw new Error('The filter is not JSON. Write it like {"topic": "tea"}');
+    throw new ApiError(422, 'The filter is not JSON. Write it like {"topic": "tea"}');
   }
 }

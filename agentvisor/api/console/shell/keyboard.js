@@ -7,6 +7,7 @@ const HELP = [
   [["j", "k"], "Next or previous question, thread or checkpoint"],
   [["a", "r", "e"], "Go to Approve, Reject or Edit answer; Enter then presses it"],
   [["x"], "Go to the box that selects a question; Space then ticks it"],
+  [["s"], "Go to the bar that decides the selected questions"],
   [["o"], "Go to the question's thread"],
   [["i", "t"], "Inbox; threads"],
   [["/"], "Go to the filter"],
@@ -20,6 +21,7 @@ const GLOBAL = new Map([
   ["i", () => (location.hash = "#/")],
   ["t", () => (location.hash = "#/threads")],
   ["/", () => document.querySelector("[type=search]")?.focus()],
+  ["s", () => document.querySelector(".selection button")?.focus()],
   ["?", showKeys],
 ]);
 

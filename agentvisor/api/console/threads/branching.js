@@ -77,9 +77,18 @@ export async function offerBranch(api, { checkpoint, title, state, head, agent }
     if (!edit && willRun) return { checkpoint_id: checkpoint, expected_head: head };
     if (!edit?.goto && same(after, values))
       throw new Error("This changes nothing, so it is not saved");
-    head = (await api.edit({ ...edit, expected_head: head })).checkpoint_id;
+    const made = api.edit({ ...edit, expected_head: head });
+    head = (await made.catch((error) => savedAlready(error, after, next))).checkpoint_id;
     saved = { given, from: { expected_head: head } };
     return saved.from;
+  }
+
+  /** The head, if it is what this edit makes: the reply to an earlier try may have been lost. */
+  async function savedAlready(error, after, next) {
+    const latest = error.status === 409 && (await api.work());
+    const there = latest && (await api.state(latest.checkpoint_id));
+    if (there && same([there.values, there.next], [after, next])) return latest;
+    throw error;
   }
 
   dialog(`Branch from ${title}`, (close) => {

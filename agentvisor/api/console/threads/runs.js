@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { when, duration } from "../lib/format.js";
-import { VERDICTS, by } from "../inbox/wording.js";
+import { CAUSES, VERDICTS, by } from "../inbox/wording.js";
 import { textView, valueView } from "../widgets/value.js";
 import { badge, disclosure, empty, note } from "../widgets/widgets.js";
 
@@ -73,6 +73,7 @@ function runView(run, questions, cancelButton) {
 }
 
 function cause({ answered, verdicts, kwargs }) {
+  if (answered?.cause) return CAUSES[answered.cause];
   if (answered) {
     const [first, ...others] = new Set(Object.values(verdicts));
     return (!others.length && VERDICTS[first]) || VERDICTS.answered;

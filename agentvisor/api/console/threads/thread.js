@@ -2,7 +2,7 @@
 //
 // It opens from the outline, so it takes as long on any thread. The inspector reads states on demand.
 
-import { listQuestions, repeatable, threadApi } from "../lib/api.js";
+import { repeatable, threadApi } from "../lib/api.js";
 import { el, fill, h, redraw } from "../lib/dom.js";
 import { when } from "../lib/format.js";
 import { Inspector } from "./inspector.js";
@@ -78,12 +78,12 @@ export function threadPage(main, signal, { id }) {
       const working = latest.status !== "idle" && api.work().catch(() => null);
       [runs, work] = await Promise.all([api.runs(runsWanted), working, tree.refresh()]);
     }
-    const asks = Object.keys(latest.headlines).length > 0;
-    answerable = asks ? (await listQuestions({ thread_id: id, limit: 1000 })).items : [];
+    const open = questions.cards.length - questions.closed;
+    const listed = open || Object.keys(latest.headlines).length ? await api.questions() : [];
+    answerable = listed.filter(({ held }) => !held);
     thread = latest;
-    if (answerable.length > questions.cards.length - questions.closed)
-      questions.clearClosed(askedAt);
-    await questions.show(answerable, askedAt);
+    if (answerable.length > open) questions.clearClosed(askedAt);
+    await questions.show(listed, askedAt);
     if (at) await tree.reach(at);
     draw();
     return thread.status === "busy" ? WHILE_RUNNING : undefined;
@@ -154,10 +154,10 @@ export function threadPage(main, signal, { id }) {
 
   function pendingView() {
     const isOthers = ([id]) => !answerable.some((question) => question.interrupt_id === id);
-    const sending = ({ event }) =>
-      event &&
-      button("small", "Send the event…", () => offerEvent(api, event, reload), {
-        "data-key": event,
+    const sending = (wait) =>
+      wait.event &&
+      button("small", "Send the event…", () => offerEvent(api, wait, reload), {
+        "data-key": wait.id,
       });
     return [
       Object.entries(thread.headlines)

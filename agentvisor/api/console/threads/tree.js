@@ -3,7 +3,7 @@
 import { el, h, redraw, svg } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { layOut } from "./lanes.js";
-import { VERDICTS, by } from "../inbox/wording.js";
+import { CAUSES, VERDICTS, by } from "../inbox/wording.js";
 import { action, messageArea } from "../widgets/widgets.js";
 
 const PAGE = 40;
@@ -105,6 +105,7 @@ function answersByStep(steps, runs) {
     steps.map((step) => [step.run_id ?? step.metadata.run_id, step.checkpoint_id]),
   );
   const said = ({ answered, verdicts }) =>
+    CAUSES[answered.cause] ??
     (VERDICTS[Object.values(verdicts)[0]] ?? VERDICTS.answered) + by(answered.by);
   const answering = runs.filter((run) => run.answered && firstOfRun.has(run.run_id));
   return new Map(answering.map((run) => [firstOfRun.get(run.run_id), said(run)]));

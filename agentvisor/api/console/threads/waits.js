@@ -14,13 +14,13 @@ export function waitView({ kind, event, until }) {
   );
 }
 
-export function offerEvent(api, name, onDone) {
+export function offerEvent(api, wait, onDone) {
   const body = field("Its body, as JSON", { type: "object", default: {} });
   const [once, messages] = [repeatable(), messageArea()];
-  dialog(`Send the event “${name}”`, (close) => {
+  dialog(`Send the event “${wait.event}”`, (close) => {
     async function send() {
       const value = checked(body.read);
-      await once(value, (key) => api.sendEvent(name, value, key));
+      await once(value, (key) => api.sendEvent(wait, value, key));
       close();
       onDone();
     }

@@ -17,7 +17,9 @@ export function field(label, given, isRequired = true, root = given, depth = 0) 
   const complaint = el("small.complaint", { role: "alert" });
   const name = [title, !isRequired && h("small", " optional")];
   const about = typeof schema.description === "string" && h("small", schema.description);
-  const control = isGroup ? group(schema, root, depth) : inputFor(schema, root);
+  const whole = isGroup ? group(schema, root, depth) : inputFor(schema, root);
+  const mayBeAbsent = isGroup && depth && !isRequired && !isObject(schema.default);
+  const control = mayBeAbsent ? onRequest(whole, title) : whole;
   const node = control.isGroup
     ? h("fieldset.field", depth > 0 && h("legend.label", name), control.node, about, complaint)
     : h("div.field", h("label", h("span.label", name), control.node), about, complaint);
@@ -80,6 +82,17 @@ function group(schema, root, depth) {
   }
   const nodes = [...fields.values()].map(({ node }) => node);
   return { node: h("div.fields", nodes), read, fields, isGroup: true };
+}
+
+/** A group that is out of sight, and out of the answer, until it is asked for. */
+function onRequest(group, title) {
+  const box = el("input", { type: "checkbox", input: () => (group.node.hidden = !box.checked) });
+  group.node.hidden = true;
+  return {
+    ...group,
+    node: h("div.stack", h("label.check", box, `Give ${title}`), group.node),
+    read: (...given) => (box.checked ? group.read(...given) : undefined),
+  };
 }
 
 /** What `read` gives. If there are problems, each is said beside its field, and this throws. */

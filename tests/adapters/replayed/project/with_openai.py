@@ -1,12 +1,14 @@
 """The model is a script, which reads where it stands from its input. It notes each call."""
 
+import asyncio
 import json
 import os
 import uuid
 from pathlib import Path
 
+import desk
 import world
-from agents import Agent, Model, function_tool, handoff
+from agents import Agent, Model, RunContextWrapper, function_tool, handoff
 from agents.testing import ScriptedModel, assistant_message, function_call
 
 
@@ -22,7 +24,7 @@ class Scripted(Model):
 
     def _next(self, items):
         at = max(n for n, item in enumerate(items) if item.get("role") == "user")
-        order, since = items[at]["content"], items[at:]
+        order, since = desk.order_in(items[at]["content"]), items[at:]
         called = {item["name"] for item in since if item.get("type") == "function_call"}
         results = [item["output"] for item in since if item.get("type") == "function_call_output"]
         with Path(os.environ["JOURNALS"], f"{order.partition(':')[0]}.model").open("a") as calls:
@@ -35,6 +37,7 @@ class Scripted(Model):
 
 def call(name, order):
     arguments = {"input" if name == "clerk" else "order": order}
+    arguments |= {"force": "true"} if name == "drop" else {}
     return function_call(name, json.dumps(arguments), call_id=uuid.uuid4().hex)
 
 
@@ -57,6 +60,40 @@ def pay(order: str) -> str:
     return world.act("pay", order)
 
 
+@function_tool(needs_approval=lambda *_: desk.is_wary())
+def wire(order: str) -> str:
+    return world.act("wire", order)
+
+
+@function_tool(needs_approval=lambda _, arguments, __: arguments["force"] is True)
+def drop(order: str, force: bool) -> str:
+    return world.act("drop", order)
+
+
+@function_tool(timeout=0.2)
+async def stall(order: str) -> str:
+    world.act("stall", order)
+    await asyncio.Event().wait()
+
+
+@function_tool
+def greet(wrapper: RunContextWrapper[desk.Customer], order: str) -> str:
+    return f"{wrapper.context.name} {wrapper.context.client.is_set()}"
+
+
+@function_tool(name_override="wire")
+def wire_as_deployed(order: str) -> str:
+    return world.act("wire", order)
+
+
+class AsDeployed(list):
+    """The tools of an agent whose `needs_approval=True` comes and goes with a deploy."""
+
+    def __iter__(self):
+        wire_as_deployed.needs_approval = desk.is_wary()
+        return super().__iter__()
+
+
 def scripted(name, *rounds, **more):
     return Agent(name, model=Scripted(*rounds), **{"tools": [research, draft, pay], **more})
 
@@ -67,3 +104,7 @@ clerk = scripted("clerk", ["draft"], ["pay"])
 hands_off = scripted("front", ["research"], ["transfer_to_clerk"], handoffs=[handoff(clerk)])
 as_tool = clerk.as_tool("clerk", "Drafts and pays", failure_error_function=None)
 delegates = scripted("boss", ["research"], ["clerk"], tools=[research, as_tool])
+wary = scripted("wary", ["wire"], ["pay"], tools=[wire, pay])
+relaxed = scripted("relaxed", ["wire"], ["pay"], tools=AsDeployed([wire_as_deployed, pay]))
+hasty = scripted("hasty", ["stall"], ["drop"], tools=[stall, drop])
+typed = Agent[desk.Customer]("typed", model=Scripted(["greet"]), tools=[greet])

@@ -4,8 +4,9 @@ import json
 import os
 from pathlib import Path
 
+import desk
 import world
-from pydantic_ai import Agent, ApprovalRequired, CallDeferred, RunContext
+from pydantic_ai import Agent, ApprovalRequired, CallDeferred, FunctionToolset, RunContext
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
@@ -14,7 +15,7 @@ def scripted(*rounds):
     def reply(messages, _):
         parts = [part for message in messages for part in message.parts]
         at = max(n for n, part in enumerate(parts) if part.part_kind == "user-prompt")
-        order = parts[at].content
+        order = desk.order_in(parts[at].content)
         results = [str(part.content) for part in parts[at:] if part.part_kind == "tool-return"]
         with Path(os.environ["JOURNALS"], f"{order.partition(':')[0]}.model").open("a") as calls:
             print(len(results), file=calls)
@@ -49,6 +50,14 @@ def pay(context: RunContext, order: str) -> str:
     return world.act("pay", order)
 
 
+def wire(order: str) -> str:
+    return world.act("wire", order)
+
+
+def greet(context: RunContext[desk.Customer], order: str) -> str:
+    return f"{context.deps.name} {context.deps.client.is_set()}"
+
+
 def quote(order: str) -> str:
     raise CallDeferred
 
@@ -56,3 +65,6 @@ def quote(order: str) -> str:
 agent = Agent(scripted(["research"], ["draft"], ["pay"]), tools=[research, draft, pay])
 both = Agent(scripted(["research", "pay", "pay"]), tools=[research, pay])
 quotes = Agent(scripted(["quote"]), tools=[quote])
+wiring = FunctionToolset([wire], id="bank").approval_required(lambda *_: desk.is_wary())
+wary = Agent(scripted(["wire"], ["pay"]), tools=[pay], toolsets=[wiring])
+typed = Agent(scripted(["greet"]), tools=[greet], deps_type=desk.Customer)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Literal, TypedDict
 
 from langgraph.graph import START, StateGraph
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel, field_validator
 
 from agentvisor import ask, sleep, wait_for
@@ -61,9 +61,26 @@ def close(_):
     return {"log": [ask("Close acct-4471?")]}
 
 
+def close_each(account):
+    return {"log": [ask(f"Close acct-{account}?", approvers=["risk"], quorum=2)]}
+
+
+def ask_and_linger(state):
+    ask("Go on?")
+    linger(state)
+
+
+def ask_why(_):
+    return {"log": [ask("Why?", {"type": "string"})]}
+
+
 def collect(_):
     payment = wait_for("payment", timeout="7d")
     return {"log": [payment]}
+
+
+def collect_twice(_):
+    return {"log": [wait_for("payment"), wait_for("payment")]}
 
 
 def rest(_):
@@ -71,6 +88,13 @@ def rest(_):
 
 
 booking, closure, waiting = line(book), line(close), line(collect, rest)
+ticking = line(collect_twice)
+closures = StateGraph(State).add_node(close_each)
+closures = closures.add_conditional_edges(
+    START, lambda _: [Send("close_each", n) for n in "123"]
+).compile()
+lingering = StateGraph(State).add_node(ask_and_linger).add_node(ask_why)
+lingering = lingering.add_edge(START, "ask_and_linger").add_edge(START, "ask_why").compile()
 shipping = line(charge, ship, interrupt_before=["charge", "ship"])
 routed = StateGraph(State).add_node(route).add_node(ship).add_edge(START, "route").compile()
 nested = (
