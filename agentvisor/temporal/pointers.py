@@ -20,6 +20,8 @@ class WorkflowPointers:
     def __init__(self, workflows: Workflows, thread_id: str) -> None:
         self._workflows = workflows
         self._thread_id = thread_id
+        self.parked: Pointer | None = None
+        """What to read while the thread has no workflow, in place of giving it one."""
         self._unsent: Proposal | None = None
         self._sent_at = time.monotonic()
         self._timer: threading.Timer | None = None
@@ -28,9 +30,9 @@ class WorkflowPointers:
 
     def read(self) -> Pointer | None:
         summary = self._workflows.describe(self._thread_id)
-        if summary is None and self._workflows.revive(self._thread_id):
+        if not (summary or self.parked) and self._workflows.revive(self._thread_id):
             summary = self._workflows.describe(self._thread_id)
-        return summary.pointer if summary else None
+        return summary.pointer if summary else self.parked
 
     def publish(self, proposal: Proposal) -> None:
         with self._lock:

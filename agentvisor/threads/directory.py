@@ -81,7 +81,8 @@ class Threads:
         """For reading it once. A thread that has left Temporal is not brought back for that."""
         asked_at, thread = now(), Thread.find(self.services, check_thread_id(thread_id))
         if thread is None and (copy := self.services.parked.find(thread_id)):
-            return Thread(self.services, copy.thread, asked_at)
+            thread = Thread(self.services, copy.thread, asked_at)
+            thread.pointers.parked = copy.thread.pointer
         return thread or self.find(thread_id)
 
     def get(self, thread_id: str) -> Thread:

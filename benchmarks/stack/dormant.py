@@ -26,7 +26,7 @@ from benchmarks.stack.hosted import (
 )
 from benchmarks.support.lab import Lab
 from benchmarks.support.report import Measure, Table, megabytes
-from tests.api.client import Thread
+from tests.api.client import Thread, body_of
 from tests.support import wait_for
 from tests.support.stack import DevStack
 
@@ -47,9 +47,11 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
         }
         approvals = {name: partial(time_approval, stack.http) for name, stack in stacks.items()}
         restarts = {name: partial(time_restart, stack) for name, stack in stacks.items()}
+        inboxes = {name: partial(_time_inbox, stack) for name, stack in stacks.items()}
         latencies = {
             "Approve to result": interleaved(approvals, lab.scaled(30)),
             "Kill to next step": interleaved(restarts, lab.scaled(15)),
+            "A page of the inbox": interleaved(inboxes, lab.scaled(100)),
         }
         rows["`agentvisor check`"] = list(map(_time_check, stacks.values(), sizes))
         for sleeper in sleepers:
@@ -84,6 +86,12 @@ def _fill(stack: DevStack, count: int) -> Thread:
     worker = ThreadWorker(services)
     wait_for(lambda: not worker.has_backlog(), 1800, "every workflow's first task")
     return sleeper
+
+
+def _time_inbox(stack: DevStack) -> float:
+    started = time.perf_counter()
+    assert len(body_of(stack.http.get("/approvals", params={"held": True, "limit": 10}))) == 10
+    return time.perf_counter() - started
 
 
 def _time_check(stack: DevStack, paused: int) -> str:

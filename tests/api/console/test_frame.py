@@ -127,7 +127,7 @@ def test_loading_an_outage_and_a_missing_thread_each_say_so(page, http):
     expect(page.locator("#outage")).to_be_empty()
 
     page.goto("console#/threads/nobody")
-    expect(page.get_by_text("There is no thread “nobody”.")).to_be_visible()
+    expect(page.get_by_text("There is no thread “nobody” that you may see.")).to_be_visible()
 
 
 @pytest.mark.parametrize(("system", "other"), [("light", "Dark"), ("dark", "Light")])

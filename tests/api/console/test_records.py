@@ -34,7 +34,7 @@ def test_the_audit_trail_is_filtered_and_saved_as_text_for_a_spreadsheet(page, h
 
     page.get_by_label("To", exact=True).fill("2020-01-01")
     button(page, "Filter").click()
-    expect(page.get_by_text("Nothing is recorded")).to_be_visible()
+    expect(page.get_by_text("Nothing matches")).to_be_visible()
 
 
 def test_a_cron_shows_its_next_and_last_run_and_can_be_turned_off(page, http):
