@@ -11,6 +11,8 @@ MIN_COPY = 160
 _PROBE = 32
 _NEAR_BEHIND = 4 * 1024
 _NEAR_AHEAD = 24 * 1024
+_FIRST_FAR = MIN_COPY - _PROBE
+"""The gap at which whole sources are first searched. The shortest copy still spans its probe."""
 _FAR_SCANS = 12
 """Searches of whole sources may read this many times the bytes involved, so time stays linear."""
 
@@ -41,19 +43,20 @@ class _Matcher:
         self._target = target
         self._sources = sources
         self._cursors = [0] * len(sources)
+        self._ahead, self._behind = (min(n, len(target)) for n in (_NEAR_AHEAD, _NEAR_BEHIND))
         self._ranking = list(range(len(sources)))
         self._far_budget = _FAR_SCANS * (len(target) + sum(len(s.data) for s in sources))
 
     def run(self) -> list[Copy]:
         copies: list[Copy] = []
         covered = position = 0
-        next_far = _PROBE
+        next_far = _FIRST_FAR
         while position + _PROBE <= len(self._target):
             gap = position - covered
             copy = self._search(position, covered, far=False)
             if copy is None and gap >= next_far and self._far_budget > 0:
                 copy = self._search(position, covered, far=True)
-                next_far = gap * 3
+                next_far = gap * 4
             if copy is None:
                 # The stride grows with the unmatched gap. Overshooting loses nothing, since a match
                 # is then extended backwards.
@@ -64,7 +67,7 @@ class _Matcher:
             self._ranking.remove(copy.source)
             self._ranking.insert(0, copy.source)
             covered = position = copy.start + copy.length
-            next_far = _PROBE
+            next_far = _FIRST_FAR
         return copies
 
     def _search(self, position: int, covered: int, *, far: bool) -> Copy | None:
@@ -73,8 +76,8 @@ class _Matcher:
             source, cursor = self._sources[index], self._cursors[index]
             if not far:
                 windows = [
-                    (cursor, cursor + _NEAR_AHEAD),
-                    (max(0, cursor - _NEAR_BEHIND), cursor + _PROBE),
+                    (cursor, cursor + self._ahead),
+                    (max(0, cursor - self._behind), cursor + _PROBE),
                     (source.fresh, source.fresh + _NEAR_AHEAD),
                 ]
             else:
