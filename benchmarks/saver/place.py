@@ -1,5 +1,7 @@
 """The checkpointer with no server: on a folder against SqliteSaver, and its puts on a bucket."""
 
+import gc
+import time
 from collections.abc import Iterator
 from unittest import mock
 
@@ -36,9 +38,15 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
         _Placed("AgentVisor, on a folder", chat, lab.folder().as_uri()),
         Sqlite(lab, chat),
     )
+    # Full collections would fall in step with the turns, and charge one saver with all the garbage.
+    gc.freeze()
     for turn in chat.turns:
-        folder.play(turn)
-        sqlite.play(turn)
+        for each in folder, sqlite:
+            each.play(turn)
+            started = time.perf_counter()
+            gc.collect()
+            each.wall += time.perf_counter() - started
+    gc.unfreeze()
     bucket = _Placed("AgentVisor, on a bucket", chat, fresh_s3_url())
     assert isinstance(bucket.store, S3Store)
     meter = Meter(bucket.store.client)

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
+from botocore.stub import Stubber
 from click.testing import CliRunner
 from langgraph.graph import StateGraph
 from langgraph.types import interrupt
@@ -21,9 +22,12 @@ from agentvisor.api.schemas.threads import ThreadSearch
 from agentvisor.cli import main
 from agentvisor.guest.agent.failures import failure_of, kind_of
 from agentvisor.langgraph import AgentVisorCheckpointer
+from agentvisor.maintenance.doctor.functions import Advice, Deployed
 from agentvisor.model import clock
 from agentvisor.model.errors import BucketRefusalError, InvalidError
+from agentvisor.model.settings import FunctionSettings
 from agentvisor.storage.blobs import folder
+from agentvisor.temporal.invoker import Functions, InvokeError
 from agentvisor.temporal.worker import webhooks
 from agentvisor.threads.labels import facts
 from tests.api.client import body_of, kinds, refusal
@@ -132,6 +136,26 @@ def test_a_question_that_your_own_process_asked_is_listed(rig):
         lambda: "from outside?" in [each["value"] for each in body_of(rig.http.get("/approvals"))],
         10,
     )
+
+
+def test_doctor_advises_an_account_with_a_small_quota():
+    deployed = Deployed("desk")
+    with Stubber(deployed._lambda) as aws:
+        for quota in 10, 1000:
+            aws.add_response(
+                "get_account_settings", {"AccountLimit": {"ConcurrentExecutions": quota}}
+            )
+        with pytest.raises(Advice, match="only 10 functions"):
+            deployed.has_capacity()
+        assert "1,000" in deployed.has_capacity()
+
+
+def test_a_guest_that_lambda_has_put_to_sleep_is_said_to_be_waking():
+    functions = Functions(FunctionSettings(guest="desk-guest"))
+    with Stubber(functions._client) as aws:
+        aws.add_client_error("invoke", "ResourceNotReadyException", http_status_code=502)
+        with pytest.raises(InvokeError, match="desk-guest is waking"):
+            functions.ask_guest({})
 
 
 def test_doctor_runs_its_probe_and_leaves_nothing(rig):

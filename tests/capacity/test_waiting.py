@@ -1,16 +1,21 @@
 """What a waiting caller asks of Temporal and of the bucket, and what it does when they are away."""
 
 import asyncio
+import json
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
+from agentvisor.api.streaming.delivery import Cut, Delivery
 from agentvisor.model.errors import UnavailableError
+from agentvisor.runs.read import get_run
 from agentvisor.storage.blobs.folder import FolderStore
 from agentvisor.temporal.client import Workflows
 from agentvisor.temporal.services import shared_services
+from agentvisor.threads.directory import Threads
 from tests.api.client import body_of, refusal
 from tests.support import wait_for
 
@@ -77,6 +82,17 @@ def test_a_caller_outwaits_an_outage(rig, monkeypatch, route, part, method):
             thread.open_gate()
             wait_for(lambda: refused.total() >= 3)
         assert "through" in waiting.result().text
+
+
+def test_a_wait_that_runs_out_of_time_ends_with_an_error_that_names_its_run(rig):
+    run = (thread := rig.thread()).start("gated", {"log": []})
+    found = get_run(Threads(rig.services).get(thread.id), run["run_id"])
+    out_of_time = SimpleNamespace(run=found, seconds_left=0)
+
+    with pytest.raises(Cut) as cut:
+        list(Delivery._awaited(out_of_time, "/join"))
+    thread.open_gate()
+    assert json.loads(cut.value.args[0])["__error__"]["run_id"] == run["run_id"]
 
 
 def test_a_waiter_learns_that_its_thread_is_deleted(rig):
