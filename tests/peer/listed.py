@@ -10,14 +10,14 @@ def each(template, words):
 
 LISTED = {
     "More in a reply": [
-        *each("+ */threads.*/{}", "ttl error interrupts response_schema"),
+        *each("+ */threads.*/{}", "ttl error interrupts response_schema headlines waits"),
         *each("+ */threads.get_*/checkpoint/{}", "checkpoint_ns checkpoint_id"),
         *each(
             "+ */runs.[cgl]*/{}",
             "graph_id phase created_by attempts blocked_types error cancel_reason asked answered "
-            "resends",
+            "resends headlines verdicts",
         ),
-        "+ */crons.*/now",
+        *each("+ */crons.*/{}", "now last_run"),
         "+ cancelled_runs/runs.cancel/*",
         "+ */runs.*stream/end",
         "+ what_a_firing_sees/*/metadata/cron_id",
@@ -42,7 +42,6 @@ LISTED = {
         "- state_modes/runs.stream/*config/configurable/*",
     ],
     "Durability": ["~ */kwargs/durability"],
-    "A new run": ["~ */runs.create*/status"],
     "A stray answer": ["~ answer_to_no_question/runs.wait"],
     "A run's result": [
         "? join_of_an_old_run/runs.join/log",
