@@ -155,7 +155,7 @@ def test_a_guest_that_never_began_is_sent_again_even_with_no_restarts(rig, threa
         raise InvokeError("TooManyRequestsException", "Rate exceeded")
 
     rig.diversions[thread.id] = throttle
-    with rig.settings(NO_RESTARTS):
+    with rig.settings(NO_RESTARTS | {"temporal.heartbeat_timeout": 8}):
         run = thread.run("line", {"log": []})
 
     assert kinds(run) == ["not_started", "finished"]  # an expired event is sent again as it was

@@ -91,11 +91,12 @@ def test_of_deliveries_that_race_one_runs(rig, thread):
 
 def test_a_delivery_that_comes_after_it_was_given_up_does_nothing(rig, thread):
     rig.diversions[thread.id] = lambda event: rig.give_up_on(event, condition="EventAgeExceeded")
-    run, _ = start_gated(thread)
+    with rig.settings({"temporal.heartbeat_timeout": 8}):  # after which it is sent again
+        run, _ = start_gated(thread)
 
     assert rig.deliver(rig.events[thread.id][0]) is None
     thread.open_gate()
-    assert kinds(thread.join(run)) == ["not_started", "finished"]
+    assert kinds(thread.join(run)) == ["finished"]
     assert thread.effects() == ["one", "waiting", "two"]
 
 

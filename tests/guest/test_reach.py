@@ -46,7 +46,12 @@ def test_lent_keys_reach_one_thread_and_the_store(env, monkeypatch):
 
 
 def test_a_whole_life_needs_no_more_than_that(env, tmp_path):
-    with DevStack(PROJECT, tmp_path, env | {"JOURNALS": str(tmp_path)}) as stack:
+    env |= {
+        "JOURNALS": str(tmp_path),
+        "AGENTVISOR_TEMPORAL_HEARTBEAT_TIMEOUT": "12",  # which the probe's lost sandbox waits out
+        "AGENTVISOR_TEMPORAL_HEARTBEAT_INTERVAL": "2",
+    }
+    with DevStack(PROJECT, tmp_path, env) as stack:
         examined = stack.command("doctor", "--live", "--url", stack.url)
         thread = Thread.create(stack.http)
         assert kinds(thread.run("ask", {"log": []})) == ["paused"]
