@@ -1,5 +1,7 @@
 """`storage.attempt_role`, on MinIO's STS."""
 
+import json
+
 import pytest
 
 from agentvisor import aws
@@ -51,7 +53,9 @@ def test_a_whole_life_needs_no_more_than_that(env, tmp_path):
         "AGENTVISOR_TEMPORAL_HEARTBEAT_TIMEOUT": "12",  # which the probe's lost sandbox waits out
         "AGENTVISOR_TEMPORAL_HEARTBEAT_INTERVAL": "2",
     }
-    with DevStack(PROJECT, tmp_path, env) as stack:
+    graphs = {"ask": f"{PROJECT}/shapes.py:ask"}
+    (tmp_path / "langgraph.json").write_text(json.dumps({"graphs": graphs}))
+    with DevStack(tmp_path, tmp_path / "data", env) as stack:
         examined = stack.command("doctor", "--live", "--url", stack.url)
         thread = Thread.create(stack.http)
         assert kinds(thread.run("ask", {"log": []})) == ["paused"]
