@@ -145,8 +145,9 @@ def test_erasing_a_customer_finds_what_is_archived(samples):
 
 
 def test_an_archived_thread_is_found_by_its_assistant(samples):
-    samples.start(assistant_id="its-own")
+    run = samples.start(assistant_id="its-own")
     samples.delivery().begin().end()
+    samples.join(run)
     park(samples)
     assert [each.thread_id for each in samples.services.parked.labelled("its-own")] == ["t"]
 

@@ -12,7 +12,6 @@ from agentvisor.cli.threads.browsing import limit_option, metadata_option, show
 from agentvisor.cli.threads.following import detach_option, follow_answer
 from agentvisor.cli.threads.questions import plain_answer, summarize
 from agentvisor.cli.threads.remote import JSON, NOT_GIVEN, Exit, remote_command, thread_argument
-from agentvisor.model.approvals.forms import form_of
 from agentvisor.model.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 
 if TYPE_CHECKING:
@@ -117,6 +116,8 @@ def event(api: "Api", thread: str, name: str, body: Any, once: str | None, as_js
 
 def _check_counts_as_meant(api: "Api", thread: str, question: "Json", word: str) -> None:
     """As text, a no would refuse nothing, and a yes would agree with no other approval."""
+    from agentvisor.model.approvals.forms import form_of
+
     listed = (each for each in api.pages("/approvals", thread_id=thread) if each["quorum"] > 1)
     is_voted_on = any(each["interrupt_id"] == question["id"] for each in listed)
     if is_voted_on and form_of(question["value"], question["response_schema"]).plain("approved"):

@@ -1,14 +1,18 @@
 """Questions, sleeps and waits, as a terminal shows them."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agentvisor.cli.terminal import brief, in_utc
-from agentvisor.model.approvals.forms import Verdict, form_of
 from agentvisor.model.errors import InvalidError
+
+if TYPE_CHECKING:
+    from agentvisor.model.approvals.forms import Verdict
 
 
 def summarize(question: dict[str, Any], width: int) -> str:
     """All that was asked, the wording first, as far as `width` allows."""
+    from agentvisor.model.approvals.forms import form_of
+
     value = question["value"]
     if calls := form_of(value, None).calls:
         return brief("; ".join(f"{call.name}({brief(call.args, width)})" for call in calls), width)
@@ -29,8 +33,10 @@ def wait_in(question: dict[str, Any]) -> str | None:
     return None
 
 
-def plain_answer(question: dict[str, Any], verdict: Verdict) -> Any:
+def plain_answer(question: dict[str, Any], verdict: "Verdict") -> Any:
     """The answer that means yes, or no."""
+    from agentvisor.model.approvals.forms import form_of
+
     form = form_of(question["value"], question.get("response_schema"))
     if choice := form.plain(verdict):
         return choice.answer
