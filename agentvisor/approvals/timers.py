@@ -1,4 +1,4 @@
-"""The answers that no caller brings: a timer's, an event's, or a quorum's whose run did not start."""
+"""The answers that no caller brings: a timer's, an event's, or a quorum's that started no run."""
 
 import logging
 from datetime import UTC, datetime
