@@ -6,6 +6,7 @@ import click
 
 from agentvisor.cli.terminal import print_json, print_table, say
 from agentvisor.cli.threads.remote import remote_command
+from agentvisor.model.errors import ForbiddenError
 
 if TYPE_CHECKING:
     from agentvisor.client import Api, Json
@@ -21,12 +22,22 @@ def crons(api: "Api", thread: str | None, limit: int, as_json: bool) -> None:
     if as_json:
         print_json(found)
     elif found:
-        print_table(("CRON", "SCHEDULE", "ZONE", "NEXT (UTC)", "THREAD"), list(map(_row, found)))
+        names = _assistants_names(api)
+        rows = [_row(cron, names.get(cron["assistant_id"], cron["assistant_id"])) for cron in found]
+        print_table(("CRON", "AGENT", "SCHEDULE", "ZONE", "NEXT (UTC)", "THREAD"), rows)
     else:
         say("No crons.", err=True)
 
 
-def _row(cron: "Json") -> tuple[str, ...]:
+def _assistants_names(api: "Api") -> dict[str, str]:
+    try:
+        assistants = api.post("/assistants/search", {"limit": 1000})
+    except ForbiddenError:  # a project's own auth may show crons, and hide assistants
+        return {}
+    return {each["assistant_id"]: each["name"] for each in assistants}
+
+
+def _row(cron: "Json", agent: str) -> tuple[str, ...]:
     due = (cron["next_run_date"] or "ended")[:19].replace("T", " ") if cron["enabled"] else "paused"
     zone = cron["timezone"] or "UTC"
-    return cron["cron_id"], cron["schedule"], zone, due, cron["thread_id"] or ""
+    return cron["cron_id"], agent, cron["schedule"], zone, due, cron["thread_id"] or ""

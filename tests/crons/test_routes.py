@@ -167,7 +167,7 @@ def test_verify_names_a_lost_schedule_and_rebuild_restores_it(client, stack):
     assert (found.returncode, f"cron {cron['cron_id']}: " in found.stdout) == (1, True)
     assert f"cron {cron['cron_id']}: rebuilt" in stack.command("verify", "--rebuild").stdout
     assert description(stack, cron).info.next_action_times[0].isoformat() == cron["next_run_date"]
-    assert f"{cron['cron_id']}  " in stack.command("crons").stdout
+    assert f"{cron['cron_id']}  echo " in stack.command("crons").stdout
 
 
 def test_crons_and_assistants_are_their_makers_alone(client, callers):
