@@ -74,12 +74,13 @@ class Guests:
 
     def _strike(self, kind, thread_id, pid, delay, struck):
         agent = fork_server = supervisor = None
-        with suppress(psutil.Error):
-            if agent := own_process(pid):
-                fork_server, supervisor = (own_process(each.pid) for each in agent.parents()[:2])
-        time.sleep(delay)
         hit = False
         try:
+            with suppress(psutil.Error):
+                agent = own_process(pid)
+                fork_server = agent and own_process(agent.ppid())
+                supervisor = fork_server and own_process(fork_server.ppid())
+            time.sleep(delay)
             if kind == "kill agent":
                 hit = send(agent, SIGKILL)
             elif kind == "kill fork server":

@@ -20,13 +20,19 @@ class Petitioner(Caller):
         return self._testify({"cases": self._cases}, audit=audit)
 
     def _see_job_through(self):
-        kinds = {kind for each in KINDS if (kind := self._faults.claim(self._rng, each))}
+        with self._turns:
+            kinds = {kind for each in KINDS if (kind := self._faults.claim(self._rng, each))}
+            has_cancelled = self._petition(kinds)
+        for kind in kinds:
+            self._faults.settle(kind, kind != "cancel decision" or has_cancelled)
+
+    def _petition(self, kinds):
         # Even a long deadline is short, since an answer that is cancelled takes its votes with it.
         seconds = 2 if "vote at the deadline" in kinds else 4 * self._options.heartbeat_timeout
         case = {"number": len(self._cases), "deadline": seconds, "votes": []}
         self._cases.append(case)
         body = {"assistant_id": "teller", "input": {"bank": self._bank_url, "case": case}}
-        with self._turns, ThreadPoolExecutor(len(_OFFICERS) + 2) as pool:
+        with ThreadPoolExecutor(len(_OFFICERS) + 2) as pool:
             self._expect(self._post("/runs", "ann", json=body))
             races = [
                 pool.submit(self._pay, case, self._rng.uniform(0, 3), "doubled event" in kinds)
@@ -41,8 +47,7 @@ class Petitioner(Caller):
             for race in races:
                 race.result()
             self._until(case, lambda _: False)
-        for kind in kinds:
-            self._faults.settle(kind, kind != "cancel decision" or has_cancelled)
+        return has_cancelled
 
     def _vote(self, case, question, name, answer, delay):
         time.sleep(delay)
@@ -58,12 +63,12 @@ class Petitioner(Caller):
             self._expect(self._send("POST", f"{self._path}/events/payment", **request))
 
     def _cancel(self, case):
-        self._until(case, lambda thread: thread["status"] == "busy")
+        self._until(case, lambda thread: thread["status"] == "busy", every=0.05)
         [run] = self._expect(self._send("GET", f"{self._path}/runs?limit=1"))
         time.sleep(self._rng.uniform(0, 0.2))
         return self._post(f"/runs/{run['run_id']}/cancel", "ann").is_success
 
-    def _until(self, case, is_so):
+    def _until(self, case, is_so, every=None):
         """The thread, once that is so or the case is closed. A cancelled run is resumed."""
         deadline = time.monotonic() + self._options.patience
         while time.monotonic() < deadline:
@@ -76,7 +81,7 @@ class Petitioner(Caller):
                 self._post("/resume", "ann", json={})
             elif run["status"] not in ("pending", "running", "success"):
                 raise GaveUpError(f"run {run['run_id']} ended as {run['status']}: {run['error']}")
-            time.sleep(self._options.poll_interval)
+            time.sleep(every or self._options.poll_interval)
         raise GaveUpError(f"case {case['number']} was never closed")
 
     def _post(self, route, name, **request):

@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import weakref
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from types import SimpleNamespace
@@ -68,6 +69,8 @@ class _ForkedForkServer:
             try:
                 os.closerange(3, socket)
                 os.closerange(socket + 1, 1024)
+                for finalizer in list(weakref.finalize._registry):  # each would close one again
+                    finalizer.detach()
                 _become(env)
                 fork_server.main(Connection(socket))
             finally:
