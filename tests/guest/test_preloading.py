@@ -2,9 +2,11 @@
 
 import json
 import textwrap
+from multiprocessing import Pipe
 
 import pytest
 
+from agentvisor.guest.agent.process import serve
 from tests.api.client import refusal
 from tests.guest.rig import Rig
 
@@ -133,6 +135,12 @@ def test_a_library_is_imported_by_no_run_but_the_first(rig, agent):
 
 def test_a_providers_reply_model_is_built_before_the_run(rig):
     assert result(rig, "provider") == {"is_built": True}
+
+
+def test_a_process_that_is_left_without_a_job_ends_quietly():
+    supervisor, own = Pipe()
+    supervisor.close()
+    assert serve(None, None, own) is None
 
 
 def test_one_runs_globals_never_reach_the_next(rig):

@@ -36,7 +36,10 @@ from agentvisor.storage.log.retain import Limits
 
 
 def serve(loader: Loader, watch: ImportWatch, connection: Connection) -> None:
-    job: RunJob | QueryJob = connection.recv()
+    try:
+        job: RunJob | QueryJob = connection.recv()
+    except EOFError:  # it was forked ahead of a job, and its supervisor has gone
+        return
     aws.lent_keys = job.lent_keys
     loader.version.start()
     link = own_api.link = Link(connection)
