@@ -30,7 +30,6 @@ from tests.api.client import Thread, body_of
 from tests.support import wait_for
 from tests.support.stack import DevStack
 
-_INBOX = "A page of the inbox"
 _IDLE_SECONDS = 10
 _SETTLING_SECONDS = 15  # Temporal's timeouts for the last first tasks have yet to lapse
 
@@ -57,7 +56,7 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
         latencies = {
             "Approve to result": interleaved(approvals, lab.scaled(30)),
             "Kill to next step": interleaved(restarts, lab.scaled(15)),
-            _INBOX: interleaved(inboxes, lab.scaled(100)),
+            "A page of the inbox": interleaved(inboxes, lab.scaled(100)),
         }
         rows["`agentvisor check`"] = list(map(_time_check, stacks.values(), sizes))
         for sleeper in sleepers:
@@ -66,8 +65,7 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
     for name, times in latencies.items():
         small, large = map(median, times.values())
         rows[name] = [f"{1000 * seconds:,.0f} ms" for seconds in (small, large)]
-        if name != _INBOX:  # a folder, unlike a bucket, reads every name to list the first
-            yield Measure(f"{name}, {many:,} dormant against {few}", large / small, "x", must=1.2)
+        yield Measure(f"{name}, {many:,} dormant against {few}", large / small, "x", must=1.2)
     yield Table("Dormant threads", ("", *stacks), [(name, *row) for name, row in rows.items()])
 
 
