@@ -30,8 +30,9 @@ def crons(api: "Api", thread: str | None, limit: int, as_json: bool) -> None:
 
 
 def _assistants_names(api: "Api") -> dict[str, str]:
+    search = {"limit": 1000, "select": ["assistant_id", "name"]}
     try:
-        assistants = api.post("/assistants/search", {"limit": 1000})
+        assistants = api.post("/assistants/search", search)
     except ForbiddenError:  # a project's own auth may show crons, and hide assistants
         return {}
     return {each["assistant_id"]: each["name"] for each in assistants}
