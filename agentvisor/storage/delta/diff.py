@@ -42,8 +42,8 @@ class _Matcher:
     def __init__(self, target: bytes, sources: Sequence[Source]) -> None:
         self._target = target
         self._sources = sources
-        self._cursors = [0] * len(sources)
         self._ahead, self._behind = (min(n, len(target)) for n in (_NEAR_AHEAD, _NEAR_BEHIND))
+        self._near = list(map(self._windows, sources))
         self._ranking = list(range(len(sources)))
         self._far_budget = _FAR_SCANS * (len(target) + sum(len(s.data) for s in sources))
 
@@ -63,28 +63,32 @@ class _Matcher:
                 position += max(_PROBE, gap // 4)
                 continue
             copies.append(copy)
-            self._cursors[copy.source] = copy.offset + copy.length
+            source = self._sources[copy.source]
+            self._near[copy.source] = self._windows(source, copy.offset + copy.length)
             self._ranking.remove(copy.source)
             self._ranking.insert(0, copy.source)
             covered = position = copy.start + copy.length
             next_far = _FIRST_FAR
         return copies
 
+    def _windows(self, source: Source, cursor: int = 0) -> list[tuple[int, int]]:
+        """Where to look first, if the last copy from `source` ended at `cursor`."""
+        _, floor, fresh = source
+        newest = max(fresh, floor), fresh + _NEAR_AHEAD
+        if not cursor:
+            return [(floor, self._ahead), newest] if fresh else [newest]
+        behind = max(cursor - self._behind, floor), cursor + _PROBE
+        return [(cursor, cursor + self._ahead), behind, newest]
+
     def _search(self, position: int, covered: int, *, far: bool) -> Copy | None:
         probe = self._target[position : position + _PROBE]
         for index in self._ranking:
-            source, cursor = self._sources[index], self._cursors[index]
-            if not far:
-                windows = [
-                    (cursor, cursor + self._ahead),
-                    (max(0, cursor - self._behind), cursor + _PROBE),
-                    (source.fresh, source.fresh + _NEAR_AHEAD),
-                ]
-            else:
-                windows = [(0, len(source.data))]
+            source, windows = self._sources[index], self._near[index]
+            if far:
+                windows = [(source.floor, len(source.data))]
                 self._far_budget -= len(source.data)
             for low, high in windows:
-                found = source.data.find(probe, max(low, source.floor), high)
+                found = source.data.find(probe, low, high)
                 if found >= 0 and (copy := self._extend(index, found, position, covered)):
                     return copy
         return None

@@ -1,6 +1,6 @@
 """Turning changes into the records of one segment."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from msgspec import structs
@@ -47,13 +47,12 @@ class Staged(NamedTuple):
 class Draft:
     """Each record is applied to `view.snapshot` as it is made, by the code that readers run."""
 
-    def __init__(self, view: View, live: LiveBytes) -> None:
+    def __init__(self, view: View, live: Set[Value], live_bytes: LiveBytes) -> None:
         self.records: list[Record] = []
         self.snapshot = view.snapshot
         self._view = view
-        self._encoder = ValueEncoder(view, live)
-        # Entries that every reader of this segment has, and that every fold keeps.
-        self._safe = {head.key for head in self.snapshot.heads.values()}
+        self._encoder = ValueEncoder(view, live, live_bytes)
+        self._written: set[Key] = set()
 
     @property
     def heap(self) -> bytearray:
@@ -64,10 +63,10 @@ class Draft:
         for record in staged.records:
             self._emit(record)
             if isinstance(record, Save | Restate):
-                self._safe.add(record.checkpoint.key)
+                self._written.add(record.checkpoint.key)
 
     def staged_on(self, base: Snapshot) -> Staged:
-        return Staged(base, tuple(self.records), bytes(self.heap), frozenset(self._encoder.safe))
+        return Staged(base, tuple(self.records), bytes(self.heap), frozenset(self._encoder.written))
 
     def add(self, changes: Sequence[Change]) -> None:
         # Encode writes after checkpoints. A write is then a copy of the checkpoint's bytes and not
@@ -104,11 +103,11 @@ class Draft:
         head = self._view.head(checkpoint.namespace)
         values = self._values(checkpoint, change.values)
         self._emit(Save(checkpoint, head.depth + 1 if head else 1, values))
-        self._safe.add(checkpoint.key)
+        self._written.add(checkpoint.key)
 
     def _add_writes(self, key: Key, writes: Sequence[Write[Blob]]) -> None:
         early = False
-        if key not in self._safe:
+        if not self._is_safe(key):
             if entry := self._view.stored(key):
                 self._restate(entry)
             else:
@@ -129,12 +128,17 @@ class Draft:
                 self._secure(head, head=True)
                 beheaded += {key[0] for key, owner in owners.items() if owner == head.key}
 
+    def _is_safe(self, key: Key) -> bool:
+        """Whether every reader of this segment has the entry, and every fold keeps it."""
+        head = self.snapshot.former_heads.get(key[0])
+        return key in self._written or (head is not None and head.key == key)
+
     def _secure(self, entry: Entry, *, head: bool = False) -> None:
         """Make the entry, and the ancestors that it needs, safe from a fold that is under way."""
-        if entry.key in self._safe and not head:
+        if self._is_safe(entry.key) and not head:
             return
         for ancestor in reversed(list(retain.needed_ancestors(entry, self._view.stored))):
-            if ancestor.key not in self._safe:
+            if not self._is_safe(ancestor.key):
                 self._restate(ancestor)
         self._restate(entry, head=head)
 
@@ -150,7 +154,7 @@ class Draft:
         deltas = self._values(checkpoint, entry.values if values is None else values)
         writes = self._writes(checkpoint.namespace, entry.writes)
         self._emit(Restate(checkpoint, entry.order, entry.depth, deltas, writes, head))
-        self._safe.add(entry.key)
+        self._written.add(entry.key)
 
     def _values(
         self, checkpoint: Checkpoint, values: Mapping[str, Blob | Value]

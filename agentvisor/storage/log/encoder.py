@@ -17,26 +17,27 @@ _MIN_MEAN_EXTENT = 64
 class ValueEncoder:
     """Copies only from the live set and from this commit, which no concurrent fold can prune."""
 
-    def __init__(self, view: View, live: LiveBytes) -> None:
+    def __init__(self, view: View, live: Set[Value], live_bytes: LiveBytes) -> None:
         self.heap = bytearray()
         self._view = view
-        self._bytes = live
+        self._live = live
+        self._bytes = live_bytes
         self._address = view.snapshot.heap_end
-        self.safe = set(view.snapshot.live_values())
-        """The values that a delta may copy from."""
+        self.written: set[Value] = set()
+        """The values that this commit has made."""
 
     def continue_after(self, heap: bytes, values: Set[Value]) -> None:
         """Take over the start of this commit, which another encoder wrote."""
         self.heap += heap
         self._address += len(heap)
-        self.safe |= values
+        self.written |= values
 
     def encode(self, value: Blob | Value, like: Value | None = None) -> Delta:
         """`like` is the value that this one most resembles: its channel's last."""
         if isinstance(value, Value):
             if not value.extents:
                 return Delta(value.encoding, value.inline)
-            if value in self.safe:
+            if self._is_safe(value):
                 return Delta(value.encoding, value.inline, (extents.digest(value.extents),))
             (value,) = self._view.read([value])
         if len(value.data) <= _MAX_INLINE:
@@ -51,15 +52,13 @@ class ValueEncoder:
         assert delta is not None
         return delta
 
+    def _is_safe(self, value: Value) -> bool:
+        return value in self._live or value in self.written
+
     def _bases(self, like: Value | None) -> list[tuple[Value, Source]]:
-        if like is not None and like in self.safe and self._bytes.get(like) is None:
+        if like is not None and self._is_safe(like) and self._bytes.get(like) is None:
             self._bytes.add(like, self._view.read([like])[0].data)
-        usable = [
-            (value, source)
-            for value, source in self._bytes.newest_first()
-            if value in self.safe and len(source.data) >= MIN_COPY
-        ]
-        return sorted(usable, key=lambda base: base[0] != like)[:_MAX_SOURCES]
+        return self._bytes.sources(like, self._is_safe, _MAX_SOURCES)
 
     def _write(self, blob: Blob, copies: list[Copy], bases: list[Value]) -> Delta | None:
         """None if the copies would leave the value in too many pieces to be worth listing."""
@@ -90,7 +89,7 @@ class ValueEncoder:
         self._address = address
         for insert in inserts:
             self.heap += memoryview(data)[insert.start : insert.stop]
-        self.safe.add(value)
+        self.written.add(value)
         fresh = inserts[-1].start if inserts else copies[-1].start
         self._bytes.add(value, data, fresh)
         return delta

@@ -26,6 +26,7 @@ from agentvisor.storage.format.records import ROOT, Chunk, Entry
 from agentvisor.storage.log import fold, loading
 from agentvisor.storage.log.changes import Change
 from agentvisor.storage.log.draft import Draft, Staged
+from agentvisor.storage.log.live_set import LiveSet
 from agentvisor.storage.log.retain import Limits
 from agentvisor.storage.log.segment import (
     LAYOUTS,
@@ -112,6 +113,7 @@ class Log:
         self._clock = clock
         self._chunks = Chunks(store)
         self._live = LiveBytes()
+        self._live_set = LiveSet()
         self._staged: Staged | None = None
         self._lock = threading.RLock()
 
@@ -293,7 +295,8 @@ class Log:
         return draft
 
     def _draft_on(self, base: Snapshot) -> Draft:
-        draft = Draft(View(base.successor(), self._chunks, self._live, self.limits), self._live)
+        view = View(base.successor(), self._chunks, self._live, self.limits)
+        draft = Draft(view, self._live_set.of(base), self._live)
         if self._staged:
             draft.continue_after(self._staged)
         return draft
@@ -417,7 +420,7 @@ class Log:
         head = self.snapshot.heads.get(ROOT)
         essential = set(head.values.values()) if head else set()
         essential |= self._staged.values if self._staged else set()
-        self._live.keep_only(set(self.snapshot.live_values()), essential)
+        self._live.keep_only(self._live_set.of(self._committed), essential)
 
 
 def _has_last_save(drafted: Snapshot, view: View) -> bool | None:
