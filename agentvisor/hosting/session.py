@@ -1,6 +1,6 @@
 """A thread held open for an adapter to read and commit."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Protocol
@@ -49,6 +49,8 @@ class Session:
         *,
         linger: bool = False,
         defer: float = 0,
+        gather: bool = False,
+        party: Hashable = None,
         applies_input: bool = False,
     ) -> Future[None]:
         """`applies_input` says that a run whose input is sent again would repeat these changes."""
@@ -60,7 +62,9 @@ class Session:
             staged: Future[None] = Future()
             staged.set_result(None)
             return staged
-        return self.writer.submit(changes, cursor, linger=linger, defer=defer, owner=self)
+        return self.writer.submit(
+            changes, cursor, linger=linger, defer=defer, gather=gather, party=party, owner=self
+        )
 
 
 class Sessions(Protocol):

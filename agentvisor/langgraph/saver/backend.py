@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from contextvars import copy_context
 from functools import partial
 from typing import Any, Protocol
@@ -32,7 +33,7 @@ from agentvisor.langgraph.saver.invocations import (
 )
 from agentvisor.langgraph.saver.metadata import merge_metadata
 from agentvisor.model.errors import ConflictError, NotFoundError
-from agentvisor.storage.format.records import ROOT, Blob, Key, Write
+from agentvisor.storage.format.records import ROOT, Blob, Entry, Key, Write
 from agentvisor.storage.log.changes import Change, DropCheckpoints, SaveCheckpoint, SaveWrites
 from agentvisor.storage.log.view import View
 from agentvisor.storage.log.writer import LINGER_SECONDS, Cursor
@@ -40,6 +41,7 @@ from agentvisor.storage.log.writer import LINGER_SECONDS, Cursor
 _START = "__start__"
 _PATIENCE_SECONDS = 60
 _DEFER_SECONDS = 0.1
+_SMALL_STATE_BYTES = 256 * 1024
 
 
 class Migrations(Protocol):
@@ -94,15 +96,15 @@ class Backend:
             call = session.log.read(partial(calls.current.begin, branches=bool(at.checkpoint_id)))
         reached = call.reached if call else None
 
-        def read(view: View) -> tuple[int, CheckpointTuple | None]:
+        def read(view: View) -> tuple[int, Entry | None, CheckpointTuple | None]:
             if reached:
                 entry = view.stored((ROOT, reached))
             else:
                 entry = view.get(at.namespace, at.checkpoint_id)
             found = codec.decode(view, at.thread_id, entry) if entry else None
-            return view.snapshot.position, found
+            return view.snapshot.position, entry, found
 
-        position, found = session.log.read(read) if session else (0, None)
+        position, entry, found = session.log.read(read) if session else (0, None, None)
         if found is None and starts_run and (wanted := reached or at.checkpoint_id):
             # LangGraph would start from empty state, and make that the head.
             raise no_such_checkpoint(at.thread_id, wanted)
@@ -115,6 +117,7 @@ class Backend:
             will_read_head=starts_run and bool(at.checkpoint_id),
         )
         invocation.namespaces.add(at.namespace)
+        invocation.note_state(entry.values.values() if entry else ())
         invocation.delta_channels.update(_delta_channels(found.metadata) if found else ())
         if outer is None:
             self._invocations.begin(at.thread_id, config, invocation)
@@ -131,6 +134,8 @@ class Backend:
         checkpoint: Checkpoint,
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
+        *,
+        lends_thread: bool = False,
     ) -> Future[None]:
         at, merged = Address.of(config), merge_metadata(config, metadata)
         session, invocation = self._writing(at, config, creates=at.checkpoint_id is None)
@@ -149,21 +154,35 @@ class Backend:
         try:
             change = session.log.read(encode)
             invocation.delta_channels.update(_delta_channels(merged))
+            invocation.note_state(change.values.values())
             self._keep_pace(session, at, merged)
             invocation.head = checkpoint["id"]
             changes: list[Change] = [change, *invocation.held.release(change.checkpoint)]
             is_root = at.namespace == ROOT
             is_last = self.defers and is_root and not change.checkpoint.unfinished
-            with invocation.submitting:
+            committing = session.writer.lending_thread() if lends_thread else nullcontext()
+            with committing, invocation.submitting:
                 # LangGraph does not wait for an input's checkpoint, and another save follows it
                 # unless the graph has already stopped.
                 is_followed = _is_input(config, checkpoint, merged) and not invocation.has_stopped
                 defer = _DEFER_SECONDS if is_last or is_followed else 0
                 return session.submit(
-                    changes, invocation.cursor, defer=defer, applies_input=is_root
+                    changes,
+                    invocation.cursor,
+                    defer=defer,
+                    gather=not is_root and is_running_graph(config),
+                    applies_input=is_root,
                 )
         finally:
             session.writer.withdraw()
+
+    def save_and_wait(self, codec: Codec, config: RunnableConfig, *arguments: Any) -> None:
+        """A running graph saves from a thread of its pool, which is used if the state is small."""
+        invocation = self._invocations.running(Address.of(config).thread_id, config)
+        if invocation and is_running_graph(config) and invocation.state_bytes < _SMALL_STATE_BYTES:
+            self.save(codec, config, *arguments, lends_thread=True).result()
+        else:
+            self.save_soon(codec, config, *arguments).result().result()
 
     def save_soon(self, *arguments: Any) -> Future[Future[None]]:
         """`save` on one of this saver's threads.
@@ -232,6 +251,7 @@ class Backend:
             invocation.cursor,
             linger=linger,
             defer=defer if self.defers and may_wait and not linger else 0,
+            party=key,  # a graph awaits these only as it exits, and then all of them
             applies_input=task_id == CALLER and at.namespace == ROOT,
         )
 

@@ -111,10 +111,7 @@ class AgentVisorCheckpointer(BaseCheckpointSaver[Any]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        saving = self.backend.save_soon(
-            Codec(self.serde), config, checkpoint, metadata, new_versions
-        )
-        saving.result().result()
+        self.backend.save_and_wait(Codec(self.serde), config, checkpoint, metadata, new_versions)
         return Address.of(config)._replace(checkpoint_id=checkpoint["id"]).config()
 
     def put_writes(

@@ -5,6 +5,7 @@ conflict even when both share a saver, and a `get_state` in between hides nothin
 """
 
 import threading
+from collections.abc import Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
@@ -16,7 +17,9 @@ from agentvisor.langgraph.private_api import control_of, is_in_task, task_of
 from agentvisor.langgraph.saver.address import Address
 from agentvisor.langgraph.saver.calls import GraphCall
 from agentvisor.langgraph.saver.held import HeldWrites
+from agentvisor.storage.format.records import Blob, Value
 from agentvisor.storage.log.writer import Cursor
+from agentvisor.storage.sizes import size_of
 
 _MAX_REMEMBERED = 20_000
 _LATEST, _UNBOUND = object(), object()
@@ -36,9 +39,14 @@ class Invocation:
     """A run that starts at a given checkpoint reads the head next, to see if it is branching."""
     held: HeldWrites = field(default_factory=HeldWrites)
     delta_channels: set[str] = field(default_factory=set)
+    state_bytes: int = 0
+    """Of the largest checkpoint that it has loaded or saved."""
     has_stopped: bool = False
     """A task has asked a question or failed, so no further checkpoint may come."""
     submitting: threading.Lock = field(default_factory=threading.Lock)
+
+    def note_state(self, values: Iterable[Blob | Value]) -> None:
+        self.state_bytes = max(self.state_bytes, sum(map(size_of, values)))
 
 
 _last_read: ContextVar[dict[tuple[object, str], Invocation]] = ContextVar("agentvisor_last_read")

@@ -152,6 +152,10 @@ class Log:
         return self._staged is not None
 
     @property
+    def is_due_to_fold(self) -> bool:
+        return not self._staged and fold.is_due(self.snapshot, self.layout)
+
+    @property
     def _committed(self) -> Snapshot:
         return self._staged.base if self._staged else self.snapshot
 
@@ -259,7 +263,7 @@ class Log:
                 self._trim_live_bytes()
 
     def fold_if_due(self) -> None:
-        if fold.is_due(self.snapshot, self.layout):
+        if self.is_due_to_fold:
             self.fold(full=fold.is_worth_pruning(self.snapshot, self.limits))
 
     def shorten_tail(self) -> None:
