@@ -263,7 +263,7 @@ class Log:
                 self._trim_live_bytes()
 
     def fold_if_due(self) -> None:
-        if self.is_due_to_fold:
+        if fold.is_due(self.snapshot, self.layout):
             self.fold(full=fold.is_worth_pruning(self.snapshot, self.limits))
 
     def shorten_tail(self) -> None:
