@@ -7,12 +7,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.runtime import RunControl
 from langgraph.types import Command
 
 from agentvisor.model.errors import ConflictError, DamageError, UnavailableError
 from agentvisor.storage.blobs import open_store
-from tests.langgraph.graphs import asks, chain, on, put, says, stored_files, thread_of
+from tests.langgraph.graphs import asks, chain, on, parallel, put, says, stored_files, thread_of
 from tests.support.logs import FaultyStore, fail_once
 
 
@@ -232,3 +233,34 @@ def test_an_unreadable_value_is_never_partial_state(harm, open_saver, config, fo
 
     with pytest.raises(DamageError, match=pack.name):
         chain(open_saver(), pytest.fail).invoke({"log": []}, config)
+
+
+@pytest.mark.parametrize("size", [100, 300_000])
+def test_only_a_large_state_is_serialized_on_the_savers_own_threads(size, open_saver, config):
+    class Watched(JsonPlusSerializer):
+        def dumps_typed(self, value):
+            if isinstance(value, dict) and "channel_versions" in value:
+                is_savers.add(threading.current_thread().name.startswith("agentvisor-saver"))
+            return super().dumps_typed(value)
+
+    is_savers = set()
+    graph = chain(open_saver(serde=Watched()), says("a"))
+    graph.invoke({"log": ["x" * size]}, config)
+    is_savers.clear()
+    graph.invoke({"log": []}, config)
+
+    assert is_savers == {size > 100}
+
+
+def test_a_subgraphs_step_is_stored_before_its_next_begins(open_saver, config):
+    reader = open_saver()
+
+    def reads_back(state, config):
+        namespace = config["configurable"]["checkpoint_ns"].rpartition("|")[0]
+        stored = reader.get(on(thread_of(config), checkpoint_ns=namespace))
+        return {"log": [stored["channel_values"]["log"] == state["log"]]}
+
+    inner = chain(None, reads_back, reads_back, reads_back)
+    state = parallel(open_saver(), *[inner] * 8).invoke({"log": []}, config, durability="sync")
+
+    assert state["log"] == [True] * 24

@@ -197,3 +197,24 @@ def test_a_failure_that_a_handler_will_take_is_never_deferred(saver, open_saver,
     assert not session.log.has_staged
     stored = open_saver().get_tuple(saved).pending_writes
     assert {channel for _, channel, _ in stored} == {ERROR, ERROR_SOURCE}
+
+
+def test_a_wide_steps_writes_share_a_commit_however_few_the_threads(saver, config, monkeypatch):
+    monkeypatch.setattr("agentvisor.storage.log.writer.LINGER_SECONDS", 1)
+    graph = parallel(saver, *map(says, range(40)))
+
+    graph.invoke({"log": []}, config | {"max_concurrency": 3}, durability="sync")
+
+    # Two, unless a slow machine lets the input or a write go alone.
+    assert saver.backend.sessions.open(thread_of(config), refresh=False).log.position < 8
+    _, before_the_step = saver.list(config, limit=2)
+    assert len(before_the_step.pending_writes) == 40
+
+
+def test_a_paused_step_returns_only_once_every_siblings_output_is_stored(open_saver, config):
+    graph = parallel(open_saver(), asks, *map(says, range(20)))
+
+    graph.invoke({"log": []}, config | {"max_concurrency": 3}, durability="sync")
+
+    stored = open_saver().get_tuple(config).pending_writes
+    assert sorted(value[0] for _, channel, value in stored if channel == "log") == list(range(20))

@@ -1,8 +1,10 @@
 import random
+import threading
 
 import pytest
 
-from agentvisor.model.errors import ConflictError, UnavailableError
+from agentvisor.model.errors import ConflictError, TooLargeError, UnavailableError
+from agentvisor.storage.delta import extents
 from agentvisor.storage.format.records import Blob, Checkpoint, Write
 from agentvisor.storage.log import fold, writer
 from agentvisor.storage.log.changes import SaveCheckpoint, SaveWrites
@@ -122,3 +124,86 @@ def test_deferred_changes_that_lose_their_number_fail_the_cursor():
     queue.log.refresh()
     assert contents(queue.log) == contents(world.open())
     assert queue.log.snapshot.head_id == rival
+
+
+def step(namespace, name):
+    return [SaveCheckpoint(Checkpoint(namespace, name, None, "test"), {})]
+
+
+@pytest.fixture
+def in_step(monkeypatch):
+    """A writer whose last commit held a step of `a` and one of `b`."""
+    monkeypatch.setattr(writer, "GATHER_SECONDS", 600)
+    queue, cursor = Writer(World().open()), Cursor(0)
+    with queue.lending_thread():
+        for namespace in "ab":
+            queue.submit(step(namespace, "1"), cursor, gather=True)
+    assert cursor.position == 1
+    return queue, cursor
+
+
+def test_steps_that_shared_a_commit_wait_to_share_the_next(in_step):
+    queue, cursor = in_step
+    with queue.lending_thread():
+        first = queue.submit(step("a", "2"), cursor, gather=True)
+    queue.submit(step("c", "1"), cursor, gather=True, defer=600).result(60)
+    assert (first.done(), cursor.position, len(contents(queue.log))) == (False, 1, 3)
+    queue.submit(step("b", "2"), cursor, gather=True).result(60)
+    assert (first.result(60), cursor.position, queue.log.has_staged) == (None, 2, False)
+
+
+def test_nothing_else_waits_for_steps_to_gather(in_step):
+    queue, cursor = in_step
+    held = queue.submit(step("a", "2"), cursor, gather=True)
+    queue.submit(save("1"), cursor).result(60)
+    assert (held.result(60), cursor.position) == (None, 2)
+
+
+def test_a_step_goes_alone_when_the_others_stay_away():
+    queue, cursor = Writer(World().open()), Cursor(0)
+    with queue.lending_thread():
+        for namespace in "ab":
+            queue.submit(step(namespace, "1"), cursor, gather=True)
+    queue.submit(step("a", "2"), cursor, gather=True).result(60)
+    assert cursor.position == 2
+
+
+def test_the_first_of_a_party_answers_for_the_rest(monkeypatch):
+    monkeypatch.setattr(writer, "LINGER_SECONDS", 600)
+    monkeypatch.setattr(extents, "MAX_VALUE_BYTES", 1000)
+    queue, cursor = Writer(World().open()), Cursor(0)
+    first = queue.submit(output("1"), cursor, linger=True, party="ours")
+    other = queue.submit(save("1"), cursor, linger=True, party="theirs")
+    refused = queue.submit(grow("2", None, 2000), cursor, linger=True, party="ours")
+    assert [future.done() for future in (first, other, refused)] == [False, False, True]
+    queue.flush()
+    assert isinstance(first.exception(), TooLargeError)
+    assert other.result() is None
+
+
+def test_a_lent_thread_commits_and_leaves_the_fold_to_the_writers(monkeypatch):
+    monkeypatch.setattr(fold, "MAX_OBJECTS", 1)
+    world, is_mine, me = World(), {}, threading.current_thread()
+
+    def note(moment, operation, key):
+        is_mine[operation] = threading.current_thread() is me
+
+    queue = Writer(world.open(FaultyStore(world.store, note)))
+    with queue.lending_thread():
+        queue.submit(save("1"), Cursor(0))
+    queue.flush()
+    assert (is_mine["create"], is_mine["put"]) == (True, False)
+
+
+def test_an_interrupt_on_a_lent_thread_fails_all_that_it_was_committing():
+    def interrupt():
+        queue.before_commit = lambda: None
+        raise KeyboardInterrupt
+
+    queue, cursor = Writer(World().open()), Cursor(0)
+    queue.before_commit = interrupt
+    with pytest.raises(KeyboardInterrupt), queue.lending_thread():
+        waiting = queue.submit(save("1"), cursor)
+    assert isinstance(waiting.exception(0), UnavailableError)
+    assert isinstance(queue.submit(save("2"), cursor).exception(60), UnavailableError)
+    assert queue.submit(save("3"), Cursor(0)).result(60) is None

@@ -45,6 +45,9 @@ class ValueEncoder:
         if len(value.data) > extents.MAX_VALUE_BYTES:
             raise TooLargeError(f"a value of {len(value.data)} bytes is past the format's 2 GiB")
         bases = self._bases(like) if len(value.data) >= MIN_COPY else []
+        for base, source in bases:
+            if base.encoding == value.encoding and source.data == value.data:
+                return self.encode(base)
         copies = find_copies(value.data, [source for _, source in bases])
         delta = self._write(value, copies, [base for base, _ in bases]) or self._write(
             value, [], []

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
-from agentvisor.model.errors import AgentVisorError, ConflictError, InvalidError
+from agentvisor.model.errors import AgentVisorError, ConflictError, InvalidError, UnavailableError
 from agentvisor.storage.log.changes import Change
 from agentvisor.storage.log.log import Log
 
@@ -112,10 +112,7 @@ class Writer:
 
     @contextmanager
     def lending_thread(self) -> Iterator[None]:
-        """Commit what the block submits on this thread if it can be, which saves two hand-offs.
-
-        For a thread that would only wait, and that no signal interrupts.
-        """
+        """Commit what the block submits on this thread if it can be, which saves two hand-offs."""
         with self._changed:
             self._lenders += 1
         try:
@@ -223,6 +220,11 @@ class Writer:
         try:
             for cursor in dict.fromkeys(submission.cursor for submission in batch):
                 self._commit([s for s in batch if s.cursor is cursor], cursor)
+        except BaseException:  # such as Ctrl-C, on a thread that was lent
+            for submission in (s for s in batch if not s.done.done()):
+                submission.cursor.failure = UnavailableError("a commit was interrupted")
+                submission.done.set_exception(submission.cursor.failure)
+            raise
         finally:
             with self._changed:
                 if not _is_for_staging(batch):
