@@ -191,7 +191,7 @@ class Backend:
         the caller's many threads would each come to hold a few copies of the state.
         """
         self._refuse_fork()  # no thread would take the work
-        saving = self.executor.submit(copy_context().run, self.save, *arguments)
+        saving = self.executor.submit(copy_context().run, partial(self.save, *arguments))
         self._starting.add(saving)
         saving.add_done_callback(self._starting.discard)
         return saving
