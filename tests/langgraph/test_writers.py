@@ -235,7 +235,7 @@ def test_an_unreadable_value_is_never_partial_state(harm, open_saver, config, fo
         chain(open_saver(), pytest.fail).invoke({"log": []}, config)
 
 
-@pytest.mark.parametrize("size", [100, 300_000])
+@pytest.mark.parametrize("size", [100, 1_100_000])
 def test_only_a_large_state_is_serialized_on_the_savers_own_threads(size, open_saver, config):
     class Watched(JsonPlusSerializer):
         def dumps_typed(self, value):

@@ -41,7 +41,7 @@ from agentvisor.storage.log.writer import LINGER_SECONDS, Cursor
 _START = "__start__"
 _PATIENCE_SECONDS = 60
 _DEFER_SECONDS = 0.1
-_SMALL_STATE_BYTES = 256 * 1024
+_SMALL_STATE_BYTES = 2**20
 
 
 class Migrations(Protocol):
