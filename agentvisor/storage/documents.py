@@ -23,6 +23,11 @@ def encode(document: BaseModel) -> bytes:
     return frames.seal(frames.DOCUMENT, frames.compress(to_json(document.model_dump()), 3))
 
 
+def encode_densely(document: BaseModel) -> bytes:
+    frame = frames.compress_densely(to_json(document.model_dump()))
+    return frames.seal(frames.DOCUMENT, frame, version=frames.DENSE_VERSION)
+
+
 def write(store: BlobStore, key: str, document: BaseModel) -> None:
     store.put(key, encode(document))
 

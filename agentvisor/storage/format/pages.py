@@ -1,18 +1,21 @@
 """Pages: runs of entries as one zstd stream.
 
 Each entry lists its values' extents in full, and zstd removes what neighbours share. That can be
-megabytes before compression, so entries are written and read one at a time.
+megabytes before compression, so entries are written and read one at a time. A small thread's one
+page is a dense frame of rows instead.
 """
 
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 import zstandard
 
-from agentvisor.storage.format import frames
+from agentvisor.model.errors import DamageError
+from agentvisor.storage.format import frames, rows
 from agentvisor.storage.format.records import Entry, Pack, Page
 
 PAGE_ENTRIES = 512
@@ -63,7 +66,25 @@ def encode_page(entries: Iterable[Entry], level: int) -> EncodedPage | None:
     return EncodedPage(frame, lowest, min(ids), max(ids), frozenset(namespaces))
 
 
+def encode_densely(entries: Iterable[Entry], level: int) -> EncodedPage | None:
+    """Rows look inside a checkpoint's body, so they are used only if they give it back exactly."""
+    listed = list(entries)
+    plain = encode_page(listed, level)
+    with suppress(DamageError, OverflowError):
+        frame = frames.compress_densely(rows.encode(reversed(listed)))
+        if plain and len(frame) < len(plain.frame) and [*decode_page(frame, "")] == listed:
+            return plain._replace(frame=frame)
+    return plain
+
+
 def decode_page(frame: bytes, name: str) -> Iterator[Entry]:
+    if frames.is_dense(frame):
+        with frames.decoding(name):
+            return reversed(rows.decode(frames.decompress(frame, frames.MAX_RECORD_BYTES)))
+    return _decode_stream(frame, name)
+
+
+def _decode_stream(frame: bytes, name: str) -> Iterator[Entry]:
     decompressor = zstandard.ZstdDecompressor(frames.dictionary(), max_window_size=2**_WINDOW_LOG)
     stream = decompressor.stream_reader(frame)
     for _ in range(PAGE_ENTRIES):

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+import msgspec
 from msgspec import structs
 
 from agentvisor.model.pointer import Layout
@@ -12,7 +13,7 @@ from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.delta import extents
 from agentvisor.storage.delta.extents import Spans
 from agentvisor.storage.delta.heap import BLOCK_BYTES
-from agentvisor.storage.format import frames, pages
+from agentvisor.storage.format import frames, pages, rows
 from agentvisor.storage.format.records import Block, Entry, HeapPack, Pack, Page
 from agentvisor.storage.log.retain import Limits, Outline
 from agentvisor.storage.log.segment import LAYOUTS, encode_layout
@@ -28,6 +29,7 @@ HEAP_PACK_BYTES = 16 * 2**20
 _SHORT_TAIL = 4
 _SMALL_PACK_BYTES, _CHEAP_FOLD_BYTES = 32 * 1024, 2**20
 _COLD_WORTH_SPLITTING = 64 * 1024
+_DENSE_HEAP_BYTES = 2**19
 _QUICK_LEVEL, _THOROUGH_LEVEL = 6, 16
 
 
@@ -75,14 +77,25 @@ def fold_from(first: int, view: View, store: BlobStore) -> Snapshot:
     return _Fold(view, store, _QUICK_LEVEL).rewrite(first, view.all_stored(first_pack=first))
 
 
-def fold_all(view: View, store: BlobStore, *, copying: bool = False) -> Snapshot:
+def fold_densely(view: View, store: BlobStore) -> Snapshot:
+    """A full fold that no caller waits for. A small thread gets dense frames."""
+    return fold_all(view, store, dense=True)
+
+
+def fold_all(
+    view: View, store: BlobStore, *, copying: bool = False, dense: bool = False
+) -> Snapshot:
     """Pack the whole thread, leaving out what the limits and drops no longer keep."""
     before = view.snapshot
     outline = Outline(before, view.limits, view.all_stored())
     keys = outline.keys_to_keep()
     level = _THOROUGH_LEVEL if before.heap_end < 4 * HEAP_PACK_BYTES else _QUICK_LEVEL
-    entries = (entry for entry in view.all_stored() if entry.key in keys)
-    after = _Fold(view, store, level).rewrite(0, entries, prune=True, reuse=not copying)
+
+    def kept() -> Iterator[Entry]:
+        return (entry for entry in view.all_stored() if entry.key in keys)
+
+    dense = dense and len(keys) <= pages.PAGE_ENTRIES and _is_small(before, kept())
+    after = _Fold(view, store, level, dense).rewrite(0, kept(), prune=True, reuse=not copying)
     after.dropped = before.dropped & keys
     after.pruned_at_count, after.kept_count = before.count, len(keys)
     return after
@@ -95,10 +108,11 @@ def store_layout(snapshot: Snapshot, store: BlobStore, replaces: Layout) -> Layo
 
 
 class _Fold:
-    def __init__(self, view: View, store: BlobStore, level: int) -> None:
+    def __init__(self, view: View, store: BlobStore, level: int, dense: bool = False) -> None:
         self._view = view
         self._store = store
         self._level = level
+        self._dense = dense
         self._warm = extents.spans_of(view.snapshot.live_values())
         self._wanted = {(start, end - start) for start, end in self._warm}
 
@@ -133,6 +147,8 @@ class _Fold:
             heap_packs=tuple(sorted(heap_packs, key=lambda pack: pack.start)),
             folded_count=before.count,
             folded_heap_end=before.heap_end,
+            version=frames.DENSE_VERSION if self._dense else before.version,
+            is_dense=self._dense,
             recent={},
             tail_blocks=(),
             bases={},
@@ -140,7 +156,8 @@ class _Fold:
 
     def _encode_pages(self, entries: Iterable[Entry]) -> Iterator[pages.EncodedPage]:
         noted = map(self._note_extents, entries)
-        while page := pages.encode_page(islice(noted, pages.PAGE_ENTRIES), min(self._level, 12)):
+        encode = pages.encode_densely if self._dense else pages.encode_page
+        while page := encode(islice(noted, pages.PAGE_ENTRIES), min(self._level, 12)):
             yield page
 
     def _note_extents(self, entry: Entry) -> Entry:
@@ -178,10 +195,23 @@ class _Fold:
         for is_cold, spans in (False, extents.subtract(window, cold)), (True, cold):
             heap.load(spans)
             for part in extents.split(spans, BLOCK_BYTES):
-                frame = frames.compress(heap.encode_block(part), self._level)
+                frame = self._compress(heap.encode_block(part))
                 start, end = part[0][0], part[-1][1]
                 blocks.append(Block(*_add(key, body, frame), start, end, len(part) > 1, is_cold))
         return tuple(blocks)
+
+    def _compress(self, data: bytes) -> bytes:
+        return frames.compress_densely(data) if self._dense else frames.compress(data, self._level)
+
+
+def _is_small(snapshot: Snapshot, entries: Iterable[Entry]) -> bool:
+    """Dense frames are slower to read. Within these bounds, that is a few milliseconds."""
+    size, values = 0, list(snapshot.live_values())
+    for entry in entries:
+        if (size := size + len(msgspec.msgpack.encode(entry))) > rows.MAX_BYTES:
+            return False
+        values += entry.all_values()
+    return extents.total(extents.spans_of(values)) <= _DENSE_HEAP_BYTES
 
 
 def _is_intact(pack: HeapPack, wanted: Spans) -> bool:

@@ -98,6 +98,9 @@ class Snapshot(Struct, omit_defaults=True):
     folded_heap_end: int = 0
     pruned_at_count: int = 0
     kept_count: int = 0
+    version: int = frames.FIRST_VERSION
+    """The format's. It never falls, since an archive can still need a pack that has been merged."""
+    is_dense: bool = False
 
     # What the segments since then have added. A stored layout has none of it.
     recent: dict[Key, Entry] = {}
@@ -127,6 +130,11 @@ class Snapshot(Struct, omit_defaults=True):
 
     def pack_keys(self) -> set[str]:
         return {pack.key for pack in self.packs} | {pack.key for pack in self.heap_packs}
+
+    def dense_block(self) -> Block | None:
+        """The one that holds the heads' bytes, if the last fold was dense."""
+        blocks = (block for pack in self.packs for block in pack.blocks)
+        return next(blocks, None) if self.is_dense else None
 
     def blocks(self) -> Iterator[Block]:
         for heap_pack in self.heap_packs:
