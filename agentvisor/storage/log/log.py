@@ -258,7 +258,8 @@ class Log:
 
     def fold_if_due(self) -> None:
         if fold.is_due(self.snapshot, self.layout):
-            self.fold(full=fold.is_worth_pruning(self.snapshot, self.limits))
+            is_full = fold.is_worth_pruning(self.snapshot, self.limits)
+            self._fold(fold.fold_all if is_full else fold.fold_tail)
 
     def shorten_tail(self) -> None:
         """Fold early if that is cheap, so that the next reader makes few requests."""
@@ -266,7 +267,7 @@ class Log:
             self._fold(partial(fold.fold_from, first))
 
     def fold(self, *, full: bool = False) -> None:
-        self._fold(fold.fold_all if full else fold.fold_tail)
+        self._fold(fold.fold_densely if full else fold.fold_tail)
 
     def _fold(self, routine: Callable[[View, BlobStore], Snapshot]) -> None:
         """Write new packs and propose them. A fold uses no log number, so no writer conflicts."""

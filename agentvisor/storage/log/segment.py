@@ -96,7 +96,9 @@ def _parts(data: bytes) -> list[tuple[int, memoryview]]:
 
 
 def encode_layout(snapshot: Snapshot) -> bytes:
-    return frames.seal(frames.LAYOUT, frames.compress(msgspec.msgpack.encode(snapshot), 9))
+    raw = msgspec.msgpack.encode(snapshot)
+    frame = frames.compress_densely(raw) if snapshot.is_dense else frames.compress(raw, 9)
+    return frames.seal(frames.LAYOUT, frame, version=snapshot.version)
 
 
 def decode_layout(data: bytes | None, name: str) -> Snapshot:
