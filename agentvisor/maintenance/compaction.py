@@ -74,12 +74,13 @@ def rehearse(thread: Thread) -> Effect | None:
     except DeletedError:
         return None
     repacking = repack(thread)
-    garbage = {item.key for item in find_garbage(thread, log, stored, repacking.after)}
+    found = find_garbage(thread, log, stored, repacking.after, is_announced=True)
+    garbage = {item.key for item in found}
     rewritten = _replacing(repacking.before.data, repacking.after.data)
     rewritten = rewritten.plus(_replacing(*_note_and_lighter(thread)))
     written_bytes = 0
     if _should_fold(thread, log):
-        after = log.read(lambda view: fold.fold_all(view, cast(BlobStore, _Nowhere())))
+        after = log.read(lambda view: fold.fold_densely(view, cast(BlobStore, _Nowhere())))
         written_bytes = _bytes_written(log.snapshot, after)
         garbage |= log.snapshot.pack_keys() - after.pack_keys()
         garbage |= {info.key for info in stored if info.key.startswith((SEGMENTS, LAYOUTS))}
@@ -108,8 +109,9 @@ def _note_and_lighter(thread: Thread) -> tuple[bytes | None, bytes | None]:
         lighter = note.lighter()
         # The log must have all that the note loses, or reading the state would need a guest.
         if data and note.standing.values_id and lighter.state == note.state:
-            encoded = documents.encode(lighter)
-            return data, encoded if len(data) - len(encoded) > _TINY_VALUES_BYTES else data
+            saved = len(data) - len(documents.encode(lighter))
+            if lighter == note or saved > _TINY_VALUES_BYTES:
+                return data, documents.encode_densely(lighter)
     return data, data
 
 

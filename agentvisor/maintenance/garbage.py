@@ -46,7 +46,9 @@ def collect(thread: Thread) -> Collected:
     stored = list(thread.store.list())
     thread = thread.again()
     log = thread.open_log()
-    garbage = find_garbage(thread, log, stored, _announced_archive(thread))
+    # Read the archive after the pointer. It cannot then come to lean on an unreachable pack.
+    archive = _open_archive(thread)
+    garbage = find_garbage(thread, log, stored, archive, is_announced=thread.summary.has_archive)
     before, now = _read_marks(thread.store), time.time()
     since = {item.key: before.get(item.key, now) for item in garbage}
     due = {item for item in garbage if since[item.key] + item.grace <= now}
@@ -67,28 +69,31 @@ def collect(thread: Thread) -> Collected:
 
 
 def find_garbage(
-    thread: Thread, log: Log, stored: Sequence[BlobInfo], archive: Archive
+    thread: Thread, log: Log, stored: Sequence[BlobInfo], archive: Archive, *, is_announced: bool
 ) -> list[Garbage]:
     """What is unreachable among `stored`. An object of a kind that is not known here is kept."""
     _check_packs(log, stored)
     grace = thread.summary.pointer.gc_grace
-    garbage = [Garbage(info.key, info.size, grace) for info in stored if not log.reaches(info.key)]
+    base = archive.base.key if archive.base else None
+    garbage = [
+        Garbage(info.key, info.size, grace)
+        for info in stored
+        if not log.reaches(info.key) and info.key != base
+    ]
     profiles = keys.PROFILE, keys.profile(thread.summary.revision)
     garbage += (
         Garbage(info.key, info.size, max(grace, UNCLAIMED_SECONDS))
         for info in stored
         if info.key.startswith((keys.SCRATCH, keys.PROFILE)) and info.key not in profiles
     )
-    return [*garbage, *_run_garbage(thread, stored, archive)]
+    # Until the summary tells readers of the archive, they need the originals.
+    copies = archive if is_announced else Archive(thread.store.loose, None)
+    return [*garbage, *_run_garbage(thread, stored, copies)]
 
 
-def _announced_archive(thread: Thread) -> Archive:
-    """Until the summary tells readers of the archive, they need the originals."""
-    store = thread.store.loose
-    if not thread.summary.has_archive:
-        return Archive(store, None)
+def _open_archive(thread: Thread) -> Archive:
     try:
-        return Archive.open(store, must_exist=True)
+        return Archive.open(thread.store.loose, must_exist=thread.summary.has_archive)
     except DamageError:
         thread.again()  # a deleted thread's archive is not missing
         raise

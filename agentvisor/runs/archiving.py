@@ -11,6 +11,7 @@ from agentvisor.runs.read import is_recent, is_shown
 from agentvisor.storage import documents, keys
 from agentvisor.storage.archive import Archive, body_of
 from agentvisor.storage.blobs import BlobStore, in_parallel
+from agentvisor.storage.format.records import Block
 from agentvisor.threads.thread import Thread
 
 _KNOWN_KINDS = re.compile(r"request(-\w+)?|record|(result|failure)-\d+|events/\d+")
@@ -26,9 +27,9 @@ class Repacking(NamedTuple):
 def archive_runs(thread: Thread, deleted: RunRecord | None = None) -> Repacking:
     """Archive every ended run, or only this deletion. Collection removes the originals."""
     while True:
-        before, after = repacking = repack(thread, deleted)
+        before, after = repack(thread, deleted)
         if after is before or before.replace_with(after.data or b""):
-            return repacking
+            return Repacking(before, after if deleted else _lean(thread, after))
 
 
 def repack(thread: Thread, deleted: RunRecord | None = None) -> Repacking:
@@ -57,7 +58,8 @@ def repack(thread: Thread, deleted: RunRecord | None = None) -> Repacking:
     kept = set(filter(is_wanted, archive.keys))
     new = sorted(filter(is_wanted, listed - kept - in_head.keys()), key=_documents_first)
     is_same = all(archived_record(archive, i) == ended[i] for i in keys.recorded_runs(in_head))
-    if is_same and kept == archive.keys and not new:
+    base = archive.base if deleted else _base_for(thread)
+    if is_same and kept == archive.keys and not new and (base == archive.base or not kept):
         return Repacking(archive, archive)
     # An answer carries on with the last run's request, and must not wait for a page to get it.
     last_request = keys.run_request(thread.summary.last_run or "")
@@ -66,8 +68,8 @@ def repack(thread: Thread, deleted: RunRecord | None = None) -> Repacking:
     elif last_request in new:
         new.remove(last_request)
         in_head.update(_bodies(store, [last_request]))
-    data = archive.rewritten(in_head, kept - in_head.keys(), _bodies(store, new))
-    return Repacking(archive, Archive(store, data))
+    data = archive.rewritten(in_head, kept - in_head.keys(), _bodies(store, new), base)
+    return Repacking(archive, archive if data == archive.data else Archive(store, data))
 
 
 def records_of(store: BlobStore, archive: Archive, listed: set[str]) -> dict[str, RunRecord]:
@@ -105,6 +107,26 @@ def is_kept(thread: Thread, record: RunRecord, key: str) -> bool:
         return not (record.deleted and keys.is_event_batch(key))
     # A hidden run's record refuses a repeat of the call that started the run.
     return is_recent(thread, record) if key == keys.run_record(run_id) else is_shown(thread, record)
+
+
+def _base_for(thread: Thread) -> Block | None:
+    return thread.open_log().snapshot.dense_block()
+
+
+def _lean(thread: Thread, archive: Archive) -> Archive:
+    """For a stored archive, which may name a base that it does not lean on yet.
+
+    A collector reads the pointer and then the archive. This names the base in the archive and then
+    reads the pointer. So if the pointer still reaches the base, every collector spares it.
+    """
+    if archive.base is None or archive.leans or _base_for(thread.again()) != archive.base:
+        return archive
+    try:
+        data = archive.leaning() if archive.fetch_base() else None
+    except DamageError:
+        thread.again()  # a deleted thread's pack is not missing
+        raise
+    return Archive(thread.store.loose, data) if data and archive.replace_with(data) else archive
 
 
 def _documents_first(key: str) -> tuple[bool, str]:

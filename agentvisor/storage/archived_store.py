@@ -116,9 +116,10 @@ class _Latest:
         while True:
             try:
                 return archive.get(key)
-            except DamageError:  # a page moves when the archive is replaced
+            except DamageError:  # a page moves when the archive is replaced, and its base can go
                 earlier, archive = archive, self._opened(unless=lambda: False)
                 if archive.data == earlier.data:
+                    self._refuse_if_deleted()
                     raise
 
     def _opened(self, unless: Callable[[], bool]) -> Archive:
@@ -133,9 +134,12 @@ class _Latest:
         try:
             return Archive.open(self._store, must_exist=self._known.has_archive)
         except DamageError:
-            if self._store.get(keys.DELETED) is not None:
-                raise DeletedError("the thread was deleted") from None
+            self._refuse_if_deleted()
             raise
+
+    def _refuse_if_deleted(self) -> None:
+        if self._store.get(keys.DELETED) is not None:
+            raise DeletedError("the thread was deleted") from None
 
     def _is_recent(self, asked_at: float) -> bool:
         return now() - asked_at < self._known.gc_grace
