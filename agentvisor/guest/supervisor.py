@@ -30,13 +30,14 @@ from agentvisor.model.classify import Evidence
 from agentvisor.model.clock import now
 from agentvisor.model.errors import AgentVisorError, ConfigError, DamageError, UnavailableError
 from agentvisor.model.phases import Phase
-from agentvisor.model.runs import Failure
+from agentvisor.model.runs import Failure, RunRecord
 from agentvisor.model.threads import ThreadSummary
 from agentvisor.project.review import safe_to_host
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import beside
 from agentvisor.storage.log.log import DeletedError, Log
 from agentvisor.temporal.pointers import AttemptPointers
+from agentvisor.temporal.reporting import report_attempt
 from agentvisor.temporal.services import Services
 from agentvisor.temporal.tokens import Reply, TaskToken
 from agentvisor.threads.thread import Thread
@@ -94,7 +95,9 @@ class Supervisor:
             self._span.ended_as(report.ending.kind)
             # If the report is lost, the heartbeat timeout leads settling to the same `end`.
             with suppress(UnavailableError):
-                self._token.complete(report)
+                if self._token.complete(report) is Reply.HEARD and report.is_recorded:
+                    ticket = self._ticket
+                    report_attempt(ticket.thread_id, RunRecord.early(ticket, report.ending))
                 self._services.ensure_worker()
         if report.ending.kind is Kind.AGENT_ERROR:
             self._outwait_outage()

@@ -52,6 +52,8 @@ class Ticket(Frozen):
     """As it stood when the ticket was issued. With the next two, it spares the guest a Describe."""
     agent: str | None = None
     pending_writes: bool = True
+    run_number: int | None = None
+    """For a run's first attempt, which stores the run's record itself if it succeeds."""
 
     @property
     def ids(self) -> dict[str, object]:
@@ -96,3 +98,5 @@ class Report(Frozen):
     ending: Ending
     position: int | None = None
     proposal: Proposal | None = None
+    is_recorded: bool = False
+    """The guest has stored the run's record, and counts the attempt."""

@@ -13,7 +13,7 @@ from pydantic import Field
 from agentvisor.model.access.users import User
 from agentvisor.model.approvals.audit import Receipt, Row, Vote
 from agentvisor.model.approvals.terms import Terms
-from agentvisor.model.attempts import Kind
+from agentvisor.model.attempts import Ending, Kind, Ticket
 from agentvisor.model.base import Frozen
 from agentvisor.model.phases import TRANSITIONS, Event, Phase
 from agentvisor.model.settings import RestartSettings
@@ -72,6 +72,8 @@ class RunOrder(Frozen):
     """It starts only when the stack's line of background runs admits it."""
     is_automatic: bool = False
     """A timer or an event started it, so if it fails, nobody can mend that by answering again."""
+    is_awaited: bool = False
+    """If it starts at once, the update that brought it is answered only after its first attempt."""
     notify_for: float | None = None
     """For how many seconds its webhook is tried, if it has one."""
     phase: Phase = Phase.QUEUED
@@ -95,6 +97,10 @@ class AttemptRecord(Frozen):
     blocked_types: tuple[str, ...] = ()
     used_answers: tuple[int, ...] | None = None
 
+    @classmethod
+    def of(cls, number: int, ending: Ending) -> Self:
+        return cls(number=number, **dict(ending))
+
 
 class RunRecord(Frozen):
     run_id: str
@@ -107,6 +113,20 @@ class RunRecord(Frozen):
     """Why the run failed or was cut short."""
     rolled_back: bool = False
     deleted: bool = False
+    is_early: bool = False
+    """A guest put it beside its last commit, so it is true only once the workflow has ended the
+    run. If that commit fails, the workflow replaces it first."""
+
+    @classmethod
+    def early(cls, ticket: Ticket, ending: Ending) -> Self:
+        return cls(
+            run_id=ticket.run_id,
+            number=ticket.run_number,
+            status=RunStatus.SUCCESS,
+            updated_at=ending.ended_at,
+            attempts=(AttemptRecord.of(ticket.number, ending),),
+            is_early=True,
+        )
 
     def used(self, answers: Iterable[str]) -> dict[str, bool | None]:
         """Whether the agent saved a step on the strength of each. None where that is not known."""

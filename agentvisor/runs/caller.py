@@ -18,6 +18,8 @@ class RunCaller(NamedTuple):
     """A comment on their answer."""
     is_outsider: bool = False
     """They cannot see the thread, but for the questions that name them."""
+    stays: bool = False
+    """They wait for the run, or stream it."""
 
     def check_may_decide(self) -> None:
         """To answer a question, or to steer the agent past one, is to decide it."""

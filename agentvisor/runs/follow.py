@@ -103,12 +103,13 @@ class Follower:
             now = time.monotonic()
             lull = (now - heard_at) / 10
             may_be_ending = self._batch.is_last or not self._is_recorded
-            if now - checked_at >= (min(lull, _SLOWEST_CHECK) if may_be_ending else _ROUTINE_CHECK):
+            check_after = min(lull, _SLOWEST_CHECK) if may_be_ending else _ROUTINE_CHECK
+            if self._watch.has_news or now - checked_at >= check_after:
                 with _in_turn():
                     self.run, checked_at = self._watch.look(), time.monotonic()
             if not self.run.status.has_ended:
                 yield []
-                time.sleep(max(self._pause(lull), _FASTEST_POLL))
+                self._watch.sleep(max(self._pause(lull), _FASTEST_POLL))
         if self._is_recorded and not self.is_closing:
             yield from filter(None, self._stored())
             if self._has_more():

@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import islice, takewhile
+from typing import NamedTuple
 
 from agentvisor.model.attempts import Kind
 from agentvisor.model.errors import DamageError, NotFoundError
@@ -21,10 +23,9 @@ from agentvisor.model.runs import (
     RunStatus,
     StatusView,
 )
-from agentvisor.model.threads import ThreadStatus
+from agentvisor.model.threads import ThreadStatus, ThreadSummary
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobInfo, BlobStore, in_parallel
-from agentvisor.storage.results import Note
 from agentvisor.storage.run_documents import read_request, require_request
 from agentvisor.threads.status_view import result_of
 from agentvisor.threads.thread import Thread
@@ -33,14 +34,20 @@ _SPARE_RECORDS = 4
 _LISTING_PAGE = 1000
 
 
+class News(NamedTuple):
+    """The thread's summary after a run's first attempt, for the caller who started that run."""
+
+    summary: Future[ThreadSummary | None]
+    asked_at: float
+
+
 @dataclass(frozen=True)
 class Run:
     thread: Thread
     request: RunRequest
     status: RunStatus
     record: RunRecord | None
-    note: Note | None = None
-    """The thread's, if it was read while the run was being waited for."""
+    news: News | None = None
 
     @property
     def id(self) -> str:
@@ -78,10 +85,7 @@ class Run:
         return []
 
     def _result(self) -> StatusView | None:
-        attempt = self.attempts[-1].number
-        if self.note and self.note.attempt == attempt:
-            return self.note.standing
-        return result_of(self.thread, self.id, attempt)
+        return result_of(self.thread, self.id, self.attempts[-1].number)
 
 
 def find_run(thread: Thread, run_id: str) -> Run | None:
@@ -159,14 +163,14 @@ def unsuccessful_run(thread: Thread) -> Run | None:
     return _run(thread, record.run_id, record) if is_recent(thread, record) else None
 
 
-def refreshed(run: Run) -> Run:
-    """The run as it is now, for one Describe. Until it ends, its record is not read again."""
-    thread = run.thread.again()
+def refreshed(run: Run, thread: Thread | None = None) -> Run:
+    """The run as `thread` or one Describe finds it. Until it ends, its record is not read again."""
+    thread = thread or run.thread.again()
     summary, record = thread.summary, run.record
     if run.id not in summary.unended_runs:
         is_last = summary.last_record and summary.last_record.run_id == run.id
         record = summary.last_record if is_last else _record(thread, run.id)
-    return replace(_run(thread, run.id, record, run.request), note=run.note)
+    return _run(thread, run.id, record, run.request)
 
 
 def is_deleted(thread: Thread, run_id: str) -> bool:
@@ -179,6 +183,8 @@ def _run(
 ) -> Run:
     request = request or require_request(thread.store, run_id)
     summary = thread.summary
+    if record and record.is_early and run_id in summary.unended_runs:
+        record = None
     if run_id == summary.active_run:
         # The memo overrules the record: a run ends only when the thread can take an answer.
         status = RunStatus.RUNNING if summary.phase else _version1_status(request)

@@ -5,6 +5,7 @@ import json
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -25,7 +26,7 @@ from agentvisor.runs.preparing import Decider, prepare
 from agentvisor.runs.questions.answers import Answers
 from agentvisor.runs.questions.deciding import Receipted, decide
 from agentvisor.runs.questions.late_votes import leave_to_review
-from agentvisor.runs.read import Run, accepted_run, find_run, is_deleted
+from agentvisor.runs.read import News, Run, accepted_run, find_run, is_deleted
 from agentvisor.storage import documents, keys
 from agentvisor.storage.approvals.trail import Trail
 from agentvisor.storage.blobs import in_parallel
@@ -172,6 +173,8 @@ def _order(thread: Thread, request: RunRequest, call: RunCaller) -> RunOrder:
         has_rows=bool(request.rows),
         is_background=spec.is_background,
         is_automatic=request.is_automatic,
+        is_awaited=call.stays
+        and not (thread.summary.unended_runs or spec.is_background or spec.after_seconds),
         lacks_scope=call.lacks_scope if spec.input is None and not spec.answers else None,
         guarded=() if is_admin else thread.services.settings.approvals.guarded,
         notify_for=thread.services.settings.webhooks.max_elapsed if spec.webhook else None,
@@ -182,22 +185,36 @@ def _order(thread: Thread, request: RunRequest, call: RunCaller) -> RunOrder:
 
 
 def _submit(thread: Thread, request: RunRequest, call: RunCaller) -> Run:
-    services, order, asked_at = thread.services, _order(thread, request, call), now()
+    order = _order(thread, request, call)
     try:
-        summary = services.workflows.update(thread.id, "submit", order, f"submit-{request.run_id}")
-        _record(thread, request)
-        # A worker of format version 1 returns no summary.
-        thread = Thread(services, summary, asked_at) if summary else thread.again()
-        if order.strategy in ("interrupt", "rollback"):
-            displaced = [each for each in thread.summary.unended_runs if each != request.run_id]
-            in_parallel(thread.store, partial(ask_to_stop, thread.store), displaced)
-        return accepted_run(thread, request)
+        return (_submit_awaited if order.is_awaited else _submit_order)(thread, request, order)
     except ConflictError:
         if request.receipt and request.receipt.quorum > 1:
             raise Receipted(leave_to_review(thread, request.receipt, request.created_at)) from None
         raise
     except UnavailableError as error:
         raise UnconfirmedError(request.run_id, error) from error
+
+
+def _submit_order(thread: Thread, request: RunRequest, order: RunOrder) -> Run:
+    services, asked_at = thread.services, now()
+    summary = services.workflows.update(thread.id, "submit", order, f"submit-{order.run_id}")
+    _record(thread, request)
+    # A worker of format version 1 returns no summary.
+    thread = Thread(services, summary, asked_at) if summary else thread.again()
+    if order.strategy in ("interrupt", "rollback"):
+        displaced = [each for each in thread.summary.unended_runs if each != order.run_id]
+        in_parallel(thread.store, partial(ask_to_stop, thread.store), displaced)
+    return accepted_run(thread, request)
+
+
+def _submit_awaited(thread: Thread, request: RunRequest, order: RunOrder) -> Run:
+    """The update has an id of its own, or a repeat that does not wait would be made to."""
+    services, asked_at = thread.services, now()
+    summary = services.workflows.start_update(thread.id, "submit", order, f"await-{order.run_id}")
+    _record(thread, request)
+    queued = Thread(services, thread.summary.evolve(queued_runs=(order.run_id,)), thread.asked_at)
+    return replace(accepted_run(queued, request), news=News(summary, asked_at))
 
 
 def _record(thread: Thread, request: RunRequest) -> None:

@@ -4,7 +4,8 @@ import secrets
 from contextlib import suppress
 from datetime import datetime
 
-from agentvisor.model.errors import DamageError
+from agentvisor.model.attempts import Ending, Ticket
+from agentvisor.model.errors import AgentVisorError, DamageError
 from agentvisor.model.runs import Failure, RunRecord, RunRequest
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import BlobStore
@@ -42,8 +43,18 @@ def write_record(store: BlobStore, record: RunRecord) -> None:
             return
 
 
-def _progress(record: RunRecord) -> tuple[bool, bool, bool, datetime]:
-    return record.deleted, record.rolled_back, record.status.has_ended, record.updated_at
+def write_early_record(store: BlobStore, ticket: Ticket, ending: Ending) -> bool:
+    """Beside the commit of `ending`. False if it is left to the workflow, which it never undoes."""
+    if ticket.run_number is not None:
+        data = documents.encode(RunRecord.early(ticket, ending))
+        with suppress(AgentVisorError):
+            return store.create(keys.run_record(ticket.run_id), data)
+    return False
+
+
+def _progress(record: RunRecord) -> tuple[bool, bool, bool, bool, datetime]:
+    is_sure, has_ended = not record.is_early, record.status.has_ended
+    return record.deleted, is_sure, record.rolled_back, has_ended, record.updated_at
 
 
 def read_failure(store: BlobStore, record: RunRecord) -> Failure:

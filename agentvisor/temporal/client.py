@@ -5,8 +5,10 @@ import hashlib
 import uuid
 from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 from temporalio.api.enums.v1 import IndexedValueType
@@ -29,6 +31,7 @@ from agentvisor.model.base import Frozen
 from agentvisor.model.errors import ConfigError, NotFoundError, error_from
 from agentvisor.model.pointer import Proposal
 from agentvisor.model.threads import ThreadSummary
+from agentvisor.temporal import updates
 from agentvisor.temporal.connection import CALL_SECONDS, Connection, is_absent
 from agentvisor.workflow.amendments import Amendment, Change
 from agentvisor.workflow.attributes import SEARCH_ATTRIBUTES, attributes_of
@@ -125,12 +128,26 @@ class Workflows:
 
         `UnavailableError` means unknown: the update may still be applied.
         """
+        result = self._updating(
+            thread_id, lambda _, handle: handle.execute_update(name, argument, id=request_id)
+        )
+        return ThreadSummary.model_validate(result) if result else None
 
-        async def send(client: Client) -> Any:
+    def start_update(
+        self, thread_id: str, name: str, argument: Frozen, request_id: str
+    ) -> Future[ThreadSummary | None]:
+        """As `update`, but it waits only until the update is accepted."""
+        accepting = partial(updates.accept, name=name, argument=argument, request_id=request_id)
+        return self._temporal.spawn(updates.summary_after(self._updating(thread_id, accepting)))
+
+    def _updating(
+        self, thread_id: str, request: Callable[[Client, WorkflowHandle[Any, Any]], Awaitable[T]]
+    ) -> T:
+        async def send(client: Client) -> T:
             handle = await self._handle(client, thread_id)
             while True:
                 try:
-                    return await handle.execute_update(name, argument, id=request_id)
+                    return await request(client, handle)
                 except WorkflowUpdateFailedError as error:
                     if isinstance(error.cause, ApplicationError) and error.cause.type != _OVERTAKEN:
                         raise error_from(error.cause.type, error.cause.message) from None
@@ -144,7 +161,7 @@ class Workflows:
                     raise _AbsentError(thread_id)
                 await asyncio.sleep(0.02)
 
-        async def send_waking(client: Client) -> Any:
+        async def send_waking(client: Client) -> T:
             sending = asyncio.ensure_future(send(client))
             try:
                 await asyncio.wait([sending], timeout=WAKE_AFTER_SECONDS)
@@ -155,8 +172,7 @@ class Workflows:
             finally:
                 sending.cancel()
 
-        result = self._reviving(thread_id, send_waking, _UPDATE_SECONDS)
-        return ThreadSummary.model_validate(result) if result else None
+        return self._reviving(thread_id, send_waking, _UPDATE_SECONDS)
 
     def publish(self, thread_id: str, proposal: Proposal) -> None:
         self._signal(thread_id, "publish", proposal)

@@ -2,7 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from temporalio.client import Client
@@ -53,8 +54,10 @@ class Connection:
     def call(
         self, request: Callable[[Client], Awaitable[T]], timeout: float | None = CALL_SECONDS
     ) -> T:
-        calling = self._call(request, timeout and bounded(timeout))
-        return asyncio.run_coroutine_threadsafe(calling, self._loop).result()
+        return self.spawn(self._call(request, timeout and bounded(timeout))).result()
+
+    def spawn(self, calling: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(calling, self._loop)
 
     async def _call(self, request: Callable[[Client], Awaitable[T]], timeout: float | None) -> T:
         try:

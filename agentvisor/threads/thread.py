@@ -27,6 +27,7 @@ class Thread:
     def __init__(self, services: Services, summary: ThreadSummary, asked_at: float) -> None:
         self.services = services
         self.summary = summary
+        self.asked_at = asked_at
         self.id = summary.thread_id
         self.generation = Generation(thread_id=self.id, generation=summary.pointer.generation)
         known = Known(summary.has_archive, summary.unended_runs, asked_at, summary.pointer.gc_grace)

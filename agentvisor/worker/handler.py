@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from agentvisor import telemetry
+from agentvisor.temporal.reporting import forward_core_logs
 from agentvisor.temporal.services import shared_services
-from agentvisor.temporal.worker.reporting import forward_core_logs
 from agentvisor.worker.worker import ThreadWorker
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from temporalio.common import VersioningBehavior, WorkerDeploymentVersion
 from temporalio.worker import WorkerDeploymentConfig
 
 from agentvisor.telemetry import observed
+from agentvisor.temporal.reporting import forward_core_logs
 from agentvisor.temporal.services import shared_services
-from agentvisor.temporal.worker.reporting import forward_core_logs
 from agentvisor.worker.handler import IDLE_SECONDS
 from agentvisor.worker.worker import ThreadWorker
 

@@ -25,9 +25,9 @@ from agentvisor.model.errors import AgentVisorError, ConfigError
 from agentvisor.model.metrics import Metric
 from agentvisor.model.settings import Settings
 from agentvisor.temporal.lease import WorkerLease
+from agentvisor.temporal.reporting import forward_core_logs
 from agentvisor.temporal.services import Services
 from agentvisor.temporal.worker.activities import Activities
-from agentvisor.temporal.worker.reporting import forward_core_logs
 from agentvisor.workflow.background import BackgroundWorkflow
 from agentvisor.workflow.cron import CronWorkflow
 from agentvisor.workflow.discard import DiscardWorkflow

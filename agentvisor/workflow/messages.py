@@ -31,7 +31,7 @@ class Recording(Generation):
     record: RunRecord
     next_attempt_at: datetime | None = None
     is_new_attempt: bool = False
-    """False if the run was refused, or cancelled between attempts."""
+    """False if the run was refused, or cancelled between attempts, or its guest has counted it."""
     earlier_attempts: int = 0
     """How many of the stored record's attempts come before those of `record`."""
 

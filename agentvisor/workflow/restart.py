@@ -91,17 +91,7 @@ class ActiveRun(Frozen):
 def after_attempt(run: ActiveRun, number: int, ending: Ending, now: datetime) -> ActiveRun:
     """The run either has ended, or says when its next attempt may start."""
     last_alive = ending.last_alive_at or ending.ended_at
-    attempt = AttemptRecord(
-        number=number,
-        kind=ending.kind,
-        reason=ending.reason,
-        started_at=ending.started_at,
-        ended_at=ending.ended_at,
-        has_result=ending.has_result,
-        blocked_types=ending.blocked_types,
-        used_answers=ending.used_answers,
-    )
-    attempts = (*run.attempts, attempt)
+    attempts = (*run.attempts, AttemptRecord.of(number, ending))
     run = run.evolve(
         attempts=attempts[-_KEPT_ATTEMPTS:],
         earlier_attempts=run.earlier_attempts + len(attempts[:-_KEPT_ATTEMPTS]),

@@ -104,6 +104,11 @@ class WorkflowState(Frozen):
         """The summary is all that there is to it."""
         return self == type(self)(thread=self.thread, accepted=self.accepted)
 
+    def is_on_first_try(self, run_id: str) -> bool:
+        """True of one run at most, so Temporal's limit of ten open updates is never met."""
+        run = self.active
+        return run is not None and run.order.run_id == run_id and run.phase is not Phase.RETRYING
+
     def admitted(self, line: str) -> Self:
         run_id = self.run.order.run_id if self.awaits_turn else None
         return self if self.turn else self.evolve(turn=Turn(line=line, run_id=run_id))
@@ -246,6 +251,7 @@ class WorkflowState(Frozen):
             pointer=self.thread.pointer,
             agent=self.thread.agent,
             pending_writes=self.thread.pending_writes,
+            run_number=None if self.run.attempts else self.run.number,
         )
 
     def reported(self, report: Report, now: datetime) -> Self:

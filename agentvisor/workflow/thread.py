@@ -55,7 +55,7 @@ _MOVING_TIMES: set[object] = {UPDATED_AT, COMPACT_AT}
 
 @workflow.defn(name="ThreadWorkflow")
 class ThreadWorkflow:
-    """Handlers never await, so of two simultaneous answers the second sees the first."""
+    """Handlers change the state before they await, so of two answers the second sees the first."""
 
     @workflow.init
     def __init__(self, state: WorkflowState | Dormant) -> None:
@@ -96,11 +96,14 @@ class ThreadWorkflow:
             else:
                 await self._review(None)
 
-    @workflow.update(name="submit")
-    def submit(self, order: RunOrder) -> ThreadSummary:
+    # A caller whose update a renewal cuts short goes on waiting by other means.
+    @workflow.update(name="submit", unfinished_policy=workflow.HandlerUnfinishedPolicy.ABANDON)
+    async def submit(self, order: RunOrder) -> ThreadSummary:
         self._upgrade()
         with _refusing():
             self._state = self._state.submitted(order, workflow.now())
+        if order.is_awaited:
+            await workflow.wait_condition(lambda: not self._state.is_on_first_try(order.run_id))
         return self._state.summary()
 
     @submit.validator
@@ -188,8 +191,11 @@ class ThreadWorkflow:
     async def _advance(self) -> None:
         """Take the active run through one attempt, and through its end if that was the last."""
         self._state = self._state.dispatched()
+        early = None
         if is_attempt := self._state.run.phase is Phase.RUNNING:
-            report = await self._attempt()
+            ticket = self._state.ticket(workflow.now())
+            report = await self._attempt(ticket)
+            early = RunRecord.early(ticket, report.ending) if report.is_recorded else None
             self._state = self._state.reported(report, workflow.now())
         run = self._state.run
         if run.is_to_be_rolled_back and run.attempts:
@@ -197,25 +203,13 @@ class ThreadWorkflow:
             rollback = Rollback(**self._generation(), run_id=run.order.run_id, is_answer=is_answer)
             proposal = await _stubbornly("roll_back", rollback, Proposal)
             self._state = self._state.published(proposal, workflow.now())
-        record = run.record(workflow.now())
+        record = early if early and not run.is_to_be_rolled_back else run.record(workflow.now())
         is_reviewed = run.status.has_ended and self._state.is_run_reviewed
         # Whoever learns of a pause finds its questions listed. No caller waits for another review.
         listing = asyncio.create_task(self._review(record)) if is_reviewed and run.waiting else None
         # The record is stored first, so that whoever sees the run gone from the memo finds it.
-        # Not a local activity, which would keep the workflow task open for as long as S3 is slow:
-        # each task that times out doubles Temporal's wait for the next, up to ten minutes.
-        await workflow.execute_activity(
-            "record_run",
-            Recording(
-                **self._generation(),
-                record=record,
-                next_attempt_at=run.not_before,
-                is_new_attempt=is_attempt,
-                earlier_attempts=run.earlier_attempts,
-            ),
-            start_to_close_timeout=_STORAGE_TIMEOUT,
-            retry_policy=UNTIL_IT_WORKS,
-        )
+        if record is not early:
+            await self._record(record, is_new_attempt=is_attempt and not early)
         if listing:
             await listing
         # A rollback that was asked for meanwhile sends the run through here once more.
@@ -225,6 +219,18 @@ class ThreadWorkflow:
             await self._announce(run.order)
             if is_reviewed and not listing:
                 await self._review(record)
+
+    async def _record(self, record: RunRecord, *, is_new_attempt: bool) -> None:
+        # Not a local activity, which would keep the workflow task open for as long as S3 is slow:
+        # each task that times out doubles Temporal's wait for the next, up to ten minutes.
+        recording = Recording(
+            **self._generation(),
+            record=record,
+            next_attempt_at=self._state.run.not_before,
+            is_new_attempt=is_new_attempt,
+            earlier_attempts=self._state.run.earlier_attempts,
+        )
+        await _stubbornly("record_run", recording, NoneType)
 
     async def _review(self, record: RunRecord | None) -> None:
         """Bring the thread's agenda up to date, and start the run that is due if one is."""
@@ -266,8 +272,7 @@ class ThreadWorkflow:
     async def _await_due(self, due: datetime) -> None:
         await _until(due, lambda: self._state.next_due != due)
 
-    async def _attempt(self) -> Report:
-        ticket = self._state.ticket(workflow.now())
+    async def _attempt(self, ticket: Ticket) -> Report:
         guest = workflow.start_activity(
             "dispatch",
             ticket,

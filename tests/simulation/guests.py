@@ -28,7 +28,7 @@ from agentvisor.storage.format.records import ROOT, Applied, Blob, Checkpoint, E
 from agentvisor.storage.log.changes import SaveCheckpoint
 from agentvisor.storage.log.log import Log
 from agentvisor.storage.results import result_change
-from agentvisor.storage.run_documents import require_request
+from agentvisor.storage.run_documents import require_request, write_early_record
 from agentvisor.threads.directory import Threads
 from tests.simulation import kernel
 
@@ -219,8 +219,10 @@ class _Agent:
         ending = marks.ending_of(Evidence(reported=kind), log.snapshot.attempt)
         ending = ending.evolve(waiting=result.waiting, has_result=True)
         change = log.read(lambda view: result_change(view, ticket.run_id, ticket.number, result))
+        is_recorded = write_early_record(log.store, ticket, ending)
         self._commit(change, End(ticket.number, ticket.run_id, ending.model_dump_json()))
-        return RunDone(kind, ended=Report(ending=ending, position=self._position))
+        report = Report(ending=ending, position=self._position, is_recorded=is_recorded)
+        return RunDone(kind, ended=report)
 
     def _commit(self, *changes):
         self._position = self._log.commit(changes, at=self._position, attempt=self._ticket.number)

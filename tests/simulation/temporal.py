@@ -244,6 +244,17 @@ class Activity:
         return Reply.HEARD
 
 
+def _at_once(handler):
+    """No simulated caller stays for its run, so no handler awaits."""
+    if not asyncio.iscoroutine(result := handler()):
+        return result
+    try:
+        result.send(None)
+    except StopIteration as returned:
+        return returned.value
+    raise AssertionError("the handler awaited")
+
+
 def call(operation, key, request):
     kernel.current.step("before", operation, key)
     result = request()
@@ -281,7 +292,7 @@ class Server(Workflows):
         def apply(execution):
             if request_id not in execution.updates:
                 handler = partial(getattr(execution.code, name), argument)
-                execution.updates[request_id] = execution.activate(handler)
+                execution.updates[request_id] = execution.activate(partial(_at_once, handler))
             return execution.updates[request_id]
 
         try:

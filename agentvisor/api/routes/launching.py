@@ -37,15 +37,20 @@ _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
 
 
 def launch(
-    request: Request, body: RunCreate, modes: Sequence[StreamMode], *, wait: bool = False
+    request: Request,
+    body: RunCreate,
+    modes: Sequence[StreamMode],
+    *,
+    wait: bool = False,
+    stream: bool = False,
 ) -> Run:
-    command = body.command
+    command, call = body.command, request.call._replace(stays=wait or stream)
     answers = None if command.update is not None or command.goto else _answers(command.resume)
-    with or_as_approver(request, request.call, answers, wait=wait):
+    with or_as_approver(request, call, answers, wait=wait):
         checked = Launch(request, body, modes)
         if not body.background:
-            return checked.start(request.call)
-        return _start_in_background(request, [(checked, request.call)])[0]
+            return checked.start(call)
+        return _start_in_background(request, [(checked, call)])[0]
 
 
 def launch_batch(

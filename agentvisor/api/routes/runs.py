@@ -129,7 +129,7 @@ def resume(request: Request, options: AnswerOptions, body: Resume) -> Response:
 def _wake(
     request: Request, options: AnswerOptions, answers: Answers | None, at: Resume
 ) -> Response:
-    call = request.call._replace(note=options.note)
+    call = request.call._replace(note=options.note, stays=options.wait)
     if options.note and answers is None:
         raise InvalidError("note: it is a comment on an answer, and there is none")
     with or_as_approver(request, call, answers, wait=options.wait):

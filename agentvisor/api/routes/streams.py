@@ -21,7 +21,7 @@ routes = Routes()
 @routes.add("POST", "/threads/<thread_id>/runs/stream")
 @routes.add("POST", "/runs/stream")
 def stream_run(request: Request, body: RunCreate) -> Response:
-    run = launch(request, body, body.stream_mode or ["values"])
+    run = launch(request, body, body.stream_mode or ["values"], stream=True)
     delivery = Delivery(request, run, cancel_on_disconnect=body.on_disconnect == "cancel")
     return RunStream(delivery, START).respond()
 

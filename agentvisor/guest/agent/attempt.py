@@ -125,5 +125,5 @@ class AttemptRunner:
             blocked_types=allowlist.blocked_types(),
             has_result=True,
         )
-        commit_result(host, self._job.ticket, outcome, ending)
-        return Report(ending=ending, position=log.position)
+        is_recorded = commit_result(host, self._job.ticket, outcome, ending)
+        return Report(ending=ending, position=log.position, is_recorded=is_recorded)

@@ -10,7 +10,7 @@ from agentvisor.model.attempts import Ending, Kind
 from agentvisor.model.clock import now
 from agentvisor.model.errors import DamageError
 from agentvisor.model.pointer import Layout, Pointer
-from agentvisor.model.runs import RunRecord, RunStatus
+from agentvisor.model.runs import AttemptRecord, RunRecord, RunStatus
 from agentvisor.model.threads import ThreadStatus, ThreadSummary
 from agentvisor.runs.archiving import records_of
 from agentvisor.storage import documents, keys
@@ -20,6 +20,7 @@ from agentvisor.storage.blobs import BlobStore
 from agentvisor.storage.format.records import End
 from agentvisor.storage.log.log import Log, Sighting, TombstoneError
 from agentvisor.storage.log.segment import LAYOUTS, SEGMENTS
+from agentvisor.storage.log.snapshot import AttemptMark
 from agentvisor.storage.run_documents import read_request
 from agentvisor.temporal.pointers import UnpublishedPointers
 from agentvisor.temporal.services import Services
@@ -94,6 +95,8 @@ def _end_unfinished_runs(log: Log, store: ArchivedStore) -> dict[str, RunRecord]
     """Fence any guest that is still out there, and return every run's record."""
     mark, listed = log.snapshot.attempt, {info.key for info in store.list(keys.RUNS)}
     records = records_of(store.loose, Archive.open(store.loose, must_exist=False), listed)
+    if mark and (last := records.get(mark.run)) and last.is_early and not _is_true(last, mark):
+        records[mark.run] = last.evolve(status=RunStatus.RUNNING, attempts=())
     ids = sorted({keys.run_of(key) or "" for key in listed})
     unfinished = [i for i in ids if i not in records or not records[i].status.has_ended]
     if not unfinished and not (mark and mark.is_open):
@@ -118,6 +121,13 @@ def _end_unfinished_runs(log: Log, store: ArchivedStore) -> dict[str, RunRecord]
             documents.write(store, keys.run_record(run_id), failed)
             records[run_id] = failed
     return records
+
+
+def _is_true(early: RunRecord, mark: AttemptMark) -> bool:
+    """Only the latest run's can be false, since the workflow has ended those before it."""
+    return mark.ending is not None and early.attempts == (
+        AttemptRecord.of(mark.number, Ending.model_validate_json(mark.ending)),
+    )
 
 
 def _restored(summary: ThreadSummary, log: Log, records: dict[str, RunRecord]) -> ThreadSummary:

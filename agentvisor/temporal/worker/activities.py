@@ -23,10 +23,10 @@ from agentvisor.storage.log.snapshot import AttemptMark
 from agentvisor.storage.run_documents import read_request, write_record
 from agentvisor.temporal.invoker import InvokeError
 from agentvisor.temporal.pointers import AttemptPointers
+from agentvisor.temporal.reporting import report_attempt
 from agentvisor.temporal.services import Services
 from agentvisor.temporal.tokens import address_of
 from agentvisor.temporal.worker import erasure, webhooks
-from agentvisor.temporal.worker.reporting import report_attempt
 from agentvisor.workflow.messages import (
     GUEST_LOST,
     Discard,
@@ -159,7 +159,7 @@ class Activities:
                 record = record.evolve(attempts=attempts)
         write_record(store, record)
         if recording.is_new_attempt:
-            report_attempt(recording)
+            report_attempt(recording.thread_id, record)
         if due and not record.status.has_ended:
             self.stay_until(due)
 

@@ -1,4 +1,4 @@
-"""What the worker tells its log and its metrics."""
+"""What the log and the metrics are told of attempts, and by Temporal's core."""
 
 import logging
 from functools import cache
@@ -8,22 +8,18 @@ from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, Tele
 from agentvisor import telemetry
 from agentvisor.model.attempts import Kind
 from agentvisor.model.metrics import Metric
-from agentvisor.model.runs import RunStatus
-from agentvisor.workflow.messages import Recording
+from agentvisor.model.runs import RunRecord, RunStatus
 
 _RESTARTED = (Kind.CRASH, Kind.INFRASTRUCTURE, Kind.DEADLINE, Kind.NOT_STARTED)
 
 logger = logging.getLogger(__name__)
 
 
-def report_attempt(recording: Recording) -> None:
-    """Counted here and not in the guest, because an attempt that dies cannot count itself."""
-    record = recording.record
+def report_attempt(thread_id: str, record: RunRecord) -> None:
+    """By whoever stored the record: the worker, for an attempt that died and cannot."""
     attempt = record.attempts[-1]
     is_exhausted = record.status is RunStatus.ERROR and attempt.kind in _RESTARTED
-    with telemetry.about(
-        thread_id=recording.thread_id, run_id=record.run_id, attempt=attempt.number
-    ):
+    with telemetry.about(thread_id=thread_id, run_id=record.run_id, attempt=attempt.number):
         outcome = {"kind": attempt.kind, "reason": attempt.reason, "run_status": record.status}
         logger.info("attempt ended", extra=outcome)
         telemetry.measure({Metric.ATTEMPTS: 1}, kind=attempt.kind)
