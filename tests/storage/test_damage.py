@@ -10,8 +10,8 @@ from agentvisor.storage.log.segment import segment_key
 from tests.support.logs import World, contents
 
 
-@pytest.fixture
-def world():
+@pytest.fixture(params=["plain", "dense"])
+def world(request):
     """A layout, two packs and a tail, with nothing left that the pointer does not reach."""
     rng, world = random.Random(0), World()
     log, state = world.open(), b""
@@ -19,7 +19,7 @@ def world():
         state += rng.randbytes(170)
         world.write(log, world.save(log, {"state": state}), rng.randbytes(100))
         if step in (2, 5):
-            log.fold()
+            log.fold(full=step == 2 and request.param == "dense")
     world.collect()
     assert {key.partition("/")[0] for key in world.store.objects} == {"layouts", "packs", "log"}
     return world
@@ -71,10 +71,8 @@ def test_a_segment_from_another_log_does_not_fit(world):
         world.open()
 
 
-def test_a_later_format_asks_for_an_upgrade(world, monkeypatch):
-    log = world.open()
-    with monkeypatch.context() as patch:
-        patch.setattr(frames, "FORMAT_VERSION", 2)
-        world.save(log, {"v": b"new"})
-    with pytest.raises(ConfigError, match="format version 2: upgrade"):
+def test_a_later_format_asks_for_an_upgrade(world):
+    later, key = frames.FORMAT_VERSION + 1, segment_key(world.holder.pointer.position + 1)
+    world.store.put(key, frames.seal(frames.SEGMENT, b"new", version=later))
+    with pytest.raises(ConfigError, match=f"format version {later}: upgrade"):
         world.open()

@@ -1,7 +1,7 @@
 """Threads that each format version stored. Every later release must read them, and carry on.
 
 A fixture is never rewritten. Add one for a new version with
-`SAVE_FIXTURE_AS=v2 pytest tests/storage/test_fixtures.py -k today`.
+`SAVE_FIXTURE_AS=v3 pytest tests/storage/test_fixtures.py -k today`.
 """
 
 import json
