@@ -25,9 +25,9 @@ def project(lab: Lab, module: str, **other_agents: str) -> Path:
     return folder
 
 
-def wait(thread: Thread, question: str, answer: str) -> Timing:
+def wait(thread: Thread, question: str, answer: str, system: str = "") -> Timing:
     started = time.perf_counter()
-    response = thread.post("/runs/wait", _request(question), timeout=300)
+    response = thread.post("/runs/wait", _request(question, system), timeout=300)
     seconds = time.perf_counter() - started
     _check(body_of(response), answer)
     return Timing(seconds)
@@ -53,8 +53,10 @@ def stream(thread: Thread, question: str, answer: str) -> Timing:
     return Timing(seconds, first_token)
 
 
-def _request(question: str) -> dict[str, Any]:
-    return {"assistant_id": AGENT, "input": {"messages": [{"role": "user", "content": question}]}}
+def _request(question: str, system: str = "") -> dict[str, Any]:
+    messages = [{"role": "system", "content": system}] if system else []
+    messages.append({"role": "user", "content": question})
+    return {"assistant_id": AGENT, "input": {"messages": messages}}
 
 
 def _check(values: dict[str, Any], answer: str) -> None:

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -14,13 +13,10 @@ from statistics import median
 from typing import NamedTuple
 from unittest import mock
 
-import zstandard
-
 from agentvisor.local.wiring import process_environment
 from agentvisor.storage.blobs import open_store
-from agentvisor.storage.keys import thread_prefix
 from agentvisor.temporal.services import Services
-from benchmarks.agents import chatting, conversations
+from benchmarks.agents import chatting, conversations, stored
 from benchmarks.agents.conversations import Script, Turn
 from benchmarks.agents.model import ScriptedModel, scripted_model
 from benchmarks.stack.hosted import YES, dev_stack, paused_thread, spread
@@ -73,13 +69,15 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
         desk = _Desk(servers, lab, script)
         threads = [Thread.create(desk.stack.http) for _ in script.conversations]
         yield from _times(desk, script, threads)
-        states = [thread.read("/state")["values"] for thread in threads]
+        as_recorded = stored.play_as_recorded(desk.stack.http, desk.model, script)
+        set_ups = {stored.AS_RECORDED: as_recorded, stored.HALF_STREAMED: threads}
+        scales = stored.Scales(desk.store, set_ups)
         desk.compact()
         collectable_at = time.monotonic() + _GRACE
         yield from _requests(desk, lab)
         time.sleep(max(collectable_at - time.monotonic(), 0))
         desk.compact()
-        yield from _storage(desk, threads, states)
+        yield from scales.read()
 
 
 class _Desk:
@@ -202,25 +200,3 @@ def _timeline(title: str, bill: _Bill) -> Table:
         cells = moment(request.start), moment(request.end), str(request.status)
         events.append((request.start, (f"{request.operation} {key}", *cells)))
     return Table(title, ("Request", "From, ms", "To", "Status"), [row for _, row in sorted(events)])
-
-
-def _storage(desk: _Desk, threads: list[Thread], states: list[object]) -> Iterator[Table | Measure]:
-    rows, counts, shares, by_kind = [], [], [], Counter[str]()
-    for thread, state in zip(threads, states, strict=True):
-        if thread.read("/state")["values"] != state:
-            raise AssertionError("compaction changed a thread's state")
-        stored = {info.key: info.size for info in desk.store.under(thread_prefix(thread.id)).list()}
-        for key, size in stored.items():
-            by_kind[key.partition("/")[2].partition("/")[0]] += size
-        sizes = stored.values()
-        floor = len(zstandard.compress(json.dumps(state, separators=(",", ":")).encode(), 3))
-        counts.append(len(sizes))
-        shares.append(sum(sizes) / floor)
-        amounts = len(thread.read("/runs", limit=1000)), len(sizes), sum(sizes), floor
-        rows.append((*(f"{amount:,}" for amount in amounts), f"{shares[-1]:.2f}"))
-    columns = "Runs", "Objects", "Bytes", "Final state, compressed", "x that"
-    yield Table("Each conversation's thread, compacted", columns, rows)
-    rows = [(kind, f"{size:,}") for kind, size in by_kind.most_common()]
-    yield Table("Those threads together", ("Objects", "Bytes"), rows)
-    yield Measure("Objects of a compacted thread, at most", max(counts), must=6)
-    yield Measure("Its bytes / its compressed final state, at most", max(shares), "x", must=2)
