@@ -1,10 +1,12 @@
 """Where a thread stands between runs, without a guest whenever its last run's result will do."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from agentvisor.model.errors import InvalidError
+from agentvisor.model.errors import DamageError, InvalidError
 from agentvisor.model.runs import StatusView
 from agentvisor.storage import documents, keys
+from agentvisor.storage.blobs import beside
 from agentvisor.storage.log.segment import segment_key
 from agentvisor.storage.results import (
     MAX_NOTED_BYTES,
@@ -58,6 +60,11 @@ def status_view_to_show(thread: Thread, agents: Agents, *, with_values: bool = T
 
 def stored_state(thread: Thread, *, with_values: bool = True) -> dict[str, Any] | None:
     """The latest state as the last run left it. None if only a guest can tell."""
+    pointer = thread.summary.pointer
+    if with_values and thread.summary.last_run and pointer.position < pointer.layout.first_segment:
+        # Only compaction leaves no tail, and its note leaves the values to the log.
+        with suppress(DamageError), beside(lambda: thread.log):
+            read_ahead(thread)
     note = _current_note(thread)
     if note is None or note.state is None:
         return None

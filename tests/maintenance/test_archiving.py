@@ -23,6 +23,7 @@ from agentvisor.storage.archive import Archive
 from agentvisor.storage.events import Batch, EventLog
 from agentvisor.storage.results import Note
 from agentvisor.temporal.worker import webhooks
+from agentvisor.threads.status_view import stored_state
 from agentvisor.threads.usage import usage_of
 from agentvisor.workflow.messages import Notice
 from tests.maintenance.sample_threads import Killed, kill, once
@@ -95,6 +96,21 @@ def test_originals_wait_out_the_grace_and_the_archive_is_read_beside_them(config
     samples.store.hook = lambda moment, *_: moment == "before" and one_round.wait()
     assert last_spec(thread).input == "one"
     assert samples.store.counts == {"get": 2}
+
+
+def test_a_compacted_threads_layout_is_read_beside_its_note(samples):
+    finished(samples, "one")
+    samples.compact()
+    thread, one_round = samples.threads.get("t"), threading.Barrier(2, timeout=60)
+    met = []
+
+    def hook(moment, _, key):
+        if moment == "before" and key.startswith((keys.STATUS_VIEW, "layouts/")):
+            met.append(one_round.wait())
+
+    samples.store.hook = hook
+    stored_state(thread)
+    assert sorted(met) == [0, 1]
 
 
 def test_the_history_limit_bounds_the_archive(configure):
