@@ -33,6 +33,8 @@ class ImportWatch:
     def libraries(self) -> Libraries:
         files = self._new_files()
         names = tuple(name for name, file in files.items() if not self.is_the_projects(file))
+        if not names:
+            return Libraries()
         changed = (n for n, value in os.environ.items() if self._environment.get(n) != value)
         return Libraries(names, frozenset(changed) - {THREAD_ID_VARIABLE})
 

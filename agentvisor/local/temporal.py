@@ -16,6 +16,12 @@ from agentvisor.model.errors import UnavailableError
 NAMESPACE = "default"
 
 _START_TIMEOUT = 60
+_ONE_MACHINE = {
+    # The worker that schedules an activity is handed it in the reply, and need not poll for it.
+    "system.enableActivityEagerExecution": True,
+    "matching.numTaskqueueReadPartitions": 1,
+    "matching.numTaskqueueWritePartitions": 1,
+}
 
 
 @contextmanager
@@ -32,9 +38,8 @@ def temporal_server(
     command += ["--sqlite-pragma", "journal_mode=WAL"]  # as durable, for a fifth less work
     command += ["--ui-port", str(ui_port)] if ui_port else ["--headless"]
     command += [f"--search-attribute={name}={kind}" for name, kind in search_attributes.items()]
-    command += (
-        f"--dynamic-config-value={k}={json.dumps(v)}" for k, v in (dynamic_config or {}).items()
-    )
+    values = {**_ONE_MACHINE, **(dynamic_config or {})}
+    command += (f"--dynamic-config-value={k}={json.dumps(v)}" for k, v in values.items())
     env = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
     env["TEMPORAL_VERSION_CHECK_DISABLED"] = "1"
 

@@ -33,6 +33,7 @@ class Loader:
         self.project = projects.current = project
         self.store = store
         self._has_allowlist = False
+        self._loaded: dict[str, Agent] = {}
         stores.current = stores.Store(store)
         self.version = version.current = version.Version(project)
         own_api.install()
@@ -40,9 +41,13 @@ class Loader:
         frameworks.prepare_environment()
 
     def load_to_run(self, name: str) -> Agent:
-        for module in self.settings.project.preload:
-            import_module(module)
-        return self.load(name)
+        """One that the fork server has loaded is new to each process that it forks."""
+        if name not in self._loaded:
+            for module in self.settings.project.preload:
+                import_module(module)
+            self._loaded[name] = self.load(name)
+        os.chdir(self.project.folder)
+        return self._loaded[name]
 
     def load(self, name: str, reader: User | None = None) -> Agent:
         if not self._has_allowlist:

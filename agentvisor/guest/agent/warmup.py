@@ -30,7 +30,7 @@ _REPLY_MODELS = {
 def warm_up() -> None:
     for name in _USUAL_IMPORTS:
         import_module(name)
-    StoreConfig.model_rebuild()
+    StoreConfig.parse(None)
     for model in Frozen.__subclasses__():
         model.model_rebuild()
 
