@@ -87,7 +87,7 @@ def test_a_caller_outwaits_an_outage(rig, monkeypatch, route, part, method):
 def test_a_wait_that_runs_out_of_time_ends_with_an_error_that_names_its_run(rig):
     run = (thread := rig.thread()).start("gated", {"log": []})
     found = get_run(Threads(rig.services).get(thread.id), run["run_id"])
-    out_of_time = SimpleNamespace(run=found, seconds_left=0)
+    out_of_time = SimpleNamespace(run=found, seconds_left=0, cancel_on_disconnect=False)
 
     with pytest.raises(Cut) as cut:
         list(Delivery._awaited(out_of_time, "/join"))

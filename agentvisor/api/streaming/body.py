@@ -21,7 +21,7 @@ class Cut(Exception):
 
 
 class Streamed(StreamingResponse):
-    """`pieces` yields several times a second, if only `b""`, so that a client's leaving is seen."""
+    """`pieces` yields often, if only `b""`, since that is when a client's leaving is seen."""
 
     def __init__(
         self,

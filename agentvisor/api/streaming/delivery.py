@@ -82,8 +82,9 @@ class Delivery:
 
     def _awaited(self, join: str) -> Iterator[bytes]:
         run, watch, spoke_at = self.run, Watch(self.run), time.monotonic()
+        pause = _LOOK_UP_SECONDS if self.cancel_on_disconnect else HEARTBEAT_SECONDS / 2
         try:
-            while not (run := watch.wait(_LOOK_UP_SECONDS)).status.has_ended:
+            while not (run := watch.wait(min(pause, self.seconds_left))).status.has_ended:
                 if self.seconds_left <= 0:
                     raise UnavailableError("the response has had its time")
                 is_due = time.monotonic() - spoke_at >= HEARTBEAT_SECONDS
