@@ -20,7 +20,7 @@ from typing import NoReturn
 
 from agentvisor import telemetry
 from agentvisor.guest import orphans
-from agentvisor.guest.messages import Libraries, Preload
+from agentvisor.guest.messages import Preload
 from agentvisor.guest.preloading import ImportWatch, preload_agent, preload_libraries
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.project import bytecode
@@ -37,7 +37,7 @@ def main(supervisor: Connection) -> None:
     from agentvisor.guest import probe
     from agentvisor.guest.agent.loading import Loader
     from agentvisor.guest.agent.process import serve
-    from agentvisor.guest.agent.warmup import build_reply_models, warm_up
+    from agentvisor.guest.agent.warmup import follow_imports, warm_up
 
     telemetry.start("guest", settings)
     loader = Loader(settings, project, store)
@@ -47,16 +47,15 @@ def main(supervisor: Connection) -> None:
     bytecode.write_only_for_installed_packages()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     while True:
-        build_reply_models()
-        gc.freeze()
+        follow_imports()
         watch = ImportWatch(project)
-        match supervisor.recv():
-            case Preload(agent, None):
-                supervisor.send(preload_agent(project, partial(loader.load_to_run, agent)))
-            case Preload(_, Libraries() as libraries):
-                supervisor.send(preload_libraries(project, libraries))
-            case _:
-                _fork(supervisor, partial(serve, loader, watch))
+        gc.freeze()
+        while not isinstance(asked := supervisor.recv(), Preload):
+            _fork(supervisor, partial(serve, loader, watch))
+        if asked.libraries is None:
+            supervisor.send(preload_agent(project, partial(loader.load_to_run, asked.agent)))
+        else:
+            supervisor.send(preload_libraries(project, asked.libraries))
 
 
 def _fork(supervisor: Connection, serve: Callable[[Connection], None]) -> None:

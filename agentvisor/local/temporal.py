@@ -19,6 +19,8 @@ _START_TIMEOUT = 60
 _ONE_MACHINE = {
     # The worker that schedules an activity is handed it in the reply, and need not poll for it.
     "system.enableActivityEagerExecution": True,
+    # Or three in five of its queries would be for the same list of search attributes.
+    "system.forceSearchAttributesCacheRefreshOnRead": False,
     "matching.numTaskqueueReadPartitions": 1,
     "matching.numTaskqueueWritePartitions": 1,
 }

@@ -1,8 +1,15 @@
 """Work done once in the fork server, so that no agent process has to do it."""
 
 import sys
-from contextlib import suppress
+from collections.abc import Mapping, Set
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, suppress
 from importlib import import_module
+from itertools import product
+from types import GeneratorType, NoneType
+
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.runnables import Runnable
+from langgraph.graph.state import CompiledStateGraph
 
 from agentvisor.model.base import Frozen
 from agentvisor.store.config import StoreConfig
@@ -20,6 +27,12 @@ _USUAL_IMPORTS = (
     "langgraph.prebuilt",
 )
 
+_USUAL_TYPES = (
+    *(NoneType, bool, int, float, str, list, tuple, dict, GeneratorType),
+    *(AIMessage, HumanMessage, ToolMessage, CompiledStateGraph),
+)
+_ABSTRACT_TYPES = (Mapping, Set, Runnable, AbstractContextManager, AbstractAsyncContextManager)
+
 _REPLY_MODELS = {
     "anthropic.types.message": "Message",
     "openai.types.chat.chat_completion": "ChatCompletion",
@@ -35,7 +48,15 @@ def warm_up() -> None:
         model.model_rebuild()
 
 
-def build_reply_models() -> None:
+def follow_imports() -> None:
+    """The part that an import of the project's may add to, or undo."""
+    _build_reply_models()
+    # The first check of a type against an abstract class visits every subclass of that class.
+    for kind, abstract in product(_USUAL_TYPES, _ABSTRACT_TYPES):
+        issubclass(kind, abstract)
+
+
+def _build_reply_models() -> None:
     """Of the providers' SDKs that an agent has imported, which leave it to the first reply."""
     for module, name in _REPLY_MODELS.items():
         if module in sys.modules:
