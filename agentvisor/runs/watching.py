@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 from agentvisor.model.errors import DamageError, UnavailableError
 from agentvisor.model.phases import Phase
-from agentvisor.model.runs import RunRecord
+from agentvisor.model.runs import RunRecord, RunStatus
 from agentvisor.runs.read import News, Run, refreshed
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import in_parallel
@@ -51,7 +51,7 @@ class Watch:
         while not self.is_settled and (left := stop_at - time.monotonic()) > 0:
             pause = self._looked_at + self._pause() - time.monotonic()
             self.sleep(left if self._news else max(min(pause, left), 0))
-            self.look()
+            self.look(for_result=True)
         return self.run
 
     def sleep(self, seconds: float) -> None:
@@ -61,7 +61,8 @@ class Watch:
         else:
             time.sleep(seconds)
 
-    def look(self) -> Run:
+    def look(self, *, for_result: bool = False) -> Run:
+        """With `for_result`, a success is not shown until the note that holds it has been read."""
         if (self._news and not self.has_news) or time.monotonic() < self._looked_at + self._backoff:
             return self.run
         self._looked_at = moment = time.monotonic()
@@ -70,7 +71,10 @@ class Watch:
         try:
             thread = self._told_by(news) if news else None
             if thread or is_check_due or self.run.phase in _ENDING or self._shows_an_end():
-                self.run, self._described_at = refreshed(self.run, thread), moment
+                run, self._described_at = refreshed(self.run, thread), moment
+                if for_result and run.status is RunStatus.SUCCESS:
+                    run.thread.fetch(keys.STATUS_VIEW)
+                self.run = run
             self._backoff = 0
         except UnavailableError:
             self._looked_at = time.monotonic()

@@ -5,6 +5,7 @@ import json
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +13,7 @@ import pytest
 from agentvisor.api.streaming.delivery import Cut, Delivery
 from agentvisor.model.errors import UnavailableError
 from agentvisor.runs.read import get_run
+from agentvisor.runs.watching import Watch
 from agentvisor.storage.blobs.folder import FolderStore
 from agentvisor.temporal.client import Workflows
 from agentvisor.temporal.services import shared_services
@@ -40,14 +42,34 @@ def polls(gets):
     return sum(times for key, times in gets.copy().items() if key.endswith("/record"))
 
 
+def joining(thread, route):
+    """A call that joins a new run, and so has no news of it."""
+    run = thread.start("gated", {"log": []}, stream_mode=["values"], stream_resumable=True)
+    return partial(thread.http.get, f"{thread.path}/runs/{run['run_id']}/{route}")
+
+
 @pytest.mark.parametrize("route", ["wait", "stream"])
-def test_temporal_is_not_asked_while_the_run_goes_on(rig, monkeypatch, route):
+def test_whoever_started_a_run_hears_of_its_end_without_polling(rig, monkeypatch, route):
     thread, gets = rig.thread(), counting(monkeypatch, FolderStore, "get")
     describes = counting(monkeypatch, Workflows, "describe")
+    looks = counting(monkeypatch, Watch, "sleep")
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(thread.post, f"/runs/{route}", GATED)
         thread.await_effect("waiting")
-        before = polls(gets)
+        wait_for(lambda: looks.total() >= 2)
+        thread.open_gate()
+        assert "through" in waiting.result().text
+    assert (describes[thread.id], polls(gets)) == (1, 0)
+
+
+@pytest.mark.parametrize("route", ["join", "stream"])
+def test_temporal_is_not_asked_while_the_run_goes_on(rig, monkeypatch, route):
+    thread, gets = rig.thread(), counting(monkeypatch, FolderStore, "get")
+    join = joining(thread, route)
+    thread.await_effect("waiting")
+    describes = counting(monkeypatch, Workflows, "describe")
+    with ThreadPoolExecutor(1) as pool:
+        before, waiting = polls(gets), pool.submit(join)
         wait_for(lambda: polls(gets) >= before + 3)
         assert describes[thread.id] == 1
         thread.open_gate()
@@ -74,6 +96,8 @@ def test_a_run_updates_its_search_attributes_as_it_starts_and_ends_and_not_betwe
 @pytest.mark.parametrize(("part", "method"), [(FolderStore, "get"), (Workflows, "describe")])
 def test_a_caller_outwaits_an_outage(rig, monkeypatch, route, part, method):
     thread = rig.thread()
+    if part is Workflows:  # which ends the long poll too
+        monkeypatch.setattr("agentvisor.temporal.updates._POLL_SECONDS", 0)
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(thread.post, f"/runs/{route}", GATED)
         thread.await_effect("waiting")

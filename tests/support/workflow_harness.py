@@ -14,6 +14,7 @@ from agentvisor.runs.start import RunCaller, start_run
 from agentvisor.runs.watching import wait_for_run
 from agentvisor.storage.format.records import Checkpoint
 from agentvisor.storage.log.changes import SaveCheckpoint
+from agentvisor.storage.run_documents import write_early_record
 from agentvisor.temporal.pointers import AttemptPointers
 from agentvisor.temporal.services import Services
 from agentvisor.temporal.tokens import TaskToken
@@ -31,6 +32,7 @@ class Delivery:
         self.token = TaskToken(harness.services.temporal, event)
         self.pointers = AttemptPointers(harness.services.workflows, self.ticket.thread_id)
         self.log = harness.threads.get(self.ticket.thread_id).open_log(pointers=self.pointers)
+        self._ending, self._is_recorded = None, False
 
     def begin(self):
         assert marks.begin(self.log, self.ticket)
@@ -43,13 +45,21 @@ class Delivery:
         self.log.commit(changes, at=self.log.position, attempt=self.ticket.number)
         return self
 
+    def record_early(self, kind=Kind.FINISHED):
+        self._ending = self._ending_as(kind)
+        self._is_recorded = write_early_record(self.log.store, self.ticket, self._ending)
+        return self
+
     def end(self, kind=Kind.FINISHED, report=True):
-        ending = marks.ending_of(Evidence(), self.log.snapshot.attempt)
-        ending = ending.evolve(kind=kind, waiting=kind is Kind.PAUSED)
+        ending = self._ending or self._ending_as(kind)
         position = marks.end(self.log, self.ticket, lambda _: ending).end_position
         if report:
-            proposal = self.pointers.proposal
-            self.token.complete(Report(ending=ending, position=position, proposal=proposal))
+            told = Report(ending=ending, position=position, proposal=self.pointers.proposal)
+            self.token.complete(told.evolve(is_recorded=self._is_recorded))
+
+    def _ending_as(self, kind):
+        ending = marks.ending_of(Evidence(), self.log.snapshot.attempt)
+        return ending.evolve(kind=kind, waiting=kind is Kind.PAUSED)
 
 
 class WorkflowHarness:
@@ -72,9 +82,11 @@ class WorkflowHarness:
     def delivery(self):
         return Delivery(self, self.events.get(timeout=60))
 
-    def start(self, thread_id="t", key=None, lacks_scope=None, agent="a", user=None, **spec):
+    def start(
+        self, thread_id="t", key=None, lacks_scope=None, agent="a", user=None, stays=False, **spec
+    ):
         thread, agents = self.threads.get_or_create(thread_id), Agents(self.services)
-        caller = RunCaller(idempotency_key=key, lacks_scope=lacks_scope, user=user)
+        caller = RunCaller(idempotency_key=key, lacks_scope=lacks_scope, user=user, stays=stays)
         return start_run(thread, agents, RunSpec(agent=agent, **spec), caller)
 
     def answer(self, thread_id="t", **spec):

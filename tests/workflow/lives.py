@@ -202,7 +202,23 @@ def dormancy(harness, *_):
     wait_for(lambda: not harness.services.parked.find("t"))
 
 
+def awaited(harness, *_):
+    for kind in Kind.FINISHED, Kind.PAUSED:
+        run = harness.start(stays=True)
+        harness.delivery().begin().save(kind.value).record_early(kind).end()
+        harness.join(run)
+    run, delivery = harness.start(stays=True), harness.delivery().begin()
+    cancel_run(run, rollback=True)
+    delivery.record_early().end()
+    harness.join(run)
+    run = harness.start(stays=True)
+    harness.delivery().begin().end(Kind.HANDOFF)
+    harness.delivery().begin().end()
+    harness.join(run)
+
+
 LIVES = [
+    awaited,
     background,
     dormancy,
     restarts,
