@@ -88,7 +88,7 @@ def _answer(services: Services, fork_servers: ForkServers, query: Query, until: 
     if thread:
         thread.pointers.flush()
     if query.agent and isinstance(news, QueryDone):
-        fork_server.learn(query.agent, news.libraries)
+        fork_server.note(query.agent, news.libraries)
     match news:
         case QueryDone(encoded) if encoded:
             return encoded

@@ -7,6 +7,7 @@ from agentvisor.guest.messages import (
     ApiAnswer,
     ApiCall,
     Exited,
+    Libraries,
     PointerReply,
     Publish,
     QueryDone,
@@ -23,7 +24,7 @@ _NO_USER = "a client with no URL works only during a run, and not while state is
 
 def listen(
     child: Child, pointers: Pointers | None, until: float, relay: ApiRelay | None = None
-) -> StepSaved | RunDone | QueryDone | Exited | None:
+) -> Libraries | StepSaved | RunDone | QueryDone | Exited | None:
     """The child's next report, or None once the monotonic clock reaches `until`."""
     while True:
         match message := child.receive(until - time.monotonic()):

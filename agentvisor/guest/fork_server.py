@@ -1,7 +1,7 @@
 """The preloaded parent of every agent process. It has no Temporal client, and no threads.
 
 It imports what it is asked to. Sent a socket, it forks a child onto it, and reports the child's
-pid and then its exit code.
+pid and then its exit code. What it imports meanwhile, it reports after that.
 """
 
 import atexit
@@ -20,7 +20,7 @@ from typing import NoReturn
 
 from agentvisor import telemetry
 from agentvisor.guest import orphans
-from agentvisor.guest.messages import Preload
+from agentvisor.guest.messages import Preload, Preloaded
 from agentvisor.guest.preloading import ImportWatch, preload_agent, preload_libraries
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.project import bytecode
@@ -46,19 +46,31 @@ def main(supervisor: Connection) -> None:
     warm_up()
     bytecode.write_only_for_installed_packages()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    while True:
+    answers: list[Preloaded] = []
+    set_by_libraries: set[str] = set()
+
+    def preload(asked: Preload) -> None:
+        if asked.libraries is None:
+            answers.append(preload_agent(project, partial(loader.load_to_run, asked.agent)))
+        else:
+            answers.append(preload_libraries(project, asked.libraries, set_by_libraries))
         follow_imports()
+
+    while True:
         watch = ImportWatch(project)
         gc.freeze()
-        while not isinstance(asked := supervisor.recv(), Preload):
-            _fork(supervisor, partial(serve, loader, watch))
-        if asked.libraries is None:
-            supervisor.send(preload_agent(project, partial(loader.load_to_run, asked.agent)))
-        else:
-            supervisor.send(preload_libraries(project, asked.libraries))
+        while not answers:
+            if isinstance(asked := supervisor.recv(), Preload):
+                preload(asked)
+            else:
+                _fork(supervisor, partial(serve, loader, watch), preload)
+        while answers:
+            supervisor.send(answers.pop(0))
 
 
-def _fork(supervisor: Connection, serve: Callable[[Connection], None]) -> None:
+def _fork(
+    supervisor: Connection, serve: Callable[[Connection], None], preload: Callable[[Preload], None]
+) -> None:
     socket = recv_handle(supervisor)
     sys.stdout.flush()
     own_children = orphans.children()
@@ -70,7 +82,7 @@ def _fork(supervisor: Connection, serve: Callable[[Connection], None]) -> None:
         os.setpgid(pid, pid)
     supervisor.send(pid)
     try:
-        code = _outlive(pid, supervisor)
+        code = _outlive(pid, supervisor, preload)
     finally:
         orphans.kill_all_but(own_children)
     supervisor.send(code)
@@ -95,7 +107,7 @@ def _live(serve: Callable[[], None]) -> NoReturn:
         os._exit(code)
 
 
-def _outlive(pid: int, supervisor: Connection) -> int:
+def _outlive(pid: int, supervisor: Connection, preload: Callable[[Preload], None]) -> int:
     """Wait for the child, or kill it if the supervisor goes first. Nothing it started is left."""
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
@@ -104,8 +116,9 @@ def _outlive(pid: int, supervisor: Connection) -> int:
     try:
         while (waited := os.waitpid(pid, os.WNOHANG))[0] == 0:
             if supervisor.fileno() in select.select([supervisor.fileno(), woken], [], [])[0]:
-                raise EOFError
-            os.read(woken, 64)
+                preload(supervisor.recv())
+            else:
+                os.read(woken, 64)
         return os.waitstatus_to_exitcode(waited[1])
     finally:
         with suppress(OSError):

@@ -5,7 +5,7 @@ import os
 import socket
 import subprocess
 import sys
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -68,7 +68,8 @@ class ForkServer:
         self._tried: set[str] = set()
         """Every library that has been put in `_libraries`, so none spoils a server twice."""
         self._held: set[Preload] = set()
-        self._loading: Preload | None = None
+        self._loading: deque[Preload] = deque()
+        """What the server has been asked for, and has yet to answer."""
 
     def prepare(self, project: Project) -> None:
         if project != self._project or any(stamp(f) != then for f, then in self._stamps.items()):
@@ -89,11 +90,14 @@ class ForkServer:
                 self._hear(_LOST)
         return True
 
+    @property
+    def is_loading(self) -> bool:
+        return bool(self._loading)
+
     def learn(self, agent: str, libraries: Libraries) -> None:
-        """Of libraries that an agent process had to import for itself."""
-        if new := tuple(name for name in libraries.modules if name not in self._tried):
-            self._tried.update(new)
-            self._libraries[agent].append(libraries._replace(modules=new))
+        """Of libraries that an agent process has to import for itself. The server joins in."""
+        if self.note(agent, libraries):
+            self._ask_for_more(agent)
 
     def fork(self) -> Child:
         """A fresh process that is waiting for its job. An unfinished import is left to it."""
@@ -111,20 +115,27 @@ class ForkServer:
                 raise ForkServerError("the guest could not start an agent process") from error
             return Child(pid, Connection(ours.detach()), self._control)
 
+    def note(self, agent: str, libraries: Libraries) -> bool:
+        """For the next `preload`. False if none of them is new."""
+        if new := tuple(name for name in libraries.modules if name not in self._tried):
+            self._tried.update(new)
+            self._libraries[agent].append(libraries._replace(modules=new))
+        return bool(new)
+
     def _ask_for_more(self, agent: str | None) -> bool:
         if agent is None:
             return False
         wanted = [] if agent in self._unforkable else [Preload(agent, None)]
         wanted += (Preload(agent, libraries) for libraries in self._libraries[agent])
-        self._loading = next((each for each in wanted if each not in self._held), None)
-        if self._loading:
+        unasked = (each for each in wanted if each not in self._held and each not in self._loading)
+        if more := next(unasked, None):
+            self._loading.append(more)
             with suppress(OSError):  # a server that has died is heard of as lost
-                self._control.send(self._loading)
-        return self._loading is not None
+                self._control.send(more)
+        return more is not None
 
     def _hear(self, answer: Preloaded) -> None:
-        asked, self._loading = self._loading, None
-        assert asked is not None
+        asked = self._loading.popleft()
         self._stamps |= answer.stamps
         if not answer.is_spoilt:
             self._held.add(asked)
@@ -132,10 +143,10 @@ class ForkServer:
         if asked.libraries is None:
             logger.info("agent %r cannot be forked once imported: each run imports it", asked.agent)
             self._unforkable.add(asked.agent)
-            self.learn(asked.agent, answer.libraries)
+            self.note(asked.agent, answer.libraries)
         else:
-            batches = self._libraries[asked.agent]
-            batches[batches.index(asked.libraries)] = answer.libraries
+            batches = self._libraries[asked.agent]  # the later ones may import the culprit
+            batches[batches.index(asked.libraries) :] = [answer.libraries]
         self._start()
 
     def _start(self) -> None:
@@ -163,7 +174,7 @@ class ForkServer:
             self._control.close()
             self._process.kill()
             self._process.wait()
-        self._process, self._loading, self._held = None, None, set()
+        self._process, self._loading, self._held = None, deque(), set()
 
 
 def _without_temporal(environment: dict[str, str]) -> dict[str, str]:

@@ -133,7 +133,7 @@ class Exited(NamedTuple):
     code: int
 
 
-FromAgent = Publish | ReadPointer | ApiCall | StepSaved | RunDone | QueryDone | Exited
+FromAgent = Publish | ReadPointer | ApiCall | Libraries | StepSaved | RunDone | QueryDone | Exited
 
 
 def subject(agent: str | None) -> str:

@@ -27,7 +27,7 @@ class ImportWatch:
 
     def __init__(self, project: Project) -> None:
         self._folders = tuple(f"{each}{os.sep}" for each in (project.folder, *project.import_paths))
-        self._module_count = len(sys.modules)
+        self._module_count = self._told = len(sys.modules)
         self._environment = dict(os.environ)
 
     def libraries(self) -> Libraries:
@@ -37,6 +37,13 @@ class ImportWatch:
             return Libraries()
         changed = (n for n, value in os.environ.items() if self._environment.get(n) != value)
         return Libraries(names, frozenset(changed) - {THREAD_ID_VARIABLE})
+
+    def news(self) -> Libraries | None:
+        """The libraries, if anything has been imported since it last gave them."""
+        told, self._told = self._told, len(sys.modules)
+        with suppress(RuntimeError, KeyError):  # another thread has just changed the environment
+            return self.libraries() if told != self._told else None
+        return None
 
     def sources(self) -> set[str]:
         return set(filter(self.is_the_projects, self._new_files().values()))
@@ -65,16 +72,19 @@ def preload_agent(project: Project, load: Callable[[], object]) -> Preloaded:
     return Preloaded(is_spoilt, watch.libraries(), stamps)
 
 
-def preload_libraries(project: Project, wanted: Libraries) -> Preloaded:
-    """If it spoils the server, the answer has those of them that can be had without doing so."""
+def preload_libraries(project: Project, wanted: Libraries, set_by_libraries: set[str]) -> Preloaded:
+    """If it spoils the server, the answer has those of them that can be had without doing so.
+
+    It adds the environment variables that they set to `set_by_libraries`.
+    """
     put_on_path(project)
     watch = ImportWatch(project)
     for place, name in enumerate(wanted.modules):
         if name not in sys.modules and _spoils(partial(import_module, name)):
             return Preloaded(True, wanted._replace(modules=wanted.modules[:place]), {})
     # A variable that they did not set themselves was set by the agent, perhaps for them to read.
-    is_spoilt = not wanted.variables <= watch.libraries().variables
-    return Preloaded(is_spoilt, Libraries(), {})
+    set_by_libraries |= watch.libraries().variables
+    return Preloaded(not wanted.variables <= set_by_libraries, Libraries(), {})
 
 
 def stamp(file: str) -> tuple[int, int] | None:

@@ -47,6 +47,11 @@ class Child:
                 self._watched = [self._fork_server]
         return self._exit
 
+    def has_exited(self, timeout: float) -> bool:
+        if self._exit is None and self._fork_server.poll(timeout):
+            self._exit = self._read_exit()
+        return self._exit is not None
+
     def kill(self) -> None:
         if self._exit is None:
             with suppress(OSError):
@@ -54,9 +59,8 @@ class Child:
 
     def reap(self) -> None:
         """Let the child exit by itself briefly, then kill it. Nothing outlives the invocation."""
-        if self._exit is None:
-            if not self._fork_server.poll(_EXIT_GRACE_SECONDS):
-                self.kill()
+        if not self.has_exited(_EXIT_GRACE_SECONDS):
+            self.kill()
             self._exit = self._read_exit()
         with self._sending:
             self._connection.close()

@@ -13,10 +13,12 @@ from agentvisor.guest.attempt_span import AttemptSpan
 from agentvisor.guest.conversation import listen
 from agentvisor.guest.forking import ForkServer, ForkServers
 from agentvisor.guest.heartbeats import Heartbeats
+from agentvisor.guest.learning import Learning
 from agentvisor.guest.messages import (
     CLEAN_UP_SECONDS,
     Cancel,
     Exited,
+    Libraries,
     OpenThread,
     RunDone,
     RunJob,
@@ -72,7 +74,7 @@ class Supervisor:
         self._margin = seconds * _MARGIN_SHARE
         self._longest_step = 0.0
         self._span = AttemptSpan()
-        self._learn: Callable[[], None] = lambda: None
+        self._learning: Learning | None = None
         self._done: RunDone | None = None
         self._unsaved: Callable[[], None] | None = None
         """Writes the text of the agent's exception, which an outage kept from the bucket."""
@@ -93,6 +95,8 @@ class Supervisor:
             if report is None:
                 return None
             self._span.ended_as(report.ending.kind)
+            if self._learning and self._done:
+                self._learning.conclude(self._done, self._cut_at)
             # If the report is lost, the heartbeat timeout leads settling to the same `end`.
             with suppress(UnavailableError):
                 if self._token.complete(report) is Reply.HEARD and report.is_recorded:
@@ -101,7 +105,8 @@ class Supervisor:
                 self._services.ensure_worker()
         if report.ending.kind is Kind.AGENT_ERROR:
             self._outwait_outage()
-        self._learn()
+        if self._learning:
+            self._learning.finish(self._cut_at)
         return report.ending.kind
 
     def _check_in(self, heartbeats: Heartbeats) -> bool:
@@ -159,7 +164,7 @@ class Supervisor:
         if heartbeats.reply is Reply.GONE:
             return None
         child = server.fork()
-        self._learn = partial(self._preload_libraries, server, agent)
+        self._learning = Learning(server, agent, child) if agent else None
         stack.callback(child.reap)
         try:
             is_first = log.snapshot.attempt is None or log.snapshot.attempt.run != ticket.run_id
@@ -197,12 +202,6 @@ class Supervisor:
             agent, lambda: heartbeats.reply is Reply.HEARD and time.monotonic() < give_up_at
         )
 
-    def _preload_libraries(self, server: ForkServer, agent: str | None) -> None:
-        """After the report, and before Lambda freezes the sandbox until a run needs them."""
-        if agent and self._done:
-            server.learn(agent, self._done.libraries)
-            server.preload(agent, lambda: time.monotonic() < self._cut_at)
-
     def _fork_server(self, agent: str | None) -> ForkServer | None:
         try:
             project = safe_to_host(self._services.settings)
@@ -227,6 +226,8 @@ class Supervisor:
             match news := listen(child, self._pointers, moment + _CHECK_SECONDS, relay):
                 case StepSaved(longest_step):
                     progressed, self._longest_step = True, longest_step
+                case Libraries() if self._learning:
+                    self._learning.hear(news)
                 case RunDone(kind):
                     self._done = news
                     return Evidence(cut="cancel") if news.was_stopped else Evidence(reported=kind)
@@ -243,7 +244,7 @@ class Supervisor:
         """Whatever the agent then reports, the attempt ends as it was cut."""
         child.send(Cancel())
         until = min(time.monotonic() + CLEAN_UP_SECONDS, self._cut_at)
-        while isinstance(listen(child, self._pointers, until, relay), StepSaved):
+        while isinstance(listen(child, self._pointers, until, relay), StepSaved | Libraries):
             pass
 
     def _end(self, log: Log, evidence: Evidence) -> Report | None:

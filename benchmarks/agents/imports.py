@@ -28,7 +28,6 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
             threads[module] = Thread.create(servers.enter_context(stack).http)
         trials = {module: partial(_turn, thread) for module, thread in threads.items()}
         trials[PEER] = partial(_peers_turn, peer)
-        # The lazy agent's second run counts, so only the first is left out.
         runs = interleaved(trials, lab.scaled(12), warm_ups=1)
         trials = {module: partial(_history, thread) for module, thread in threads.items()}
         reads = interleaved(trials, lab.scaled(12), warm_ups=1)
@@ -42,8 +41,18 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
         for what, times in ("a turn", runs), ("a history read", reads):
             share = median(times[module]) / median(times["plain"])
             yield Measure(f"{_AGENTS[module]}: {what} against none", share, "x", 1.5, 1.1)
-    share = runs["lazy"][0] / runs["plain"][0]
+    trials = {module: partial(_second_turn, lab, module) for module in ("plain", "lazy")}
+    seconds = interleaved(trials, max(lab.scaled(5), 1), warm_ups=0)
+    share = median(seconds["lazy"]) / median(seconds["plain"])
     yield Measure(f"{_AGENTS['lazy']}: the second turn against none", share, "x", 1.5, 1.1)
+
+
+def _second_turn(lab: Lab, module: str) -> float:
+    """Of a new stack, and sent the moment that the first has its reply."""
+    with dev_stack(lab, chatting.project(lab, module), on_minio=False) as stack:
+        thread = Thread.create(stack.http)
+        chatting.wait(thread, _TEXT, _TEXT)
+        return chatting.wait(thread, _TEXT, _TEXT).turn
 
 
 def _turn(thread: Thread) -> float:

@@ -87,6 +87,26 @@ AGENTS = {
             import heavy_pooled, keeps_a_pool
             return {"setting": heavy_pooled.SETTING}
     """,
+    "eager": """
+        import os, pathlib, time
+        def agent(given):
+            import heavy_eager
+            journal = pathlib.Path(os.environ["JOURNALS"], "imports")
+            while given == "wait" and journal.read_text().split().count("heavy_eager") < 2:
+                time.sleep(0.01)
+            if given == "wait":
+                import heavy_last
+            return {}
+    """,
+    "borrows_slowly": """
+        import os, pathlib, time
+        def agent(given):
+            from keeps_a_pool_too import agent
+            journal = pathlib.Path(os.environ["JOURNALS"], "imports")
+            while journal.read_text().split().count("heavy_slow") < 2:
+                time.sleep(0.01)
+            return agent(given)
+    """,
     "exits": "import os; os._exit(3)",
 }
 
@@ -96,13 +116,15 @@ def rig(temporal_address, tmp_path_factory):
     """With one sandbox, so that every run meets what the last left in it."""
     project = tmp_path_factory.mktemp("project")
     (libraries := project / "site-packages").mkdir()
-    for name in "plain", "lazy", "configured", "threaded", "pooled":
+    for name in "plain", "lazy", "configured", "threaded", "pooled", "eager", "last", "slow":
         (libraries / f"heavy_{name}.py").write_text(LIBRARY)
     (libraries / "anthropic/types").mkdir(parents=True)  # the real one takes seconds to import
     (libraries / "anthropic/__init__.py").touch()
     (libraries / "anthropic/types/message.py").write_text(SDK)
     for thing, agent in {"socket": "connected", "name": "named", "pool": "threaded"}.items():
         (libraries / f"keeps_a_{thing}.py").write_text(textwrap.dedent(AGENTS[agent]))
+    slow = textwrap.dedent(AGENTS["threaded"]).replace("heavy_threaded", "heavy_slow")
+    (libraries / "keeps_a_pool_too.py").write_text(slow)
     for name, source in AGENTS.items():
         (project / f"{name}.py").write_text(textwrap.dedent(source))
     (project / "prompt.txt").write_text("first")
@@ -133,6 +155,12 @@ def test_a_library_is_imported_by_no_run_but_the_first(rig, agent):
     assert imports_during(rig, f"heavy_{agent}", lambda: result(rig, agent)) == 0
 
 
+def test_the_fork_server_imports_beside_a_run_and_has_caught_up_when_that_ends(rig):
+    result(rig, "eager", "wait")
+    assert (rig.folder / "imports").read_text().split().count("heavy_last") == 2
+    assert imports_during(rig, "heavy_eager", lambda: result(rig, "eager")) == 0
+
+
 def test_a_providers_reply_model_is_built_before_the_run(rig):
     assert result(rig, "provider") == {"is_built": True}
 
@@ -153,6 +181,7 @@ def test_one_runs_globals_never_reach_the_next(rig):
         ("threaded", "echo"),
         ("connected", "echo"),
         ("borrows_a_socket", "echo"),
+        ("borrows_slowly", "echo"),
         ("configures", "setting"),
         ("configures_a_pool", "setting"),
     ],

@@ -148,6 +148,17 @@ def test_a_run_that_was_under_way_fails_and_its_guest_is_fenced(samples):
     assert get_run(samples.threads.get("t"), resumed.id).status == "running"
 
 
+@pytest.mark.parametrize(("has_committed", "status"), [(True, "success"), (False, "error")])
+def test_a_rebuild_believes_an_early_record_only_if_the_log_does(samples, has_committed, status):
+    run = samples.start()
+    guest = samples.delivery().begin().save("1").record_early()
+    if has_committed:
+        guest.end(report=False)
+    lose_workflow(samples)
+    assert agentvisor("verify", "--rebuild").exit_code == 0
+    assert get_run(samples.threads.get("t"), run.id).status == status
+
+
 def test_a_paused_thread_is_still_paused_if_its_answer_never_became_a_run(samples):
     run = samples.start()
     guest = samples.delivery().begin()

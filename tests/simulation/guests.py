@@ -86,7 +86,7 @@ class Lambda:
     def preload(self, *_):
         pass
 
-    learn = preload
+    note, is_loading = preload, False
 
     def fork(self):
         return _Agent(self._world)

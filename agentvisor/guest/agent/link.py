@@ -22,6 +22,8 @@ from agentvisor.guest.messages import (
 from agentvisor.model.errors import UnavailableError
 from agentvisor.model.pointer import Pointer, Proposal
 
+_LULL_SECONDS = 0.25
+
 
 class Link:
     """Also the log's way to its pointer, since this process has no Temporal credentials."""
@@ -34,9 +36,9 @@ class Link:
         self._sending = threading.Lock()
         self._asking = threading.Lock()
 
-    def listen(self, on_cancel: Callable[[], None]) -> None:
+    def listen(self, on_cancel: Callable[[], None], on_lull: Callable[[], None]) -> None:
         threading.Thread(
-            target=self._listen, args=[on_cancel], name="agentvisor-link", daemon=True
+            target=self._listen, args=[on_cancel, on_lull], name="agentvisor-link", daemon=True
         ).start()
 
     def send(self, message: FromAgent) -> None:
@@ -63,9 +65,11 @@ class Link:
         self.send(ApiCall(number, method, target, headers, body))
         return answer
 
-    def _listen(self, on_cancel: Callable[[], None]) -> None:
+    def _listen(self, on_cancel: Callable[[], None], on_lull: Callable[[], None]) -> None:
         try:
             while True:
+                while not self._connection.poll(_LULL_SECONDS):
+                    on_lull()
                 match self._connection.recv():
                     case ApiAnswer(number) as answer:
                         self._api_calls.pop(number).set_result(answer)

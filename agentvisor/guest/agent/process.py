@@ -1,6 +1,7 @@
 """The life of an agent process: one attempt or one query, and then it is gone."""
 
 import os
+from functools import partial
 from multiprocessing.connection import Connection
 
 from agentvisor import aws, telemetry, tracing
@@ -49,14 +50,19 @@ def serve(loader: Loader, watch: ImportWatch, connection: Connection) -> None:
         runner = AttemptRunner(
             loader, job, _host(loader, link, job.thread, job.ticket.number), link
         )
-        link.listen(on_cancel=runner.cancel)
+        link.listen(on_cancel=runner.cancel, on_lull=partial(_tell_of_imports, link, watch))
         done = runner.run()._replace(blocked_types=allowlist.blocked_types())
         if job.trace:
             tracing.flush()
     else:
-        link.listen(on_cancel=lambda: None)
+        link.listen(on_cancel=lambda: None, on_lull=lambda: None)
         done = _query(loader, link, job)
     link.send(done._replace(libraries=watch.libraries()))
+
+
+def _tell_of_imports(link: Link, watch: ImportWatch) -> None:
+    if libraries := watch.news():
+        link.send(libraries)
 
 
 def _query(loader: Loader, link: Link, job: QueryJob) -> QueryDone:

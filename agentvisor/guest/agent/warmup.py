@@ -1,16 +1,10 @@
 """Work done once in the fork server, so that no agent process has to do it."""
 
 import sys
-from collections.abc import Mapping, Set
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, suppress
+from contextlib import suppress
 from importlib import import_module
-from itertools import product
-from types import GeneratorType, NoneType
 
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
-from langchain_core.runnables import Runnable
-from langgraph.graph.state import CompiledStateGraph
-
+from agentvisor.langgraph.hosted.priming import prime_type_checks
 from agentvisor.model.base import Frozen
 from agentvisor.store.config import StoreConfig
 
@@ -26,12 +20,6 @@ _USUAL_IMPORTS = (
     "langgraph.func",
     "langgraph.prebuilt",
 )
-
-_USUAL_TYPES = (
-    *(NoneType, bool, int, float, str, list, tuple, dict, GeneratorType),
-    *(AIMessage, HumanMessage, ToolMessage, CompiledStateGraph),
-)
-_ABSTRACT_TYPES = (Mapping, Set, Runnable, AbstractContextManager, AbstractAsyncContextManager)
 
 _REPLY_MODELS = {
     "anthropic.types.message": "Message",
@@ -51,9 +39,7 @@ def warm_up() -> None:
 def follow_imports() -> None:
     """The part that an import of the project's may add to, or undo."""
     _build_reply_models()
-    # The first check of a type against an abstract class visits every subclass of that class.
-    for kind, abstract in product(_USUAL_TYPES, _ABSTRACT_TYPES):
-        issubclass(kind, abstract)
+    prime_type_checks()
 
 
 def _build_reply_models() -> None:
