@@ -77,9 +77,19 @@ class Customer(Caller):
 
     def _start(self, **fields):
         body = {"assistant_id": self._options.agent, **fields}
-        path = f"/threads/{self.thread_id}/runs"
-        run = self._expect(self._send("POST", path, json=body, headers=self._new_key()))
+        stays = self._rng.random() < 0.5
+        path = f"/threads/{self.thread_id}/runs{'/wait' * stays}"
+        response = self._send("POST", path, json=body, headers=self._new_key())
+        run = self._awaited(response) if stays else self._expect(response)
         self._runs.append(run["run_id"])
+        return run
+
+    def _awaited(self, response):
+        """The run whose result this is. A caller who is given values has had a success."""
+        result = self._expect(response)
+        run = self._expect(self._send("GET", response.headers["Content-Location"]))
+        if "trail" in result and run["status"] != "success":
+            raise GaveUpError(f"run {run['run_id']} gave a result, and is {run['status']}")
         return run
 
     def _answer(self, question):

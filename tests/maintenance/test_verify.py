@@ -152,6 +152,7 @@ def test_a_run_that_was_under_way_fails_and_its_guest_is_fenced(samples):
 def test_a_rebuild_believes_an_early_record_only_if_the_log_does(samples, has_committed, status):
     run = samples.start()
     guest = samples.delivery().begin().save("1").record_early()
+    documents.write(run.thread.store, keys.run_result(run.id, 1), StatusView())
     if has_committed:
         guest.end(report=False)
     lose_workflow(samples)
