@@ -118,16 +118,19 @@ def test_logs_carry_ids_and_never_content_or_a_credential(stack, ann):
     thread = Thread.create(ann, metadata={"note": content})
     run = thread.run("ask", {"text": content}, config={"configurable": {"api_key": content}})
     thread.approve(content)
-    assert thread.run("fails", {"text": content})["error"]["message"] == content
+    failed = thread.run("fails", {"text": content})
+    assert failed["error"]["message"] == content
     refusal(thread.post("/runs", {"assistant_id": "ask", "durability": content}), 422)
     refusal(thread.get(headers={"Authorization": f"Bearer {content}"}), 401)
 
-    labelled = [line for line in lines_about(stack, run) if "message" in line]
+    lines = [*lines_about(stack, run), *lines_about(stack, failed)]
+    labelled = [line for line in lines if "message" in line]
     assert all(line["thread_id"] == thread.id for line in labelled)
-    assert {line["function"] for line in labelled if line.get("attempt") == 1} == {
-        "guest",
-        "worker",
-    }
+    endings = [line for line in labelled if line["message"] == "attempt ended"]
+    assert [(line["function"], line["attempt"], line["kind"]) for line in endings] == [
+        ("guest", 1, "paused"),
+        ("worker", 1, "agent_error"),
+    ]
     assert any("route" in line for line in labelled)
     assert content not in stack.output
     # A token of either kind is a long run of base64, or of escaped bytes.
