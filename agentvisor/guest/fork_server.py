@@ -8,7 +8,6 @@ import atexit
 import gc
 import logging
 import os
-import select
 import signal
 import sys
 from collections.abc import Callable
@@ -21,6 +20,7 @@ from typing import NoReturn
 from agentvisor import telemetry
 from agentvisor.guest import orphans
 from agentvisor.guest.messages import Preload, Preloaded
+from agentvisor.guest.parent import Parent
 from agentvisor.guest.preloading import ImportWatch, preload_agent, preload_libraries
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.project import bytecode
@@ -47,13 +47,12 @@ def main(supervisor: Connection) -> None:
     bytecode.write_only_for_installed_packages()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     answers: list[Preloaded] = []
-    set_by_libraries: set[str] = set()
 
     def preload(asked: Preload) -> None:
         if asked.libraries is None:
             answers.append(preload_agent(project, partial(loader.load_to_run, asked.agent)))
         else:
-            answers.append(preload_libraries(project, asked.libraries, set_by_libraries))
+            answers.append(preload_libraries(project, asked.libraries))
         follow_imports()
 
     while True:
@@ -81,11 +80,7 @@ def _fork(
     with suppress(OSError):  # the child does the same, and either may be first
         os.setpgid(pid, pid)
     supervisor.send(pid)
-    try:
-        code = _outlive(pid, supervisor, preload)
-    finally:
-        orphans.kill_all_but(own_children)
-    supervisor.send(code)
+    Parent(pid, supervisor, own_children).outlive(preload)
 
 
 def _live(serve: Callable[[], None]) -> NoReturn:
@@ -105,28 +100,6 @@ def _live(serve: Callable[[], None]) -> NoReturn:
         with suppress(Exception):
             sys.stdout.flush()
         os._exit(code)
-
-
-def _outlive(pid: int, supervisor: Connection, preload: Callable[[Preload], None]) -> int:
-    """Wait for the child, or kill it if the supervisor goes first. Nothing it started is left."""
-    woken, wake = os.pipe()
-    os.set_blocking(wake, False)
-    signal.set_wakeup_fd(wake)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
-    try:
-        while (waited := os.waitpid(pid, os.WNOHANG))[0] == 0:
-            if supervisor.fileno() in select.select([supervisor.fileno(), woken], [], [])[0]:
-                preload(supervisor.recv())
-            else:
-                os.read(woken, 64)
-        return os.waitstatus_to_exitcode(waited[1])
-    finally:
-        with suppress(OSError):
-            os.killpg(pid, signal.SIGKILL)
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        signal.set_wakeup_fd(-1)
-        os.close(woken)
-        os.close(wake)
 
 
 if __name__ == "__main__":

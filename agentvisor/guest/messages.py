@@ -22,8 +22,8 @@ class Libraries(NamedTuple):
     """Modules that a process imported, other than the project's own."""
 
     modules: tuple[str, ...] = ()
-    variables: frozenset[str] = frozenset()
-    """The environment variables that changed meanwhile."""
+    variables: frozenset[tuple[str, str]] = frozenset()
+    """The environment variables that changed meanwhile, with their values."""
 
 
 class Preload(NamedTuple):

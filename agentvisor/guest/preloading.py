@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from agentvisor.environment import THREAD_ID_VARIABLE
+from agentvisor.guest import orphans
 from agentvisor.guest.messages import Libraries, Preloaded
 from agentvisor.project.config import Project
 from agentvisor.project.importing import put_on_path
@@ -35,8 +36,8 @@ class ImportWatch:
         names = tuple(name for name, file in files.items() if not self.is_the_projects(file))
         if not names:
             return Libraries()
-        changed = (n for n, value in os.environ.items() if self._environment.get(n) != value)
-        return Libraries(names, frozenset(changed) - {THREAD_ID_VARIABLE})
+        changed = os.environ.items() - self._environment.items()
+        return Libraries(names, frozenset(e for e in changed if e[0] != THREAD_ID_VARIABLE))
 
     def news(self) -> Libraries | None:
         """The libraries, if anything has been imported since it last gave them."""
@@ -72,19 +73,17 @@ def preload_agent(project: Project, load: Callable[[], object]) -> Preloaded:
     return Preloaded(is_spoilt, watch.libraries(), stamps)
 
 
-def preload_libraries(project: Project, wanted: Libraries, set_by_libraries: set[str]) -> Preloaded:
-    """If it spoils the server, the answer has those of them that can be had without doing so.
-
-    It adds the environment variables that they set to `set_by_libraries`.
-    """
+def preload_libraries(project: Project, wanted: Libraries) -> Preloaded:
+    """If it spoils the server, the answer has those of them that can be had without doing so."""
     put_on_path(project)
-    watch = ImportWatch(project)
+    children = orphans.children()
     for place, name in enumerate(wanted.modules):
         if name not in sys.modules and _spoils(partial(import_module, name)):
             return Preloaded(True, wanted._replace(modules=wanted.modules[:place]), {})
     # A variable that they did not set themselves was set by the agent, perhaps for them to read.
-    set_by_libraries |= watch.libraries().variables
-    return Preloaded(not wanted.variables <= set_by_libraries, Libraries(), {})
+    is_configured = not wanted.variables <= os.environ.items()
+    # A process that they started would be taken for one that the agent had left, and killed.
+    return Preloaded(is_configured or bool(orphans.children() - children), Libraries(), {})
 
 
 def stamp(file: str) -> tuple[int, int] | None:

@@ -48,6 +48,7 @@ _RESERVE_SHARE, _MIN_RESERVE, _MAX_RESERVE = 0.1, 1.0, 15.0
 _MARGIN_SHARE = 0.15
 _HEARTBEAT_SHARE = 0.4  # of the timeout, so that one can be lost
 _RETRY_PATIENCE = 10.0
+_IMPORT_PATIENCE = 60.0
 _CHECK_SECONDS = 0.1
 _OUTAGE_PATIENCE, _OUTAGE_PAUSE = 60.0, 0.5
 
@@ -106,7 +107,7 @@ class Supervisor:
         if report.ending.kind is Kind.AGENT_ERROR:
             self._outwait_outage()
         if self._learning:
-            self._learning.finish(self._cut_at)
+            self._learning.finish(min(self._cut_at, time.monotonic() + _IMPORT_PATIENCE))
         return report.ending.kind
 
     def _check_in(self, heartbeats: Heartbeats) -> bool:

@@ -34,6 +34,7 @@ from agentvisor.storage.run_documents import write_spare
 from agentvisor.threads.agents import Agents
 from agentvisor.threads.directory import FirstRun
 from agentvisor.threads.thread import Thread
+from agentvisor.workflow.state import REMEMBERED_RUNS
 
 _NOT_IN_VERSION1 = {"assistant_id", "assistant_version", "expected_head", "is_background"}
 
@@ -137,9 +138,13 @@ def _start_once(
         return run
     if is_repeat:
         write_spare(thread.store, stored)
+    # The workflow remembers more runs than a short history keeps records of, and only the summary
+    # that comes with an unawaited verdict shows that this is one of them.
+    kept = thread.services.settings.temporal.max_run_history
+    may_be_forgotten = 0 < kept < min(thread.summary.run_count, REMEMBERED_RUNS)
     try:
-        return _submit(thread, stored, call)
-    except DamageError:  # the workflow remembers more runs than a short history keeps records of
+        return _submit(thread, stored, call._replace(stays=call.stays and not may_be_forgotten))
+    except DamageError:
         raise ConflictError(
             f"this Idempotency-Key was used for run {run_id}, which is no longer kept"
         ) from None

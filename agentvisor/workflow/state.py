@@ -17,7 +17,7 @@ from agentvisor.model.threads import MAX_QUEUED_RUNS, Outlook, ThreadStatus, Thr
 from agentvisor.workflow.amendments import Amendment, Condemn, Park
 from agentvisor.workflow.restart import ActiveRun, after_attempt
 
-_REMEMBERED_RUNS = 64
+REMEMBERED_RUNS = 64
 # Room for a full queue each of queued, scheduled, and cancelled but unrecorded runs.
 _MAX_ORDERS = 3 * MAX_QUEUED_RUNS
 _ATTEMPTING = (Phase.RUNNING, Phase.STOPPING)
@@ -171,7 +171,7 @@ class WorkflowState(Frozen):
         alike = sum(other.phase is order.phase for other in state.queue)
         if alike >= MAX_QUEUED_RUNS or len(state.queue) >= _MAX_ORDERS:
             raise ConflictError(f"the thread's queue is full: it holds {MAX_QUEUED_RUNS} runs")
-        accepted = (*self.accepted, order.run_id)[-_REMEMBERED_RUNS:]
+        accepted = (*self.accepted, order.run_id)[-REMEMBERED_RUNS:]
         if state.thread.agent is None:
             state = state._with(agent=order.agent, assistant_id=order.assistant_id)
         return state.evolve(queue=(*state.queue, order), accepted=accepted).advanced(now)
@@ -236,7 +236,7 @@ class WorkflowState(Frozen):
             assistant_id=run.order.assistant_id,
         )
 
-    def ticket(self, now: datetime) -> Ticket:
+    def ticket(self, now: datetime, *, may_record: bool = False) -> Ticket:
         return Ticket(
             thread_id=self.thread.thread_id,
             generation=self.thread.pointer.generation,
@@ -251,7 +251,7 @@ class WorkflowState(Frozen):
             pointer=self.thread.pointer,
             agent=self.thread.agent,
             pending_writes=self.thread.pending_writes,
-            run_number=None if self.run.attempts else self.run.number,
+            run_number=self.run.number if may_record and not self.run.attempts else None,
         )
 
     def reported(self, report: Report, now: datetime) -> Self:

@@ -67,7 +67,8 @@ class ThreadWorkflow:
             self._state = Version1State.of(state)
         self._mirrored = self._state
         self._indexed = values_of(self._state.summary())
-        self._upgrades_tried = 0
+        self._upgrades_tried = self._short_paths_tried = 0
+        self._has_short_path = False
         self._is_compacted = False
 
     @workflow.run
@@ -102,7 +103,7 @@ class ThreadWorkflow:
         self._upgrade()
         with _refusing():
             self._state = self._state.submitted(order, workflow.now())
-        if order.is_awaited:
+        if self._takes_short_path() and order.is_awaited:
             await workflow.wait_condition(lambda: not self._state.is_on_first_try(order.run_id))
         return self._state.summary()
 
@@ -193,9 +194,10 @@ class ThreadWorkflow:
         self._state = self._state.dispatched()
         early = None
         if is_attempt := self._state.run.phase is Phase.RUNNING:
-            ticket = self._state.ticket(workflow.now())
+            ticket = self._state.ticket(workflow.now(), may_record=self._has_short_path)
             report = await self._attempt(ticket)
-            early = RunRecord.early(ticket, report.ending) if report.is_recorded else None
+            if ticket.run_number and report.is_recorded:
+                early = RunRecord.early(ticket, report.ending)
             self._state = self._state.reported(report, workflow.now())
         run = self._state.run
         if run.is_to_be_rolled_back and run.attempts:
@@ -340,8 +342,15 @@ class ThreadWorkflow:
         if self._is_version1():
             # Temporal remembers the verdict on each id, so every try needs its own.
             self._upgrades_tried += 1
-            if workflow.patched(f"phases-{self._upgrades_tried}"):
+            if self._takes_short_path() or workflow.patched(f"phases-{self._upgrades_tried}"):
                 self._state = self._upgraded()
+
+    def _takes_short_path(self) -> bool:
+        """An older worker ignores `is_awaited` and `is_recorded`, and so must its tasks' replay."""
+        if not self._has_short_path:
+            self._short_paths_tried += 1
+            self._has_short_path = workflow.patched(f"short-path-{self._short_paths_tried}")
+        return self._has_short_path
 
     def _upgraded(self) -> WorkflowState:
         state = self._state

@@ -9,6 +9,7 @@ import pytest
 from agentvisor.guest.agent.process import serve
 from tests.api.client import refusal
 from tests.guest.rig import Rig
+from tests.support import wait_for
 
 LIBRARY = """
 import os
@@ -16,6 +17,12 @@ with open(os.environ["JOURNALS"] + "/imports", "a") as journal:
     print(__name__, file=journal)
 SETTING = os.environ.get("SETTING")
 """
+LIBRARIES = {
+    "sets_a_default": "os.environ.setdefault('MODE', 'default')",
+    "reads_it": "MODE = os.environ['MODE']",
+    "starts_a_helper": "import subprocess; HELPER = subprocess.Popen(['sleep', '20'])",
+    "hangs": "import time\nwhile not os.path.exists(journal.name + '.go'): time.sleep(0.01)",
+}
 SDK = """
 from pydantic import BaseModel
 class Message(BaseModel, defer_build=True):
@@ -107,6 +114,36 @@ AGENTS = {
                 time.sleep(0.01)
             return agent(given)
     """,
+    "overrides": """
+        import os
+        def agent(given):
+            import sets_a_default
+            if given == "first":
+                return {}
+            os.environ["MODE"] = given
+            import reads_it
+            return {"mode": reads_it.MODE}
+    """,
+    "helped": """
+        import os, pathlib, time
+        def agent(given):
+            import starts_a_helper
+            journal = pathlib.Path(os.environ["JOURNALS"], "imports")
+            while journal.read_text().split().count("starts_a_helper") < 2:
+                time.sleep(0.01)
+            return {"echo": os.kill(starts_a_helper.HELPER.pid, 0) or given}
+    """,
+    "dies_importing": """
+        import os, pathlib, threading, time
+        def agent(given):
+            journal = pathlib.Path(os.environ["JOURNALS"], "imports")
+            if "hangs" not in journal.read_text().split():
+                threading.Thread(target=__import__, args=["hangs"], daemon=True).start()
+                while journal.read_text().split().count("hangs") < 2:
+                    time.sleep(0.01)
+                os.kill(os.getpid(), 9)
+            return {}
+    """,
     "exits": "import os; os._exit(3)",
 }
 
@@ -118,6 +155,8 @@ def rig(temporal_address, tmp_path_factory):
     (libraries := project / "site-packages").mkdir()
     for name in "plain", "lazy", "configured", "threaded", "pooled", "eager", "last", "slow":
         (libraries / f"heavy_{name}.py").write_text(LIBRARY)
+    for name, source in LIBRARIES.items():
+        (libraries / f"{name}.py").write_text(LIBRARY + source)
     (libraries / "anthropic/types").mkdir(parents=True)  # the real one takes seconds to import
     (libraries / "anthropic/__init__.py").touch()
     (libraries / "anthropic/types/message.py").write_text(SDK)
@@ -182,6 +221,7 @@ def test_one_runs_globals_never_reach_the_next(rig):
         ("connected", "echo"),
         ("borrows_a_socket", "echo"),
         ("borrows_slowly", "echo"),
+        ("helped", "echo"),
         ("configures", "setting"),
         ("configures_a_pool", "setting"),
     ],
@@ -194,6 +234,21 @@ def test_what_an_agent_sets_up_for_itself_works_in_every_run(rig, agent, key):
 def test_an_agent_may_read_its_threads_id_as_it_loads(rig, agent):
     for thread in rig.thread(), rig.thread():
         assert result(rig, agent, thread=thread) == {"thread": thread.id}
+
+
+def test_a_run_may_override_a_variable_that_a_library_has_set(rig):
+    result(rig, "overrides", "first")
+    assert [result(rig, "overrides", given)["mode"] for given in "abc"] == ["a", "b", "c"]
+
+
+def test_a_crash_is_reported_while_the_fork_server_hangs_in_an_import(rig):
+    (rig.folder / "imports").touch()
+    run = (thread := rig.thread()).start("dies_importing", "x")
+    try:
+        attempts = wait_for(lambda: thread.read(f"/runs/{run['run_id']}")["attempts"])
+    finally:
+        (rig.folder / "imports.go").touch()
+    assert (attempts[0]["kind"], thread.join(run)["status"]) == ("crash", "success")
 
 
 def test_an_import_that_ends_its_process_fails_only_its_own_runs(rig):

@@ -192,9 +192,9 @@ def test_the_key_of_a_run_that_was_collected_is_refused_and_is_not_damage(config
         samples.delivery().begin().end()
         samples.join(run)
     samples.compact()
-    for _ in range(2):
+    for stays in True, False, True:
         with pytest.raises(ConflictError, match="no longer kept"):
-            samples.start(key="first")
+            samples.start(key="first", stays=stays)
 
 
 def test_a_fold_that_outlives_a_deletion_leaves_nothing_behind(samples):

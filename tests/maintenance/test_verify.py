@@ -155,9 +155,10 @@ def test_a_rebuild_believes_an_early_record_only_if_the_log_does(samples, has_co
     documents.write(run.thread.store, keys.run_result(run.id, 1), StatusView())
     if has_committed:
         guest.end(report=False)
-    lose_workflow(samples)
-    assert agentvisor("verify", "--rebuild").exit_code == 0
-    assert get_run(samples.threads.get("t"), run.id).status == status
+    for _ in range(2):  # the second meets the fence that the first put for this request
+        lose_workflow(samples).store.put(keys.run_request("queued"), b"request")
+        assert agentvisor("verify", "--rebuild").exit_code == 0
+        assert get_run(samples.threads.get("t"), run.id).status == status
 
 
 def test_a_paused_thread_is_still_paused_if_its_answer_never_became_a_run(samples):

@@ -65,6 +65,18 @@ async def test_saved_histories_replay():
         await replay(history)
 
 
+@pytest.mark.parametrize("version", ["version-1", "version-2"])
+async def test_a_history_replays_in_which_an_older_worker_ignored_newer_fields(version):
+    history = WorkflowHistory.from_json("a", (HISTORIES / version / "answers-1.json").read_text())
+    for event in history.events:
+        update = event.workflow_execution_update_accepted_event_attributes.accepted_request
+        result = event.activity_task_completed_event_attributes.result
+        for payload in [*update.input.args.payloads, *result.payloads]:
+            if payload.data.startswith(b'{"'):
+                payload.data = b'{"is_awaited":true,"is_recorded":true,' + payload.data[1:]
+    await replay(history)
+
+
 def test_the_saved_histories_hold_every_command():
     events = [event for history in saved() for event in history.events]
     scheduled = {e.activity_task_scheduled_event_attributes.activity_type.name for e in events}

@@ -243,7 +243,7 @@ class Backend:
         if keys:
             cursor = self.sessions.cursor or Cursor(position)
             session.submit([DropCheckpoints(keys)], cursor).result()
-            session.log.fold(full=True)
+            session.log.fold(full=True, may_be_dense=False)
 
     def has_loaded(self, config: RunnableConfig, namespace: str) -> bool:
         invocation = self._invocations.running(Address.of(config).thread_id, config)

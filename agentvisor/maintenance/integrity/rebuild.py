@@ -96,7 +96,8 @@ def _end_unfinished_runs(log: Log, store: ArchivedStore) -> dict[str, RunRecord]
     mark, listed = log.snapshot.attempt, {info.key for info in store.list(keys.RUNS)}
     records = records_of(store.loose, Archive.open(store.loose, must_exist=False), listed)
     if mark and (last := records.get(mark.run)) and last.is_early and not _is_true(last, mark):
-        records[mark.run] = last.evolve(status=RunStatus.RUNNING, attempts=())
+        records[mark.run] = last.evolve(status=RunStatus.RUNNING, attempts=(), is_early=False)
+        documents.write(store, keys.run_record(mark.run), records[mark.run])
     ids = sorted({keys.run_of(key) or "" for key in listed})
     unfinished = [i for i in ids if i not in records or not records[i].status.has_ended]
     if not unfinished and not (mark and mark.is_open):
@@ -125,9 +126,11 @@ def _end_unfinished_runs(log: Log, store: ArchivedStore) -> dict[str, RunRecord]
 
 def _is_true(early: RunRecord, mark: AttemptMark) -> bool:
     """Only the latest run's can be false, since the workflow has ended those before it."""
-    return mark.ending is not None and early.attempts == (
-        AttemptRecord.of(mark.number, Ending.model_validate_json(mark.ending)),
-    )
+    if mark.ending is None:
+        return False
+    ending = Ending.model_validate_json(mark.ending)
+    is_judged = ending.reason == _LOST  # by the rebuild that put this fence, before it did
+    return is_judged or early.attempts == (AttemptRecord.of(mark.number, ending),)
 
 
 def _restored(summary: ThreadSummary, log: Log, records: dict[str, RunRecord]) -> ThreadSummary:

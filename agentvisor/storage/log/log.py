@@ -266,8 +266,10 @@ class Log:
         if (first := fold.first_pack_to_merge(self.snapshot, self.layout)) is not None:
             self._fold(partial(fold.fold_from, first))
 
-    def fold(self, *, full: bool = False) -> None:
-        self._fold(fold.fold_densely if full else fold.fold_tail)
+    def fold(self, *, full: bool = False, may_be_dense: bool = True) -> None:
+        """A dense fold shuts older releases out of the thread, so it is for compaction alone."""
+        whole = fold.fold_densely if may_be_dense else fold.fold_all
+        self._fold(whole if full else fold.fold_tail)
 
     def _fold(self, routine: Callable[[View, BlobStore], Snapshot]) -> None:
         """Write new packs and propose them. A fold uses no log number, so no writer conflicts."""
