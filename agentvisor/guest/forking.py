@@ -145,6 +145,13 @@ class ForkServer:
             self._unforkable.add(asked.agent)
             self.note(asked.agent, answer.libraries)
         else:
+            given_up = asked.libraries.modules[len(answer.libraries.modules) :]
+            logger.warning(
+                "each run of agent %r imports %s itself: a library keeps a thread, file or "
+                "process, or the run sets an environment variable first",
+                asked.agent,
+                ", ".join(given_up[:3]),
+            )
             batches = self._libraries[asked.agent]  # the later ones may import the culprit
             batches[batches.index(asked.libraries) :] = [answer.libraries]
         self._start()

@@ -1,5 +1,6 @@
 """Prune, copy and the history limit take away history and never state."""
 
+import os
 import random
 
 import pytest
@@ -55,6 +56,16 @@ def test_deleting_runs_leaves_the_others_whole(open_saver, config):
     assert {each.metadata["run_id"] for each in reader.list(config)} == {"run-1"}
     assert state_of(reader, config) == second
     assert converse(reader, config, [3])[1] == [*second[1], "turn 3", "seen 5"]
+
+
+def test_pruning_does_not_shut_an_older_release_out(open_saver, config):
+    converse(saver := open_saver(), config, range(2))
+    saver.prune([thread_of(config)])
+
+    store = open_store(os.environ["AGENTVISOR_STORAGE_URL"])
+    assert {store.get(each.key)[:4] for each in store.list() if "/layouts/" in each.key} == {
+        b"AVL\x01"
+    }
 
 
 def test_the_limit_bounds_history_and_spares_state(open_saver, config, fold):
