@@ -1,14 +1,13 @@
 """The preloaded parent of every agent process. It has no Temporal client, and no threads.
 
 It imports what it is asked to. Sent a socket, it forks a child onto it, and reports the child's
-pid and then its exit code.
+pid and then its exit code. What it imports meanwhile, it reports after that.
 """
 
 import atexit
 import gc
 import logging
 import os
-import select
 import signal
 import sys
 from collections.abc import Callable
@@ -20,7 +19,8 @@ from typing import NoReturn
 
 from agentvisor import telemetry
 from agentvisor.guest import orphans
-from agentvisor.guest.messages import Libraries, Preload
+from agentvisor.guest.messages import Preload, Preloaded
+from agentvisor.guest.parent import Parent
 from agentvisor.guest.preloading import ImportWatch, preload_agent, preload_libraries
 from agentvisor.model.errors import AgentVisorError
 from agentvisor.project import bytecode
@@ -37,7 +37,7 @@ def main(supervisor: Connection) -> None:
     from agentvisor.guest import probe
     from agentvisor.guest.agent.loading import Loader
     from agentvisor.guest.agent.process import serve
-    from agentvisor.guest.agent.warmup import build_reply_models, warm_up
+    from agentvisor.guest.agent.warmup import follow_imports, warm_up
 
     telemetry.start("guest", settings)
     loader = Loader(settings, project, store)
@@ -46,20 +46,30 @@ def main(supervisor: Connection) -> None:
     warm_up()
     bytecode.write_only_for_installed_packages()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    answers: list[Preloaded] = []
+
+    def preload(asked: Preload) -> None:
+        if asked.libraries is None:
+            answers.append(preload_agent(project, partial(loader.load_to_run, asked.agent)))
+        else:
+            answers.append(preload_libraries(project, asked.libraries))
+        follow_imports()
+
     while True:
-        build_reply_models()
-        gc.freeze()
         watch = ImportWatch(project)
-        match supervisor.recv():
-            case Preload(agent, None):
-                supervisor.send(preload_agent(project, partial(loader.load_to_run, agent)))
-            case Preload(_, Libraries() as libraries):
-                supervisor.send(preload_libraries(project, libraries))
-            case _:
-                _fork(supervisor, partial(serve, loader, watch))
+        gc.freeze()
+        while not answers:
+            if isinstance(asked := supervisor.recv(), Preload):
+                preload(asked)
+            else:
+                _fork(supervisor, partial(serve, loader, watch), preload)
+        while answers:
+            supervisor.send(answers.pop(0))
 
 
-def _fork(supervisor: Connection, serve: Callable[[Connection], None]) -> None:
+def _fork(
+    supervisor: Connection, serve: Callable[[Connection], None], preload: Callable[[Preload], None]
+) -> None:
     socket = recv_handle(supervisor)
     sys.stdout.flush()
     own_children = orphans.children()
@@ -70,11 +80,7 @@ def _fork(supervisor: Connection, serve: Callable[[Connection], None]) -> None:
     with suppress(OSError):  # the child does the same, and either may be first
         os.setpgid(pid, pid)
     supervisor.send(pid)
-    try:
-        code = _outlive(pid, supervisor)
-    finally:
-        orphans.kill_all_but(own_children)
-    supervisor.send(code)
+    Parent(pid, supervisor, own_children).outlive(preload)
 
 
 def _live(serve: Callable[[], None]) -> NoReturn:
@@ -94,27 +100,6 @@ def _live(serve: Callable[[], None]) -> NoReturn:
         with suppress(Exception):
             sys.stdout.flush()
         os._exit(code)
-
-
-def _outlive(pid: int, supervisor: Connection) -> int:
-    """Wait for the child, or kill it if the supervisor goes first. Nothing it started is left."""
-    woken, wake = os.pipe()
-    os.set_blocking(wake, False)
-    signal.set_wakeup_fd(wake)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
-    try:
-        while (waited := os.waitpid(pid, os.WNOHANG))[0] == 0:
-            if supervisor.fileno() in select.select([supervisor.fileno(), woken], [], [])[0]:
-                raise EOFError
-            os.read(woken, 64)
-        return os.waitstatus_to_exitcode(waited[1])
-    finally:
-        with suppress(OSError):
-            os.killpg(pid, signal.SIGKILL)
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        signal.set_wakeup_fd(-1)
-        os.close(woken)
-        os.close(wake)
 
 
 if __name__ == "__main__":

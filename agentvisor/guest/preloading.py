@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from agentvisor.environment import THREAD_ID_VARIABLE
+from agentvisor.guest import orphans
 from agentvisor.guest.messages import Libraries, Preloaded
 from agentvisor.project.config import Project
 from agentvisor.project.importing import put_on_path
@@ -27,14 +28,23 @@ class ImportWatch:
 
     def __init__(self, project: Project) -> None:
         self._folders = tuple(f"{each}{os.sep}" for each in (project.folder, *project.import_paths))
-        self._module_count = len(sys.modules)
+        self._module_count = self._told = len(sys.modules)
         self._environment = dict(os.environ)
 
     def libraries(self) -> Libraries:
         files = self._new_files()
         names = tuple(name for name, file in files.items() if not self.is_the_projects(file))
-        changed = (n for n, value in os.environ.items() if self._environment.get(n) != value)
-        return Libraries(names, frozenset(changed) - {THREAD_ID_VARIABLE})
+        if not names:
+            return Libraries()
+        changed = os.environ.items() - self._environment.items()
+        return Libraries(names, frozenset(e for e in changed if e[0] != THREAD_ID_VARIABLE))
+
+    def news(self) -> Libraries | None:
+        """The libraries, if anything has been imported since it last gave them."""
+        told, self._told = self._told, len(sys.modules)
+        with suppress(RuntimeError, KeyError):  # another thread has just changed the environment
+            return self.libraries() if told != self._told else None
+        return None
 
     def sources(self) -> set[str]:
         return set(filter(self.is_the_projects, self._new_files().values()))
@@ -66,13 +76,14 @@ def preload_agent(project: Project, load: Callable[[], object]) -> Preloaded:
 def preload_libraries(project: Project, wanted: Libraries) -> Preloaded:
     """If it spoils the server, the answer has those of them that can be had without doing so."""
     put_on_path(project)
-    watch = ImportWatch(project)
+    children = orphans.children()
     for place, name in enumerate(wanted.modules):
         if name not in sys.modules and _spoils(partial(import_module, name)):
             return Preloaded(True, wanted._replace(modules=wanted.modules[:place]), {})
     # A variable that they did not set themselves was set by the agent, perhaps for them to read.
-    is_spoilt = not wanted.variables <= watch.libraries().variables
-    return Preloaded(is_spoilt, Libraries(), {})
+    is_configured = not wanted.variables <= os.environ.items()
+    # A process that they started would be taken for one that the agent had left, and killed.
+    return Preloaded(is_configured or bool(orphans.children() - children), Libraries(), {})
 
 
 def stamp(file: str) -> tuple[int, int] | None:

@@ -13,10 +13,12 @@ from agentvisor.guest.attempt_span import AttemptSpan
 from agentvisor.guest.conversation import listen
 from agentvisor.guest.forking import ForkServer, ForkServers
 from agentvisor.guest.heartbeats import Heartbeats
+from agentvisor.guest.learning import Learning
 from agentvisor.guest.messages import (
     CLEAN_UP_SECONDS,
     Cancel,
     Exited,
+    Libraries,
     OpenThread,
     RunDone,
     RunJob,
@@ -30,13 +32,14 @@ from agentvisor.model.classify import Evidence
 from agentvisor.model.clock import now
 from agentvisor.model.errors import AgentVisorError, ConfigError, DamageError, UnavailableError
 from agentvisor.model.phases import Phase
-from agentvisor.model.runs import Failure
+from agentvisor.model.runs import Failure, RunRecord
 from agentvisor.model.threads import ThreadSummary
 from agentvisor.project.review import safe_to_host
 from agentvisor.storage import documents, keys
 from agentvisor.storage.blobs import beside
 from agentvisor.storage.log.log import DeletedError, Log
 from agentvisor.temporal.pointers import AttemptPointers
+from agentvisor.temporal.reporting import report_attempt
 from agentvisor.temporal.services import Services
 from agentvisor.temporal.tokens import Reply, TaskToken
 from agentvisor.threads.thread import Thread
@@ -45,6 +48,7 @@ _RESERVE_SHARE, _MIN_RESERVE, _MAX_RESERVE = 0.1, 1.0, 15.0
 _MARGIN_SHARE = 0.15
 _HEARTBEAT_SHARE = 0.4  # of the timeout, so that one can be lost
 _RETRY_PATIENCE = 10.0
+_IMPORT_PATIENCE = 60.0
 _CHECK_SECONDS = 0.1
 _OUTAGE_PATIENCE, _OUTAGE_PAUSE = 60.0, 0.5
 
@@ -71,7 +75,7 @@ class Supervisor:
         self._margin = seconds * _MARGIN_SHARE
         self._longest_step = 0.0
         self._span = AttemptSpan()
-        self._learn: Callable[[], None] = lambda: None
+        self._learning: Learning | None = None
         self._done: RunDone | None = None
         self._unsaved: Callable[[], None] | None = None
         """Writes the text of the agent's exception, which an outage kept from the bucket."""
@@ -92,13 +96,18 @@ class Supervisor:
             if report is None:
                 return None
             self._span.ended_as(report.ending.kind)
+            if self._learning and self._done:
+                self._learning.conclude(self._done, self._cut_at)
             # If the report is lost, the heartbeat timeout leads settling to the same `end`.
             with suppress(UnavailableError):
-                self._token.complete(report)
+                if self._token.complete(report) is Reply.HEARD and report.is_recorded:
+                    ticket = self._ticket
+                    report_attempt(ticket.thread_id, RunRecord.early(ticket, report.ending))
                 self._services.ensure_worker()
         if report.ending.kind is Kind.AGENT_ERROR:
             self._outwait_outage()
-        self._learn()
+        if self._learning:
+            self._learning.finish(min(self._cut_at, time.monotonic() + _IMPORT_PATIENCE))
         return report.ending.kind
 
     def _check_in(self, heartbeats: Heartbeats) -> bool:
@@ -156,7 +165,7 @@ class Supervisor:
         if heartbeats.reply is Reply.GONE:
             return None
         child = server.fork()
-        self._learn = partial(self._preload_libraries, server, agent)
+        self._learning = Learning(server, agent, child) if agent else None
         stack.callback(child.reap)
         try:
             is_first = log.snapshot.attempt is None or log.snapshot.attempt.run != ticket.run_id
@@ -194,12 +203,6 @@ class Supervisor:
             agent, lambda: heartbeats.reply is Reply.HEARD and time.monotonic() < give_up_at
         )
 
-    def _preload_libraries(self, server: ForkServer, agent: str | None) -> None:
-        """After the report, and before Lambda freezes the sandbox until a run needs them."""
-        if agent and self._done:
-            server.learn(agent, self._done.libraries)
-            server.preload(agent, lambda: time.monotonic() < self._cut_at)
-
     def _fork_server(self, agent: str | None) -> ForkServer | None:
         try:
             project = safe_to_host(self._services.settings)
@@ -224,6 +227,8 @@ class Supervisor:
             match news := listen(child, self._pointers, moment + _CHECK_SECONDS, relay):
                 case StepSaved(longest_step):
                     progressed, self._longest_step = True, longest_step
+                case Libraries() if self._learning:
+                    self._learning.hear(news)
                 case RunDone(kind):
                     self._done = news
                     return Evidence(cut="cancel") if news.was_stopped else Evidence(reported=kind)
@@ -240,7 +245,7 @@ class Supervisor:
         """Whatever the agent then reports, the attempt ends as it was cut."""
         child.send(Cancel())
         until = min(time.monotonic() + CLEAN_UP_SECONDS, self._cut_at)
-        while isinstance(listen(child, self._pointers, until, relay), StepSaved):
+        while isinstance(listen(child, self._pointers, until, relay), StepSaved | Libraries):
             pass
 
     def _end(self, log: Log, evidence: Evidence) -> Report | None:

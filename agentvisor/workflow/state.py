@@ -17,7 +17,7 @@ from agentvisor.model.threads import MAX_QUEUED_RUNS, Outlook, ThreadStatus, Thr
 from agentvisor.workflow.amendments import Amendment, Condemn, Park
 from agentvisor.workflow.restart import ActiveRun, after_attempt
 
-_REMEMBERED_RUNS = 64
+REMEMBERED_RUNS = 64
 # Room for a full queue each of queued, scheduled, and cancelled but unrecorded runs.
 _MAX_ORDERS = 3 * MAX_QUEUED_RUNS
 _ATTEMPTING = (Phase.RUNNING, Phase.STOPPING)
@@ -104,6 +104,11 @@ class WorkflowState(Frozen):
         """The summary is all that there is to it."""
         return self == type(self)(thread=self.thread, accepted=self.accepted)
 
+    def is_on_first_try(self, run_id: str) -> bool:
+        """True of one run at most, so Temporal's limit of ten open updates is never met."""
+        run = self.active
+        return run is not None and run.order.run_id == run_id and run.phase is not Phase.RETRYING
+
     def admitted(self, line: str) -> Self:
         run_id = self.run.order.run_id if self.awaits_turn else None
         return self if self.turn else self.evolve(turn=Turn(line=line, run_id=run_id))
@@ -166,7 +171,7 @@ class WorkflowState(Frozen):
         alike = sum(other.phase is order.phase for other in state.queue)
         if alike >= MAX_QUEUED_RUNS or len(state.queue) >= _MAX_ORDERS:
             raise ConflictError(f"the thread's queue is full: it holds {MAX_QUEUED_RUNS} runs")
-        accepted = (*self.accepted, order.run_id)[-_REMEMBERED_RUNS:]
+        accepted = (*self.accepted, order.run_id)[-REMEMBERED_RUNS:]
         if state.thread.agent is None:
             state = state._with(agent=order.agent, assistant_id=order.assistant_id)
         return state.evolve(queue=(*state.queue, order), accepted=accepted).advanced(now)
@@ -231,7 +236,7 @@ class WorkflowState(Frozen):
             assistant_id=run.order.assistant_id,
         )
 
-    def ticket(self, now: datetime) -> Ticket:
+    def ticket(self, now: datetime, *, may_record: bool = False) -> Ticket:
         return Ticket(
             thread_id=self.thread.thread_id,
             generation=self.thread.pointer.generation,
@@ -246,6 +251,7 @@ class WorkflowState(Frozen):
             pointer=self.thread.pointer,
             agent=self.thread.agent,
             pending_writes=self.thread.pending_writes,
+            run_number=self.run.number if may_record and not self.run.attempts else None,
         )
 
     def reported(self, report: Report, now: datetime) -> Self:

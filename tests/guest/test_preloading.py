@@ -9,6 +9,7 @@ import pytest
 from agentvisor.guest.agent.process import serve
 from tests.api.client import refusal
 from tests.guest.rig import Rig
+from tests.support import wait_for
 
 LIBRARY = """
 import os
@@ -16,6 +17,12 @@ with open(os.environ["JOURNALS"] + "/imports", "a") as journal:
     print(__name__, file=journal)
 SETTING = os.environ.get("SETTING")
 """
+LIBRARIES = {
+    "sets_a_default": "os.environ.setdefault('MODE', 'default')",
+    "reads_it": "MODE = os.environ['MODE']",
+    "starts_a_helper": "import subprocess; HELPER = subprocess.Popen(['sleep', '20'])",
+    "hangs": "import time\nwhile not os.path.exists(journal.name + '.go'): time.sleep(0.01)",
+}
 SDK = """
 from pydantic import BaseModel
 class Message(BaseModel, defer_build=True):
@@ -87,6 +94,56 @@ AGENTS = {
             import heavy_pooled, keeps_a_pool
             return {"setting": heavy_pooled.SETTING}
     """,
+    "eager": """
+        import os, pathlib, time
+        def agent(given):
+            import heavy_eager
+            journal = pathlib.Path(os.environ["JOURNALS"], "imports")
+            while given == "wait" and journal.read_text().split().count("heavy_eager") < 2:
+                time.sleep(0.01)
+            if given == "wait":
+                import heavy_last
+            return {}
+    """,
+    "borrows_slowly": """
+        import os, pathlib, time
+        def agent(given):
+            from keeps_a_pool_too import agent
+            journal = pathlib.Path(os.environ["JOURNALS"], "imports")
+            while journal.read_text().split().count("heavy_slow") < 2:
+                time.sleep(0.01)
+            return agent(given)
+    """,
+    "overrides": """
+        import os
+        def agent(given):
+            import sets_a_default
+            if given == "first":
+                return {}
+            os.environ["MODE"] = given
+            import reads_it
+            return {"mode": reads_it.MODE}
+    """,
+    "helped": """
+        import os, pathlib, time
+        def agent(given):
+            import starts_a_helper
+            journal = pathlib.Path(os.environ["JOURNALS"], "imports")
+            while journal.read_text().split().count("starts_a_helper") < 2:
+                time.sleep(0.01)
+            return {"echo": os.kill(starts_a_helper.HELPER.pid, 0) or given}
+    """,
+    "dies_importing": """
+        import os, pathlib, threading, time
+        def agent(given):
+            journal = pathlib.Path(os.environ["JOURNALS"], "imports")
+            if "hangs" not in journal.read_text().split():
+                threading.Thread(target=__import__, args=["hangs"], daemon=True).start()
+                while journal.read_text().split().count("hangs") < 2:
+                    time.sleep(0.01)
+                os.kill(os.getpid(), 9)
+            return {}
+    """,
     "exits": "import os; os._exit(3)",
 }
 
@@ -96,13 +153,17 @@ def rig(temporal_address, tmp_path_factory):
     """With one sandbox, so that every run meets what the last left in it."""
     project = tmp_path_factory.mktemp("project")
     (libraries := project / "site-packages").mkdir()
-    for name in "plain", "lazy", "configured", "threaded", "pooled":
+    for name in "plain", "lazy", "configured", "threaded", "pooled", "eager", "last", "slow":
         (libraries / f"heavy_{name}.py").write_text(LIBRARY)
+    for name, source in LIBRARIES.items():
+        (libraries / f"{name}.py").write_text(LIBRARY + source)
     (libraries / "anthropic/types").mkdir(parents=True)  # the real one takes seconds to import
     (libraries / "anthropic/__init__.py").touch()
     (libraries / "anthropic/types/message.py").write_text(SDK)
     for thing, agent in {"socket": "connected", "name": "named", "pool": "threaded"}.items():
         (libraries / f"keeps_a_{thing}.py").write_text(textwrap.dedent(AGENTS[agent]))
+    slow = textwrap.dedent(AGENTS["threaded"]).replace("heavy_threaded", "heavy_slow")
+    (libraries / "keeps_a_pool_too.py").write_text(slow)
     for name, source in AGENTS.items():
         (project / f"{name}.py").write_text(textwrap.dedent(source))
     (project / "prompt.txt").write_text("first")
@@ -133,6 +194,12 @@ def test_a_library_is_imported_by_no_run_but_the_first(rig, agent):
     assert imports_during(rig, f"heavy_{agent}", lambda: result(rig, agent)) == 0
 
 
+def test_the_fork_server_imports_beside_a_run_and_has_caught_up_when_that_ends(rig):
+    result(rig, "eager", "wait")
+    assert (rig.folder / "imports").read_text().split().count("heavy_last") == 2
+    assert imports_during(rig, "heavy_eager", lambda: result(rig, "eager")) == 0
+
+
 def test_a_providers_reply_model_is_built_before_the_run(rig):
     assert result(rig, "provider") == {"is_built": True}
 
@@ -153,6 +220,8 @@ def test_one_runs_globals_never_reach_the_next(rig):
         ("threaded", "echo"),
         ("connected", "echo"),
         ("borrows_a_socket", "echo"),
+        ("borrows_slowly", "echo"),
+        ("helped", "echo"),
         ("configures", "setting"),
         ("configures_a_pool", "setting"),
     ],
@@ -165,6 +234,21 @@ def test_what_an_agent_sets_up_for_itself_works_in_every_run(rig, agent, key):
 def test_an_agent_may_read_its_threads_id_as_it_loads(rig, agent):
     for thread in rig.thread(), rig.thread():
         assert result(rig, agent, thread=thread) == {"thread": thread.id}
+
+
+def test_a_run_may_override_a_variable_that_a_library_has_set(rig):
+    result(rig, "overrides", "first")
+    assert [result(rig, "overrides", given)["mode"] for given in "abc"] == ["a", "b", "c"]
+
+
+def test_a_crash_is_reported_while_the_fork_server_hangs_in_an_import(rig):
+    (rig.folder / "imports").touch()
+    run = (thread := rig.thread()).start("dies_importing", "x")
+    try:
+        attempts = wait_for(lambda: thread.read(f"/runs/{run['run_id']}")["attempts"])
+    finally:
+        (rig.folder / "imports.go").touch()
+    assert (attempts[0]["kind"], thread.join(run)["status"]) == ("crash", "success")
 
 
 def test_an_import_that_ends_its_process_fails_only_its_own_runs(rig):

@@ -4,6 +4,7 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 
+from agentvisor.langgraph.hosted.priming import prime_type_checks
 from agentvisor.model.base import Frozen
 from agentvisor.store.config import StoreConfig
 
@@ -30,12 +31,18 @@ _REPLY_MODELS = {
 def warm_up() -> None:
     for name in _USUAL_IMPORTS:
         import_module(name)
-    StoreConfig.model_rebuild()
+    StoreConfig.parse(None)
     for model in Frozen.__subclasses__():
         model.model_rebuild()
 
 
-def build_reply_models() -> None:
+def follow_imports() -> None:
+    """The part that an import of the project's may add to, or undo."""
+    _build_reply_models()
+    prime_type_checks()
+
+
+def _build_reply_models() -> None:
     """Of the providers' SDKs that an agent has imported, which leave it to the first reply."""
     for module, name in _REPLY_MODELS.items():
         if module in sys.modules:
