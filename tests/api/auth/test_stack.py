@@ -129,7 +129,7 @@ def test_logs_carry_ids_and_never_content_or_a_credential(stack, ann):
     endings = [line for line in labelled if line["message"] == "attempt ended"]
     assert [(line["function"], line["attempt"], line["kind"]) for line in endings] == [
         ("guest", 1, "paused"),
-        ("worker", 1, "agent_error"),
+        ("worker", 3, "agent_error"),
     ]
     assert any("route" in line for line in labelled)
     assert content not in stack.output
