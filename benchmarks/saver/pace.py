@@ -1,10 +1,12 @@
 """The checkpointer's wall time against PostgresSaver's, with both servers next door."""
 
+import gc
 from collections.abc import Iterator
 
 from benchmarks.saver import workloads
 from benchmarks.saver.ours import AgentVisor
 from benchmarks.saver.peers import Postgres
+from benchmarks.saver.workloads import new_config
 from benchmarks.support.lab import Lab
 from benchmarks.support.report import Measure, Table
 
@@ -18,9 +20,15 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
         (workloads.fan_out(size), 1.5, 1),
     ):
         ours, postgres = AgentVisor(workload), Postgres(lab, workload)
+        for each in ours, postgres:  # connecting is timed for neither
+            each.graph.get_state(new_config())
+        # Or a full collection of all that is imported would fall on one of them, by chance.
+        gc.collect()
+        gc.freeze()
         for turn in workload.turns:
             ours.play(turn)
             postgres.play(turn)
+        gc.unfreeze()
         ours.stop()
         ours.check()
         postgres.check()
