@@ -30,6 +30,8 @@ class Petitioner(Caller):
         # Even a long deadline is short, since an answer that is cancelled takes its votes with it.
         seconds = 2 if "vote at the deadline" in kinds else 4 * self._options.heartbeat_timeout
         case = {"number": len(self._cases), "deadline": seconds, "votes": []}
+        # A run that took no time of its own would nearly always end before its cancel came.
+        case["dawdle"] = self._rng.uniform(0, 4) if "cancel decision" in kinds else 0
         self._cases.append(case)
         body = {"assistant_id": "teller", "input": {"bank": self._bank_url, "case": case}}
         with ThreadPoolExecutor(len(_OFFICERS) + 2) as pool:

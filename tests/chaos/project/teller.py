@@ -3,6 +3,7 @@
 import hashlib
 import json
 import operator
+import time
 from typing import Annotated, TypedDict
 
 from clerk import post
@@ -30,6 +31,7 @@ def decide(state):
     terms = {"approvers": ["risk"], "quorum": 2, "default": {"approved": False}}
     answer = ask(f"case {state['case']['number']}", deadline=state["case"]["deadline"], **terms)
     tell_bank(state, "obey", answer["approved"])
+    time.sleep(state["case"]["dawdle"])
     return answer
 
 
