@@ -22,9 +22,12 @@ class Petitioner(Caller):
     def _see_job_through(self):
         with self._turns:
             kinds = {kind for each in KINDS if (kind := self._faults.claim(self._rng, each))}
-            has_cancelled = self._petition(kinds)
-        for kind in kinds:
-            self._faults.settle(kind, kind != "cancel decision" or has_cancelled)
+            hits = set()
+            try:
+                hits = kinds if self._petition(kinds) else kinds - {"cancel decision"}
+            finally:  # or one who gives up would keep the run from ending
+                for kind in kinds:
+                    self._faults.settle(kind, kind in hits)
 
     def _petition(self, kinds):
         # Even a long deadline is short, since an answer that is cancelled takes its votes with it.

@@ -30,8 +30,8 @@ def decide(state):
     tell_bank(state, "ask")
     terms = {"approvers": ["risk"], "quorum": 2, "default": {"approved": False}}
     answer = ask(f"case {state['case']['number']}", deadline=state["case"]["deadline"], **terms)
-    tell_bank(state, "obey", answer["approved"])
     time.sleep(state["case"]["dawdle"])
+    tell_bank(state, "obey", answer["approved"])
     return answer
 
 
