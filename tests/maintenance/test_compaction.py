@@ -295,7 +295,8 @@ def test_the_command_rehearses_and_then_does_as_it_said(samples):
     assert done.startswith("Compacted 1 thread: wrote ")
     assert rehearsal.partition("and free ")[2] == done.partition("freed ")[2] != ""
     assert samples.kinds_stored("b") != COMPACT
-    assert agentvisor("compact", "--all").output.startswith("Compacted 2 threads")
+    # Compaction has renewed the workflow of "a", which Temporal's list may lack for a moment.
+    wait_for(lambda: agentvisor("compact", "--all").output.startswith("Compacted 2 threads"))
     assert samples.kinds_stored("b") == COMPACT
 
 

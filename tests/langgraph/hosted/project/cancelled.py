@@ -3,7 +3,7 @@
 import asyncio
 import json
 import os
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TypedDict
 
@@ -27,8 +27,9 @@ async def work(state):
     finally:
         await asyncio.sleep(0.01)
         note("finally")
-        if state["is_stubborn"]:
-            await asyncio.Event().wait()
+        while state["is_stubborn"]:  # however often it is cancelled
+            with suppress(asyncio.CancelledError):
+                await asyncio.Event().wait()
 
 
 @asynccontextmanager
