@@ -263,9 +263,8 @@ class Log:
                 self._trim_live_bytes()
 
     def fold_if_due(self) -> None:
-        if fold.is_due(self.snapshot, self.layout):
-            is_full = fold.is_worth_pruning(self.snapshot, self.limits)
-            self._fold(fold.fold_all if is_full else fold.fold_tail)
+        if self.is_due_to_fold:
+            self.fold(full=fold.is_worth_pruning(self.snapshot, self.limits), may_be_dense=False)
 
     def shorten_tail(self) -> None:
         """Fold early if that is cheap, so that the next reader makes few requests."""
