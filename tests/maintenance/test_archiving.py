@@ -154,22 +154,31 @@ def test_a_compaction_that_has_read_a_run_cannot_undo_its_deletion(samples, writ
     assert samples.kinds_stored() == COMPACT
 
 
+def compact_disturbed(samples, is_counted, at, disturbance):
+    """Disturb a compaction at one of the calls that count. False if it made too few."""
+    calls, seen = count(), []
+
+    def hook(*call):
+        if is_counted(*call) and next(calls) == at:
+            seen.append(True)
+            disturbance()
+
+    samples.store.hook = hook
+    with suppress(Killed):
+        samples.compact()
+    samples.store.hook = lambda *_: None
+    return bool(seen)
+
+
 @pytest.mark.slow
 def test_a_compaction_that_is_killed_or_overtaken_at_any_write_loses_no_run(samples):
+    def is_ours(_, operation, key):
+        return operation == "delete" or (operation != "get" and key == keys.ARCHIVE)
+
     def disturbed(at, disturbance):
-        calls, seen = count(), []
-
-        def hook(_, operation, key):
-            is_ours = operation == "delete" or (operation != "get" and key == keys.ARCHIVE)
-            if is_ours and next(calls) == at:
-                seen.append(True)
-                disturbance()
-
         finished(samples, f"{disturbance.__name__} {at}")
-        expected, samples.store.hook = told(samples), hook
-        with suppress(Killed):
-            samples.compact()
-        samples.store.hook = lambda *_: None
+        expected = told(samples)
+        seen = compact_disturbed(samples, is_ours, at, disturbance)
         assert told(samples)[-len(expected) :] == expected
         return seen
 

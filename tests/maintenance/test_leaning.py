@@ -1,7 +1,6 @@
 """An archive that is compressed against a pack, beside folds, collectors and crashes."""
 
 import random
-from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -15,8 +14,8 @@ from agentvisor.storage import keys
 from agentvisor.storage.archive import Archive
 from agentvisor.temporal.pointers import AttemptPointers
 from agentvisor.workflow.amendments import Propose
-from tests.maintenance.sample_threads import Killed, kill, once
-from tests.maintenance.test_archiving import COMPACT, finished, holds, told
+from tests.maintenance.sample_threads import kill, once
+from tests.maintenance.test_archiving import COMPACT, compact_disturbed, finished, holds, told
 
 LONG = random.Random(0).randbytes(2000).hex()
 
@@ -98,19 +97,13 @@ def test_a_collector_spares_the_base_of_an_archive_that_is_not_yet_announced(sam
 
 @pytest.mark.slow
 def test_no_crash_or_rival_at_any_request_for_the_archive_or_a_pack_loses_a_run(samples):
+    def is_ours(moment, _, key):
+        return moment == "after" and key.startswith((keys.ARCHIVE, "packs"))
+
     def disturbed(at, disturbance):
-        calls, seen = count(), []
-
-        def hook(moment, _, key):
-            if moment == "after" and key.startswith((keys.ARCHIVE, "packs")) and next(calls) == at:
-                seen.append(True)
-                disturbance()
-
         finished(samples, f"{disturbance.__name__} {at}")
-        expected, samples.store.hook = told(samples), hook
-        with suppress(Killed):
-            samples.compact()
-        samples.store.hook = lambda *_: None
+        expected = told(samples)
+        seen = compact_disturbed(samples, is_ours, at, disturbance)
         assert told(samples) == expected
         samples.compact()
         assert (archive_of(samples).leans, samples.kinds_stored()) == (True, COMPACT)
