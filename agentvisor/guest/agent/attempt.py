@@ -38,6 +38,7 @@ class AttemptRunner:
         self._host = host
         self._link = link
         self._cancelled: RunDone | None = None
+        self._first_cancel = threading.Lock()
 
     def run(self) -> RunDone:
         host, ticket = self._host, self._job.ticket
@@ -61,6 +62,8 @@ class AttemptRunner:
 
     def cancel(self, *, was_stopped: bool = False) -> None:
         """From any thread. An agent that unwinds in time ends the process itself."""
+        if not self._first_cancel.acquire(blocking=False):
+            return  # to unwind the agent again would cut its clean-up short
         self._cancelled = RunDone(Kind.CANCELLED, was_stopped=was_stopped)
         if self._host.unwind is None:
             self._leave()

@@ -157,6 +157,14 @@ def test_a_cancelled_graph_cleans_up_and_saves_no_more(thread, is_stubborn):
     assert thread.read("/state") == before
 
 
+def test_a_cancel_that_is_heard_twice_does_not_cut_a_clean_up_short(thread):
+    run = thread.start("stepping", {"is_stubborn": False})
+    thread.await_effect("working")
+    assert thread.post(f"/runs/{run['run_id']}/cancel").is_success
+    assert thread.join(run)["status"] == "interrupted"
+    assert thread.effects() == ["working", "finally"]
+
+
 def test_a_graph_that_runs_out_of_time_cleans_up(rig, thread):
     wait(rig.thread(), "looks")  # so that the budget is not spent on a cold start
     with rig.settings({"temporal.run_timeout": "3s"}):

@@ -3,11 +3,11 @@
 import asyncio
 import json
 import os
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TypedDict
 
-from langgraph.graph import StateGraph
+from langgraph.graph import START, StateGraph
 
 
 class State(TypedDict):
@@ -27,9 +27,32 @@ async def work(state):
     finally:
         await asyncio.sleep(0.01)
         note("finally")
-        while state["is_stubborn"]:  # however often it is cancelled
-            with suppress(asyncio.CancelledError):
-                await asyncio.Event().wait()
+        if state["is_stubborn"]:
+            await asyncio.Event().wait()
+
+
+async def clean_up_slowly(state):
+    try:
+        note("working")
+        await asyncio.Event().wait()
+    finally:
+        await asyncio.sleep(3)  # longer than its supervisor takes to hear of a cancel
+        note("finally")
+
+
+async def step(state):
+    await asyncio.sleep(0.05)
+
+
+stepper = StateGraph(State).add_node(step).add_edge(START, "step").add_edge("step", "step")
+stepping = (
+    StateGraph(State)
+    .add_node(clean_up_slowly)
+    .add_node("stepper", stepper.compile())
+    .add_edge(START, "clean_up_slowly")
+    .add_edge(START, "stepper")
+    .compile()
+)
 
 
 @asynccontextmanager
