@@ -23,6 +23,8 @@ from agentvisor.project.importing import package_root
 
 _CHECK_SECONDS = 0.1
 _LOST = Preloaded(True, Libraries(), {})
+_WHY_LOST = "the fork server died or ran out of time in that import"
+_WHY_SPOILT = "a library keeps a thread, file or process, or the run first sets a variable"
 
 logger = logging.getLogger(__name__)
 
@@ -146,12 +148,8 @@ class ForkServer:
             self.note(asked.agent, answer.libraries)
         else:
             given_up = asked.libraries.modules[len(answer.libraries.modules) :]
-            logger.warning(
-                "each run of agent %r imports %s itself: a library keeps a thread, file or "
-                "process, or the run sets an environment variable first",
-                asked.agent,
-                ", ".join(given_up[:3]),
-            )
+            names, why = ", ".join(given_up[:3]), _WHY_LOST if answer is _LOST else _WHY_SPOILT
+            logger.warning("each run of agent %r imports %s itself: %s", asked.agent, names, why)
             batches = self._libraries[asked.agent]  # the later ones may import the culprit
             batches[batches.index(asked.libraries) :] = [answer.libraries]
         self._start()

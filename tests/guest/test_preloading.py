@@ -7,6 +7,9 @@ from multiprocessing import Pipe
 import pytest
 
 from agentvisor.guest.agent.process import serve
+from agentvisor.guest.forking import ForkServer
+from agentvisor.guest.messages import Libraries
+from agentvisor.project.config import Project
 from tests.api.client import refusal
 from tests.guest.rig import Rig
 from tests.support import wait_for
@@ -21,6 +24,7 @@ LIBRARIES = {
     "sets_a_default": "os.environ.setdefault('MODE', 'default')",
     "reads_it": "MODE = os.environ['MODE']",
     "starts_a_helper": "import subprocess; HELPER = subprocess.Popen(['sleep', '20'])",
+    "ends_its_process": "os._exit(3)",
     "hangs": "import time\nwhile not os.path.exists(journal.name + '.go'): time.sleep(0.01)",
 }
 SDK = """
@@ -255,6 +259,22 @@ def test_an_import_that_ends_its_process_fails_only_its_own_runs(rig):
     refused = rig.thread().post("/runs", {"assistant_id": "exits", "input": "x"})
     assert "exit status 3" in refusal(refused, 422)
     assert result(rig, "plain")["seen"] == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("library", "cause"), [("keeps_a_pool", "keeps a thread"), ("ends_its_process", "died")]
+)
+def test_the_log_says_why_each_run_imports_a_library(rig, caplog, library, cause):
+    settings = rig.services.settings
+    server = ForkServer(settings)
+    try:
+        server.prepare(Project.hosted(settings.project))
+        server.note("lazy", Libraries((library,)))
+        server.preload("lazy", lambda: True)
+    finally:
+        server._stop()
+    [warning] = [line for line in caplog.messages if f"imports {library} itself" in line]
+    assert cause in warning
 
 
 def test_an_edit_applies_to_the_next_run(rig):
