@@ -18,7 +18,7 @@ class Violation(NamedTuple):
 class Call(NamedTuple):
     verb: str
     about: str
-    """The question for `ask` and `obey`, and the run for `raise`."""
+    """The clerk's question for `ask` and `obey`, the teller's verdict, or the run that raised."""
     step: int
     past_length: int
     past: str
@@ -178,8 +178,12 @@ def _unaccounted(petition, ledger):
             continue
         is_approved = max(decisions, key=lambda row: row["at"])["verdict"] == "approved"
         calls = [call for call in ledger if call.step == number]
-        if {call.note for call in calls if call.verb == "obey"} != {is_approved}:
-            yield f"case {number} was obeyed otherwise than its last decision says"
+        obeyed = {call.note for call in calls if call.verb == "obey"}
+        if is_approved not in obeyed:
+            yield f"the last decision on case {number} was not obeyed"
+        # A cancel does not undo what its run had done, so an unused decision may be obeyed too.
+        if obeyed - {row["verdict"] == "approved" for row in decisions}:
+            yield f"case {number} was obeyed as no decision on it says"
         in_favour = {row["by"] for row in rows["vote"] if row["verdict"] == "approved"}
         if any(call.verb == "pay" for call in calls) != is_approved:
             yield f"case {number} was {'not ' * is_approved}paid, against its last decision"

@@ -128,6 +128,12 @@ def turn_each_decision(evidence):
         row["verdict"] = "rejected" if row["verdict"] == "approved" else "approved"
 
 
+def obey_what_no_one_decided(evidence):
+    call = next(c for c in evidence["ledger"] if c["action"] in ("obey True", "obey False"))
+    subject = json.dumps([*json.loads(call["subject"])[:-1], "neither"])
+    evidence["ledger"].append(call | {"subject": subject, "repeat": True})
+
+
 def take_an_event_twice(evidence):
     closed = evidence["petitions"]["p00"]["thread"]["values"]["closed"]
     closed.append(closed[-1])
@@ -159,6 +165,7 @@ def fail_verification(evidence):
         (lose_a_decision, "who decided is never lost"),
         (double_a_question, "who decided is never lost"),
         (turn_each_decision, "who decided is never lost"),
+        (obey_what_no_one_decided, "who decided is never lost"),
         (take_an_event_twice, "an event is taken once"),
         (stay_busy, "no thread is left busy"),
         (fail_verification, "storage is whole"),

@@ -31,7 +31,8 @@ def decide(state):
     terms = {"approvers": ["risk"], "quorum": 2, "default": {"approved": False}}
     answer = ask(f"case {state['case']['number']}", deadline=state["case"]["deadline"], **terms)
     time.sleep(state["case"]["dawdle"])
-    tell_bank(state, "obey", answer["approved"])
+    # A decision may be cancelled after this, and another made, so each verdict has its own key.
+    tell_bank(state, f"obey {answer['approved']}", answer["approved"])
     return answer
 
 
