@@ -1,4 +1,4 @@
-"""Faults that strike what is kept to save time: a thread's note, and an imported project."""
+"""Faults that strike what is kept to save time: notes, early records and an imported project."""
 
 import os
 import re
@@ -7,9 +7,13 @@ import threading
 from collections import defaultdict
 from pathlib import Path
 
+from agentvisor.hosting.marks import ending_of
+from agentvisor.model.attempts import Kind
+from agentvisor.model.classify import Evidence
 from agentvisor.model.errors import UnavailableError
 from agentvisor.storage import keys
 from agentvisor.storage.blobs import open_store
+from agentvisor.storage.run_documents import write_early_record
 
 
 class Notes:
@@ -21,7 +25,7 @@ class Notes:
 
     def tamper(self, rng, thread_id):
         """Between a run's end and its caller's look at the thread."""
-        generation = self._guests.generation_of(thread_id)
+        generation = self._guests.ticket_of(thread_id).generation
         store = self._store.under(keys.generation_prefix(thread_id, generation))
         kind, hit = self._faults.claim(rng, "lose note", "outdate note"), False
         try:
@@ -40,6 +44,13 @@ class Notes:
         finally:
             if kind:
                 self._faults.settle(kind, hit, thread=thread_id)
+
+
+def record_falsely(ticket):
+    """Store the record of a success, as an attempt does whose last commit then never comes."""
+    prefix = keys.generation_prefix(ticket.thread_id, ticket.generation)
+    store = open_store(os.environ["AGENTVISOR_STORAGE_URL"]).under(prefix)
+    return write_early_record(store, ticket, ending_of(Evidence(reported=Kind.FINISHED)))
 
 
 class Project:

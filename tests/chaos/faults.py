@@ -12,7 +12,7 @@ from tests.support import is_alive
 
 # Faults in each thousand. Those that cost a cold start, or stop every thread, are the rarer.
 MIX = {
-    "kill agent": 250,
+    "kill agent": 220,
     "kill fork server": 15,
     "kill idle fork server": 10,
     "kill supervisor": 60,
@@ -34,6 +34,7 @@ MIX = {
     "doubled event": 20,
     "lose note": 30,
     "outdate note": 40,
+    "false record": 30,
     "edit project": 10,
 }
 _LEAD = 0.05

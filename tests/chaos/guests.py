@@ -11,10 +11,12 @@ from signal import SIGCONT, SIGKILL, SIGSTOP
 import psutil
 
 from agentvisor.local.lambdas.invocations import LambdaInvocation
+from agentvisor.model.attempts import Ticket
 from agentvisor.model.errors import UnavailableError
+from tests.chaos.caches import record_falsely
 from tests.chaos.faults import own_process, send
 
-_STRIKES = "kill agent", "kill fork server", "kill supervisor", "freeze guest"
+_STRIKES = "kill agent", "kill fork server", "kill supervisor", "freeze guest", "false record"
 _CHANCE_FOR_EACH_CALL = 0.6
 _MAX_REDELIVERIES = 2  # at a time, since each takes a sandbox beyond the function's concurrency
 
@@ -39,8 +41,9 @@ class Guests:
     def are_working(self):
         return bool(self._running)
 
-    def generation_of(self, thread_id):
-        return json.loads(self._events[thread_id][-1])["ticket"]["generation"]
+    def ticket_of(self, thread_id):
+        """That of its latest attempt."""
+        return Ticket.model_validate(json.loads(self._events[thread_id][-1])["ticket"])
 
     def tap(self, pool):
         """Stand between the local Lambda and its sandboxes."""
@@ -87,6 +90,8 @@ class Guests:
                 hit = send(agent, 0) and send(fork_server, SIGKILL)
             elif kind == "kill supervisor":
                 hit = send(agent, 0) and send(supervisor, SIGKILL)
+            elif kind == "false record":
+                hit = record_falsely(self.ticket_of(thread_id)) and send(agent, SIGKILL)
             else:
                 hit = self._freeze(thread_id, agent, supervisor, struck)
         finally:
