@@ -33,8 +33,8 @@ def wait(thread: Thread, question: str, answer: str, system: str = "") -> Timing
     return Timing(seconds)
 
 
-def stream(thread: Thread, question: str, answer: str) -> Timing:
-    request = _request(question) | {"stream_mode": ["values", "messages-tuple"]}
+def stream(thread: Thread, question: str, answer: str, system: str = "") -> Timing:
+    request = _request(question, system) | {"stream_mode": ["values", "messages-tuple"]}
     started, first_token, event, values = time.perf_counter(), None, "", "{}"
     with thread.http.stream("POST", f"{thread.path}/runs/stream", json=request) as response:
         for line in response.raise_for_status().iter_lines():

@@ -16,8 +16,6 @@ from benchmarks.agents.model import ScriptedModel
 from benchmarks.support.report import Measure, Table
 from tests.api.client import Thread
 
-AS_RECORDED, HALF_STREAMED = "as recorded", "half streamed"
-
 
 class _Weight(NamedTuple):
     runs: int
@@ -30,13 +28,16 @@ class _Weight(NamedTuple):
         return self.by_kind.total() / self.final_state
 
 
-def play_as_recorded(http: httpx.Client, model: ScriptedModel, script: Script) -> list[Thread]:
-    """The system message is part of each conversation, and no turn is streamed."""
+def play_as_recorded(
+    http: httpx.Client, model: ScriptedModel, script: Script, *, streamed: bool
+) -> list[Thread]:
+    """The system message is part of each conversation."""
+    call = chatting.stream if streamed else chatting.wait
     threads = [Thread.create(http) for _ in script.conversations]
     for thread, turns in zip(threads, script.conversations, strict=True):
         for number, turn in enumerate(turns):
             model.replies.extend(turn.replies)
-            chatting.wait(thread, turn.question, turn.answer, "" if number else script.system)
+            call(thread, turn.question, turn.answer, "" if number else script.system)
     return threads
 
 

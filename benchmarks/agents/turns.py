@@ -69,8 +69,12 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
         desk = _Desk(servers, lab, script)
         threads = [Thread.create(desk.stack.http) for _ in script.conversations]
         yield from _times(desk, script, threads)
-        as_recorded = stored.play_as_recorded(desk.stack.http, desk.model, script)
-        set_ups = {stored.AS_RECORDED: as_recorded, stored.HALF_STREAMED: threads}
+        as_recorded = partial(stored.play_as_recorded, desk.stack.http, desk.model, script)
+        set_ups = {
+            "as recorded": as_recorded(streamed=False),
+            "as recorded, streamed": as_recorded(streamed=True),
+            "as timed": threads,
+        }
         scales = stored.Scales(desk.store, set_ups)
         desk.compact()
         collectable_at = time.monotonic() + _GRACE
