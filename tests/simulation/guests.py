@@ -72,7 +72,12 @@ class Lambda:
             delays.append(clock.rng.choice([0, 0.1, 5, 60, 500]) * clock.rng.random())
         for delay in delays:
             clock.after(delay, partial(self._invoke, event))
-        clock.step("after", "invoke", "")
+        try:
+            clock.step("after", "invoke", "")
+        except UnavailableError:  # the worker then fences the attempt, wherever it has got to
+            ticket = event["ticket"]
+            self._world.attempts[ticket["thread_id"], ticket["number"]].append(clock.process)
+            raise
 
     def ask_guest(self, event):
         query = documents.decode(base64.b64decode(event["query"]), "the query", Query)
