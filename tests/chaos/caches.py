@@ -5,6 +5,7 @@ import re
 import shutil
 import threading
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 
 from agentvisor.hosting.marks import ending_of
@@ -16,17 +17,24 @@ from agentvisor.storage.blobs import open_store
 from agentvisor.storage.run_documents import write_early_record
 
 
+@cache
+def _bucket():
+    return open_store(os.environ["AGENTVISOR_STORAGE_URL"])
+
+
+def _store_of(ticket):
+    return _bucket().under(keys.generation_prefix(ticket.thread_id, ticket.generation))
+
+
 class Notes:
     def __init__(self, faults, guests):
         self._faults = faults
         self._guests = guests
-        self._store = open_store(os.environ["AGENTVISOR_STORAGE_URL"])
         self._seen = defaultdict(list)
 
     def tamper(self, rng, thread_id):
         """Between a run's end and its caller's look at the thread."""
-        generation = self._guests.ticket_of(thread_id).generation
-        store = self._store.under(keys.generation_prefix(thread_id, generation))
+        store = _store_of(self._guests.ticket_of(thread_id))
         kind, hit = self._faults.claim(rng, "lose note", "outdate note"), False
         try:
             if (note := store.get(keys.STATUS_VIEW)) is None:
@@ -48,9 +56,8 @@ class Notes:
 
 def record_falsely(ticket):
     """Store the record of a success, as an attempt does whose last commit then never comes."""
-    prefix = keys.generation_prefix(ticket.thread_id, ticket.generation)
-    store = open_store(os.environ["AGENTVISOR_STORAGE_URL"]).under(prefix)
-    return write_early_record(store, ticket, ending_of(Evidence(reported=Kind.FINISHED)))
+    ending = ending_of(Evidence(reported=Kind.FINISHED))
+    return write_early_record(_store_of(ticket), ticket, ending)
 
 
 class Project:
