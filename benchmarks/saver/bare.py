@@ -1,4 +1,4 @@
-"""The least that a saver on a bucket can cost, if it keeps AgentVisor's promises through boto3."""
+"""LangGraph's in-memory saver, making the requests that AgentVisor's promises need of a bucket."""
 
 import uuid
 

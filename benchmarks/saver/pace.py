@@ -30,7 +30,7 @@ def run(lab: Lab) -> Iterator[Table | Measure]:
         rows += (_row(plays, postgres) for plays in savers)
         share = median(_shares(ours, postgres))
         yield Measure(f"{workload.name}: wall time / PostgresSaver's", share, "x", must, aim)
-    yield Table("The median round", _COLUMNS, rows)
+    yield Table("Medians of the rounds", _COLUMNS, rows)
 
 
 def _play(lab: Lab, workload: Workload) -> list[Contender]:
